@@ -1,0 +1,117 @@
+// Package batcher turns ranges of rows into bounded batches. One mechanism
+// merges small messages and splits large ones.
+package batcher
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+)
+
+// Range is the rows of Source from From up to, but not including, To.
+type Range[T any] struct {
+	Source   T
+	From, To int
+	// RowBytes is the size of each of these rows.
+	RowBytes int
+}
+
+// Rows is the number of rows in the range.
+func (r Range[T]) Rows() int { return r.To - r.From }
+
+// Config bounds a batch. A zero MaxRows or MaxBytes is no bound.
+type Config struct {
+	MaxRows  int
+	MaxBytes int
+	// MaxDelay is how long the oldest row waits for its batch to fill.
+	MaxDelay time.Duration
+}
+
+// Batcher is a queue of rows. Its methods are safe for concurrent use.
+type Batcher[T any] struct {
+	// turn lets one caller of Next at a time watch the queue, so that an
+	// arrival wakes one goroutine and not all of them.
+	turn    chan struct{}
+	changed chan struct{}
+
+	mu    sync.Mutex
+	queue queue[T]
+}
+
+// New returns an empty Batcher.
+func New[T any](config Config) *Batcher[T] {
+	return &Batcher[T]{
+		turn:    make(chan struct{}, 1),
+		changed: make(chan struct{}, 1),
+		queue:   newQueue[T](config),
+	}
+}
+
+// Add queues rows and never blocks: the caller bounds what it holds. It
+// refuses rows that are too large for any batch.
+func (b *Batcher[T]) Add(rows Range[T]) error {
+	if rows.Rows() <= 0 {
+		return nil
+	}
+	if limit := b.queue.maxBytes; rows.RowBytes > limit {
+		return fmt.Errorf("the row takes %d bytes, and a batch is limited to %d", rows.RowBytes, limit)
+	}
+	b.mu.Lock()
+	wasEmpty := b.queue.rows == 0
+	b.queue.push(rows, time.Now())
+	worthWaking := wasEmpty || b.queue.full()
+	b.mu.Unlock()
+	if worthWaking {
+		b.wake()
+	}
+	return nil
+}
+
+// Drain ends all waiting for fuller batches, now and for rows added later.
+func (b *Batcher[T]) Drain() {
+	b.mu.Lock()
+	b.queue.maxDelay = 0
+	b.mu.Unlock()
+	b.wake()
+}
+
+// Next waits until a batch is full or its oldest row has waited MaxDelay, and
+// appends the batch to dst. Call it when a model slot is free: a busy model
+// then gets fuller batches. It fails only when ctx ends, and takes no row then.
+func (b *Batcher[T]) Next(ctx context.Context, dst []Range[T]) ([]Range[T], error) {
+	select {
+	case b.turn <- struct{}{}:
+		defer func() { <-b.turn }()
+	case <-ctx.Done():
+		return dst, ctx.Err()
+	}
+	for ctx.Err() == nil {
+		b.mu.Lock()
+		wait, waiting := b.queue.timeLeft(time.Now())
+		if waiting && wait <= 0 {
+			dst = b.queue.take(dst)
+			b.mu.Unlock()
+			return dst, nil
+		}
+		b.mu.Unlock()
+
+		var due <-chan time.Time
+		if waiting {
+			due = time.After(wait)
+		}
+		select {
+		case <-b.changed:
+		case <-due:
+		case <-ctx.Done():
+		}
+	}
+	return dst, ctx.Err()
+}
+
+func (b *Batcher[T]) wake() {
+	select {
+	case b.changed <- struct{}{}:
+	default:
+	}
+}

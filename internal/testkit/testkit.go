@@ -1,0 +1,91 @@
+// Package testkit holds what the tests of several packages share.
+package testkit
+
+import (
+	"flag"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+)
+
+// Property checks a property on a fixed seed, unless -rapid.seed gives another.
+func Property(t *testing.T, property func(*rapid.T)) {
+	t.Helper()
+	if flag.Lookup("rapid.seed").Value.String() == "0" {
+		Must(t, flag.Set("rapid.seed", "1"))
+	}
+	Must(t, flag.Set("rapid.nofailfile", "true"))
+	rapid.Check(t, property)
+}
+
+// Fataler is the part of a test that both testing.T and rapid.T have.
+type Fataler interface {
+	Helper()
+	Fatalf(format string, args ...any)
+}
+
+// Must ends the test on an error.
+func Must(t Fataler, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatalf("unexpected error: %v", err)
+	}
+}
+
+// WantText ends the test unless text holds every one of the parts.
+func WantText(t Fataler, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Fatalf("want %q in:\n%s", part, text)
+		}
+	}
+}
+
+// WantError ends the test unless there is an error that holds every one of the parts.
+func WantError(t Fataler, err error, parts ...string) {
+	t.Helper()
+	if err == nil {
+		t.Fatalf("want an error with %q, got none", parts)
+		return
+	}
+	WantText(t, err.Error(), parts...)
+}
+
+// DataFiles lists the files that match the patterns below VOLLEY_TESTDATA, and
+// skips the test when that is unset.
+func DataFiles(t testing.TB, patterns ...string) []string {
+	t.Helper()
+	root := os.Getenv("VOLLEY_TESTDATA")
+	if root == "" {
+		t.Skip("VOLLEY_TESTDATA does not name the folder of sample files")
+	}
+	var files []string
+	for _, pattern := range patterns {
+		matches, err := filepath.Glob(filepath.Join(root, pattern))
+		if err != nil || len(matches) == 0 {
+			t.Fatalf("no file matches %s in %s", pattern, root)
+		}
+		files = append(files, matches...)
+	}
+	return files
+}
+
+// ReadFile returns a file's content.
+func ReadFile(t Fataler, path string) []byte {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	Must(t, err)
+	return data
+}
+
+// WriteFile writes a file into a new temporary folder, and returns its path.
+func WriteFile(t testing.TB, name, content string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), name)
+	Must(t, os.WriteFile(path, []byte(content), 0o600))
+	return path
+}
