@@ -1,0 +1,161 @@
+package arrowipc
+
+import (
+	"bytes"
+	"math"
+	"sort"
+
+	"github.com/x448/float16"
+)
+
+const (
+	viewSize    = 16
+	viewInlined = 12
+)
+
+// Array is a column's values. One that was read points into the bytes that it
+// was read from, and has been checked, so its accessors need no error.
+type Array struct {
+	Field      *Field
+	Len, Nulls int
+	// Validity is nil when no value is null.
+	Validity []byte
+	// Offsets belongs to strings, lists and dense unions.
+	Offsets []byte
+	// Values holds the values, or else the views, the dictionary indices, the
+	// sizes of list views or the type ids of a union.
+	Values   []byte
+	Children []Array
+
+	heap       [][]byte
+	dictionary *Array
+}
+
+// Batch is columns of equal length.
+type Batch struct {
+	Rows    int
+	Columns []Array
+}
+
+// Stream is a whole IPC stream.
+type Stream struct {
+	Schema   *Schema
+	Metadata []KeyValue
+	Batches  []Batch
+	// Decompressed is the bytes that the arrays hold besides the payload.
+	Decompressed int
+}
+
+// Rows is the number of rows in all batches.
+func (s *Stream) Rows() int {
+	rows := 0
+	for _, batch := range s.Batches {
+		rows += batch.Rows
+	}
+	return rows
+}
+
+func bit(bits []byte, i int) bool { return bits[i>>3]&(1<<(i&7)) != 0 }
+
+func bitmapSize(bits int) int { return (bits + 7) / 8 }
+
+// Marked reports whether the array's own bitmap lets value i stand. Use
+// [Array.At] to learn whether the value is null.
+func (a *Array) Marked(i int) bool { return a.Validity == nil || bit(a.Validity, i) }
+
+// At finds value i behind dictionaries, runs and unions. It returns the array
+// that holds the value and its index there, or nil if the value is null.
+func (a *Array) At(i int) (*Array, int) {
+	for a.Marked(i) {
+		switch a.Field.Kind {
+		case Null:
+			return nil, 0
+		case Dictionary:
+			a, i = a.dictionary, a.index(i)
+		case RunEnd:
+			a, i = &a.Children[1], a.run(i)
+		case Union:
+			child, j := a.member(i)
+			a, i = &a.Children[child], j
+		default:
+			return a, i
+		}
+	}
+	return nil, 0
+}
+
+func (a *Array) index(i int) int {
+	if a.Field.Signed {
+		return int(a.Int(i))
+	}
+	return int(a.Uint(i))
+}
+
+func (a *Array) run(i int) int {
+	ends := &a.Children[0]
+	return sort.Search(ends.Len, func(run int) bool { return ends.Int(run) > int64(i) })
+}
+
+func (a *Array) member(i int) (child, index int) {
+	child = bytes.IndexByte(a.Field.typeIDs, a.Values[i])
+	if a.Field.dense {
+		return child, int(signedAt(a.Offsets, 4, i))
+	}
+	return child, i
+}
+
+func (a *Array) offset(i int) int { return int(signedAt(a.Offsets, a.Field.Width, i)) }
+
+// Bool returns a boolean.
+func (a *Array) Bool(i int) bool { return bit(a.Values, i) }
+
+// Int returns a signed integer, or the count of units in a date or time.
+func (a *Array) Int(i int) int64 { return signedAt(a.Values, a.Field.Width, i) }
+
+// Uint returns an unsigned integer.
+func (a *Array) Uint(i int) uint64 { return unsignedAt(a.Values, a.Field.Width, i) }
+
+// Float returns a float of any width.
+func (a *Array) Float(i int) float64 {
+	switch a.Field.Width {
+	case 8:
+		return math.Float64frombits(le.Uint64(a.Values[8*i:]))
+	case 4:
+		return float64(math.Float32frombits(le.Uint32(a.Values[4*i:])))
+	default:
+		return float64(float16.Frombits(le.Uint16(a.Values[2*i:])).Float32())
+	}
+}
+
+// Bytes returns a string or binary value, or the bytes of a fixed-width one.
+func (a *Array) Bytes(i int) []byte {
+	switch a.Field.layout() {
+	case layoutBytes:
+		return a.Values[a.offset(i):a.offset(i+1)]
+	case layoutViews:
+		size, buffer, offset := a.view(i)
+		if size <= viewInlined {
+			return a.Values[viewSize*i+4:][:size]
+		}
+		return a.heap[buffer][offset : offset+size]
+	default:
+		return a.Values[a.Field.Width*i:][:a.Field.Width]
+	}
+}
+
+func (a *Array) view(i int) (size, buffer, offset int) {
+	view := a.Values[viewSize*i:]
+	return int(signedAt(view, 4, 0)), int(signedAt(view, 4, 2)), int(signedAt(view, 4, 3))
+}
+
+// Items returns the range of Children[0] that makes up a list or a map.
+func (a *Array) Items(i int) (from, to int) {
+	switch a.Field.layout() {
+	case layoutFixedList:
+		return i * a.Field.Size, (i + 1) * a.Field.Size
+	case layoutListView:
+		return a.offset(i), a.offset(i) + int(a.Int(i))
+	default:
+		return a.offset(i), a.offset(i + 1)
+	}
+}

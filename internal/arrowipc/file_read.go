@@ -1,0 +1,114 @@
+package arrowipc
+
+import (
+	"io"
+)
+
+// Slots of the Footer table in Arrow's File.fbs.
+const footerVersion, footerSchema, footerDictionaries, footerBatches = 0, 1, 2, 3
+
+const blockSize = 24
+
+// FileReader reads an IPC file, or a stream saved as a file, a batch at a time.
+type FileReader struct {
+	Schema   *Schema
+	Metadata []KeyValue
+
+	file    io.ReaderAt
+	size    int
+	limits  Limits
+	decoder decoder
+
+	// A file lists where its messages are. In a stream each follows the last.
+	isFile bool
+	blocks []byte
+	next   int
+}
+
+// NewFileReader reads the schema. The limits apply to each batch.
+func NewFileReader(file io.ReaderAt, size int, limits Limits) (_ *FileReader, err error) {
+	defer catch(&err)
+	r := &FileReader{file: file, size: size, limits: limits}
+	var schema table
+	if r.isFile = string(r.read(0, len(fileMagic))) == fileMagic; r.isFile {
+		footer := r.readFooter()
+		schema = footer.child(footerSchema)
+		r.blocks = append(footer.vector(footerDictionaries, blockSize), footer.vector(footerBatches, blockSize)...)
+	} else {
+		m, _, _ := r.nextMessage()
+		m.wantKind(kindSchema)
+		schema = m.header
+	}
+	r.Schema, r.Metadata = readSchema(schema.tables(schemaFields)), readSchemaMetadata(schema)
+	r.decoder.schema = r.Schema
+	return r, nil
+}
+
+// Next returns the next batch, or io.EOF. It may extend the dictionaries of
+// earlier batches, so those must not be in use meanwhile.
+func (r *FileReader) Next() (_ Batch, err error) {
+	defer catch(&err)
+	r.decoder.budget = budget{limit: r.limits.Bytes}
+	for {
+		m, body, ok := r.nextMessage()
+		if !ok {
+			return Batch{}, io.EOF
+		}
+		if m.kind == kindDictionary {
+			r.decoder.readDictionary(m.header, body)
+			continue
+		}
+		m.wantKind(kindBatch)
+		if m.header.int(batchRows, 8, 0) > r.limits.Rows {
+			fail("%w: a batch has more than %d rows; write smaller batches", ErrTooLarge, r.limits.Rows)
+		}
+		r.decoder.joinAllDeltas()
+		return r.decoder.readBatch(m.header, body, r.Schema.Fields, nil), nil
+	}
+}
+
+func (r *FileReader) readFooter() table {
+	end := r.size - 4 - len(fileMagic)
+	trailer := r.read(end, r.size-end)
+	if string(trailer[4:]) != fileMagic {
+		failCutShort()
+	}
+	size := int(le.Uint32(trailer))
+	return rootTable(r.read(end-size, size))
+}
+
+func (r *FileReader) nextMessage() (m message, body []byte, ok bool) {
+	switch {
+	case r.isFile && len(r.blocks) == 0, !r.isFile && r.next == r.size:
+		return m, nil, false
+	case r.isFile:
+		r.next, r.blocks = int(signedAt(r.blocks, 8, 0)), r.blocks[blockSize:]
+	}
+	size := headerSize(r.take(prefixSize))
+	if size == 0 {
+		if r.next != r.size {
+			fail("more data follows the end of the stream; keep one stream in each file")
+		}
+		return m, nil, false
+	}
+	m = readMessage(r.take(size))
+	return m, r.take(m.bodySize), true
+}
+
+func (r *FileReader) take(size int) []byte {
+	data := r.read(r.next, size)
+	r.next += size
+	return data
+}
+
+func (r *FileReader) read(offset, size int) []byte {
+	if !within(offset, size, r.size) {
+		failCutShort()
+	}
+	(&budget{limit: r.limits.Bytes}).spend(size)
+	data := make([]byte, size)
+	if n, err := r.file.ReadAt(data, int64(offset)); n < size {
+		fail("%w", err)
+	}
+	return data
+}

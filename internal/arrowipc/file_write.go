@@ -1,0 +1,81 @@
+package arrowipc
+
+import (
+	"io"
+
+	flatbuffers "github.com/google/flatbuffers/go"
+)
+
+// FileWriter writes the IPC file format, which allows each column a single
+// dictionary. It merges those of all batches, and writes them last.
+type FileWriter struct {
+	out      io.Writer
+	fields   []*Field
+	metadata []KeyValue
+
+	writer  Writer
+	merger  merger
+	last    Batch
+	pending []byte
+	written int
+	batches []int
+}
+
+// NewFileWriter starts a file, whose batches must have exactly these fields.
+func NewFileWriter(out io.Writer, fields []*Field, metadata []KeyValue) *FileWriter {
+	start := AppendSchema(appendPadded(nil, []byte(fileMagic)), fields, metadata)
+	return &FileWriter{out: out, fields: fields, metadata: metadata, pending: start}
+}
+
+// Write adds a batch.
+func (w *FileWriter) Write(batch Batch) (err error) {
+	defer catch(&err)
+	w.last = w.merger.merge(batch)
+	start := len(w.pending)
+	w.pending = w.writer.appendRecords(w.pending, w.last, -1)
+	w.batches = w.appendBlock(w.batches, start)
+	return w.flush()
+}
+
+// Close writes the dictionaries and the footer. It does not close the output.
+func (w *FileWriter) Close() (err error) {
+	defer catch(&err)
+	if len(w.batches) == 0 {
+		if err := w.Write(EmptyBatch(w.fields)); err != nil {
+			return err
+		}
+	}
+	w.merger.finish()
+	var starts, dictionaries []int
+	w.pending = w.writer.appendDictionaries(w.pending, w.last, func(start int) { starts = append(starts, start) })
+	for _, start := range starts {
+		dictionaries = w.appendBlock(dictionaries, start)
+	}
+
+	b := flatbuffers.NewBuilder(1024)
+	schema := buildSchema(b, w.fields, w.metadata)
+	dictionaryList, batchList := buildLongs(b, dictionaries, 3), buildLongs(b, w.batches, 3)
+	b.StartObject(4)
+	b.PrependUOffsetTSlot(footerSchema, schema, 0)
+	b.PrependUOffsetTSlot(footerDictionaries, dictionaryList, 0)
+	b.PrependUOffsetTSlot(footerBatches, batchList, 0)
+	b.PrependInt16Slot(footerVersion, version5, 0)
+	b.Finish(b.EndObject())
+
+	w.pending = append(w.writer.AppendEnd(w.pending), b.FinishedBytes()...)
+	w.pending = append(appendInt(w.pending, 4, len(b.FinishedBytes())), fileMagic...)
+	return w.flush()
+}
+
+// appendBlock notes the place and sizes of the message at pending[start:].
+func (w *FileWriter) appendBlock(blocks []int, start int) []int {
+	_, body, rest, _ := nextMessage(w.pending[start:])
+	return append(blocks, w.written+start, len(w.pending)-start-len(body)-len(rest), len(body))
+}
+
+func (w *FileWriter) flush() error {
+	n, err := w.out.Write(w.pending)
+	w.written += n
+	w.pending = w.pending[:0]
+	return err
+}

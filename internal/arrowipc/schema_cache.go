@@ -1,0 +1,53 @@
+package arrowipc
+
+const (
+	maxCachedSchemas = 64
+	maxCachedBytes   = 4 << 20
+)
+
+// schemaCache parses each distinct list of fields once.
+//
+// FlatBuffers are built back to front, so most writers leave the fields at the
+// end of the header, after the metadata. That tail is then a key which stays
+// the same when the metadata changes. It is used only if the fields could be
+// parsed from the tail alone, so equal keys always mean equal fields.
+type schemaCache struct {
+	schemas map[string]*Schema
+	bytes   int
+	key     []byte
+}
+
+func (c *schemaCache) get(fields tables) *Schema {
+	if fields.count == 0 {
+		return &Schema{}
+	}
+	tail := tables{buf: fields.buf[fields.pos:], count: fields.count}
+	for _, candidate := range [...]tables{tail, fields} {
+		if schema := c.schemas[string(c.keyOf(candidate))]; schema != nil {
+			return schema
+		}
+	}
+	if schema, err := trySchema(tail); err == nil {
+		return c.put(tail, schema)
+	}
+	return c.put(fields, readSchema(fields))
+}
+
+func trySchema(fields tables) (schema *Schema, err error) {
+	defer catch(&err)
+	return readSchema(fields), nil
+}
+
+func (c *schemaCache) keyOf(fields tables) []byte {
+	c.key = append(appendInt(c.key[:0], 4, fields.pos), fields.buf...)
+	return c.key
+}
+
+func (c *schemaCache) put(fields tables, schema *Schema) *Schema {
+	if c.schemas == nil || len(c.schemas) >= maxCachedSchemas || c.bytes > maxCachedBytes {
+		c.schemas, c.bytes = map[string]*Schema{}, 0
+	}
+	c.schemas[string(c.keyOf(fields))] = schema
+	c.bytes += len(fields.buf)
+	return schema
+}

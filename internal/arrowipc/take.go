@@ -1,0 +1,168 @@
+package arrowipc
+
+import (
+	"fmt"
+	"math"
+)
+
+// Range is the rows from From up to, but not including, To.
+type Range struct{ From, To int }
+
+func newGatherer() *gatherer { return &gatherer{budget: &budget{limit: math.MaxInt32}} }
+
+// EmptyBatch makes a batch of no rows.
+func EmptyBatch(fields []*Field) Batch {
+	return newGatherer().take(Batch{}, fields, nil)
+}
+
+func (g *gatherer) take(batch Batch, fields []*Field, ranges []Range) Batch {
+	out := Batch{Columns: make([]Array, len(fields))}
+	for _, r := range ranges {
+		out.Rows += r.To - r.From
+	}
+	spans := make([]span, len(ranges))
+	for c, field := range fields {
+		for i, r := range ranges {
+			spans[i] = span{&batch.Columns[c], r.From, r.To}
+		}
+		out.Columns[c] = g.gather(field, spans)
+	}
+	return out
+}
+
+// Convert copies a batch into fields that hold the same values in another
+// layout: strings for string views or dictionaries, lists for large lists.
+func Convert(batch Batch, fields []*Field) (_ Batch, err error) {
+	defer catch(&err)
+	return newGatherer().take(batch, fields, []Range{{0, batch.Rows}}), nil
+}
+
+// Take copies the given rows, which ascend and count through all batches. It
+// fails if the copy would pass maxBytes.
+func (s *Stream) Take(ranges []Range, maxBytes int) (_ *Stream, err error) {
+	defer catch(&err)
+	g := gatherer{budget: &budget{limit: maxBytes}}
+	out := &Stream{Schema: s.Schema, Metadata: s.Metadata}
+	start := 0
+	for _, batch := range s.Batches {
+		var local []Range
+		end := start + batch.Rows
+		for len(ranges) > 0 && ranges[0].From < end && batch.Rows > 0 {
+			local = append(local, Range{max(ranges[0].From, start) - start, min(ranges[0].To, end) - start})
+			if ranges[0].To > end {
+				break
+			}
+			ranges = ranges[1:]
+		}
+		if start = end; len(local) > 0 {
+			out.Batches = append(out.Batches, g.take(batch, s.Schema.Fields, local))
+		}
+	}
+	return out, nil
+}
+
+// RowTooLargeError names a row that does not fit in a message, even alone.
+type RowTooLargeError struct{ Row, Limit int }
+
+func (e *RowTooLargeError) Error() string {
+	return fmt.Sprintf("row %d does not fit in a message of %d bytes", e.Row+1, e.Limit)
+}
+
+// Split writes the rows, in order, as streams of at most limits.Bytes and
+// limits.Rows each. The same stream always splits the same way.
+func (s *Stream) Split(limits Limits, yield func(rows Range, data []byte) error) error {
+	rows := s.Rows()
+	if rows == 0 {
+		data := AppendStream(nil, &Stream{Schema: s.Schema, Metadata: s.Metadata})
+		if len(data) > limits.Bytes {
+			return fmt.Errorf("the schema does not fit in a message of %d bytes", limits.Bytes)
+		}
+		return yield(Range{}, data)
+	}
+	count := limits.Rows
+	if size := s.size(); size > limits.Bytes {
+		count = min(count, rowsToFill(rows, size, limits.Bytes))
+	}
+	for from := 0; from < rows; {
+		part := Range{from, from + min(count, rows-from)}
+		data := s.encodePart(part, limits.Bytes)
+		taken := part.To - part.From
+		switch {
+		case data == nil && taken > 1:
+			count = taken / 2
+		case data == nil || len(data) > limits.Bytes:
+			if taken == 1 {
+				return &RowTooLargeError{Row: from, Limit: limits.Bytes}
+			}
+			count = rowsToFill(taken, len(data), limits.Bytes)
+		default:
+			if err := yield(part, data); err != nil {
+				return err
+			}
+			from, count = part.To, min(limits.Rows, max(taken, rowsToFill(taken, len(data), limits.Bytes)))
+		}
+	}
+	return nil
+}
+
+// rowsToFill aims a little low, as rows differ in size.
+func rowsToFill(rows, size, limit int) int {
+	return max(1, int(0.9*float64(rows)*float64(limit)/float64(size)))
+}
+
+// encodePart returns nil for rows that are far too large.
+func (s *Stream) encodePart(rows Range, maxBytes int) []byte {
+	part, err := s.Take([]Range{rows}, min(4*maxBytes+1<<20, math.MaxInt32))
+	if err != nil {
+		return nil
+	}
+	if part.dictionarySize() > maxBytes/2 && part.dropUnusedValues() != nil {
+		return nil
+	}
+	return AppendStream(nil, part)
+}
+
+func (s *Stream) dropUnusedValues() (err error) {
+	defer catch(&err)
+	for i, batch := range s.Batches {
+		m := merger{usedOnly: true}
+		s.Batches[i] = m.merge(batch)
+		m.finish()
+	}
+	return nil
+}
+
+func (s *Stream) size() int {
+	size := 0
+	for _, batch := range s.Batches {
+		own, _ := sizeOf(batch.Columns)
+		size += own
+	}
+	return size
+}
+
+func (s *Stream) dictionarySize() int {
+	size := 0
+	for _, batch := range s.Batches {
+		_, dictionaries := sizeOf(batch.Columns)
+		size = max(size, dictionaries)
+	}
+	return size
+}
+
+// sizeOf adds up the buffers of the arrays, and those of their dictionaries.
+func sizeOf(arrays []Array) (own, dictionaries int) {
+	for i := range arrays {
+		a := &arrays[i]
+		for _, buffer := range a.appendBuffers(nil) {
+			own += len(buffer)
+		}
+		childOwn, childDictionaries := sizeOf(a.Children)
+		own, dictionaries = own+childOwn, dictionaries+childDictionaries
+		if a.dictionary != nil {
+			valuesOwn, inner := sizeOf([]Array{*a.dictionary})
+			dictionaries += valuesOwn + inner
+		}
+	}
+	return own, dictionaries
+}
