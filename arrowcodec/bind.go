@@ -1,0 +1,187 @@
+package arrowcodec
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"github.com/volley-inference/volley/internal/arrowipc"
+	"github.com/volley-inference/volley/internal/suggest"
+	"github.com/volley-inference/volley/internal/wire"
+)
+
+const (
+	// maxProblems is how many faults of a schema are spelled out.
+	maxProblems = 20
+	// maxProblemsInRow is how many of them go into a row's error.
+	maxProblemsInRow = 3
+)
+
+// plan is how the messages of one schema feed the model and the result.
+type plan struct {
+	sources []*source
+	kept    []*column
+	// failedBefore is the column that says which rows arrived as failed.
+	failedBefore *column
+
+	// problems fail every row, with failure as the reason.
+	problems []error
+	failure  string
+	notes    []string
+
+	resultSchema atomic.Pointer[resultSchema]
+}
+
+type binder struct {
+	*plan
+	columns *columnIndex
+}
+
+func (c *Codec) bind(fields []*arrowipc.Field) *plan {
+	b := binder{plan: &plan{}, columns: newColumnIndex(fields)}
+	b.bindErrorColumn()
+	for _, in := range c.inputs {
+		for _, s := range in.slots {
+			for _, match := range b.columns.exact[s.column] {
+				match.reserved = true
+			}
+		}
+	}
+	for _, in := range c.inputs {
+		b.bindInput(in)
+	}
+	b.bindKept(c.config.Keep, c.outputs)
+	if len(b.problems) > 0 {
+		b.failure = summarize(b.problems, maxProblemsInRow, "; ")
+	}
+	return b.plan
+}
+
+func summarize(problems []error, limit int, separator string) string {
+	text := problems[0].Error()
+	for _, problem := range problems[1:min(len(problems), limit)] {
+		text += separator + problem.Error()
+	}
+	if rest := len(problems) - limit; rest > 0 {
+		text += fmt.Sprintf("%sand %d more", separator, rest)
+	}
+	return text
+}
+
+func (b *binder) report(err error) { b.problems = append(b.problems, err) }
+
+func (b *binder) note(format string, args ...any) {
+	b.notes = append(b.notes, fmt.Sprintf(format, args...))
+}
+
+func (b *binder) bindErrorColumn() {
+	for _, c := range b.columns.exact[wire.ErrorColumn] {
+		c.consumed = true
+		if values := c.field.Decoded(); b.failedBefore != nil || !values.IsText() && values.Kind != arrowipc.Null {
+			b.report(fmt.Errorf("column %q is reserved for one text column that says why a row failed; rename yours", c.name))
+			continue
+		}
+		b.failedBefore = c
+	}
+}
+
+func (b *binder) bindInput(in *input) {
+	var sources []*source
+	var missing []*slot
+	for i := range in.slots {
+		s := &in.slots[i]
+		switch c, err := b.columns.find(s); {
+		case err != nil:
+			b.report(err)
+		case c == nil:
+			missing = append(missing, s)
+		default:
+			if c.consumed = true; c.name != s.column {
+				b.note("column %s feeds %s, as its name is a near match", suggest.Quote(c.name), in.label(s))
+			}
+			sources = append(sources, newSource(in, s, c))
+		}
+	}
+	if len(missing) == len(in.slots) && in.whole != nil && b.bindOnlyList(in) {
+		return
+	}
+	for _, s := range missing {
+		b.report(b.missing(in, s))
+	}
+	if len(sources) == len(in.slots) && len(sources) > 0 {
+		b.problems = append(b.problems, arrange(in, sources)...)
+	} else {
+		b.problems = append(b.problems, misfits(sources)...)
+	}
+	b.sources = append(b.sources, sources...)
+}
+
+// bindOnlyList feeds a model's one input from the one list column that fits it.
+func (b *binder) bindOnlyList(in *input) bool {
+	var fitting []*source
+	for _, c := range b.columns.all {
+		if s := newSource(in, in.whole, c); s.depth() > 0 && len(arrange(in, []*source{s})) == 0 {
+			if c.name == in.Name {
+				fitting = []*source{s}
+				break
+			}
+			fitting = append(fitting, s)
+		}
+	}
+	if len(fitting) != 1 {
+		return false
+	}
+	s := fitting[0]
+	s.column.consumed = true
+	b.sources = append(b.sources, s)
+	b.note("column %s feeds all of input %q, in order, as it is the only list that fits", suggest.Quote(s.column.name), in.Name)
+	return true
+}
+
+func (b *binder) missing(in *input, s *slot) error {
+	if len(b.problems) >= maxProblems {
+		return errors.New("a column is missing")
+	}
+	unused := b.columns.unused()
+	nearest := suggest.Nearest(s.column, unused)
+	switch {
+	case s.ofTensor:
+		return fmt.Errorf("no column feeds input %q%s, which is %s %v; name its columns in order with --features A,B or with inputs: {%s: {columns: [A, B]}} in the config; the unused columns are %s",
+			in.Name, nearest, in.Type, in.Shape, in.Name, suggest.List(unused))
+	case nearest == "" && !slices.ContainsFunc(b.columns.all, func(c *column) bool { return c.consumed }):
+		return fmt.Errorf("column %q is missing (the columns are %s)", s.column, suggest.List(unused))
+	}
+	return fmt.Errorf("column %q is missing%s", s.column, nearest)
+}
+
+func (b *binder) bindKept(keep []string, outputs []output) {
+	var kept []*column
+	if keep == nil {
+		kept = slices.DeleteFunc(slices.Clone(b.columns.top), (*column).fullyConsumed)
+	}
+	for _, name := range keep {
+		if name == wire.ErrorColumn {
+			continue
+		}
+		c, err := b.columns.findKept(name)
+		if err != nil {
+			b.report(err)
+			continue
+		}
+		if c.name != name {
+			b.note("column %s is kept for %q, as its name is a near match", suggest.Quote(c.name), name)
+		}
+		if !slices.Contains(kept, c) {
+			kept = append(kept, c)
+		}
+	}
+	for _, c := range kept {
+		if i := slices.IndexFunc(outputs, func(o output) bool { return o.field.Name == c.name }); i >= 0 {
+			b.report(fmt.Errorf("column %q clashes with the model's output; give the output another name with --rename %s=NEW, or leave the column out with --keep",
+				c.name, outputs[i].Name))
+			continue
+		}
+		b.kept = append(b.kept, c)
+	}
+}

@@ -1,0 +1,79 @@
+package arrowcodec
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/volley-inference/volley/internal/arrowipc"
+	"github.com/volley-inference/volley/internal/suggest"
+)
+
+// Explain lays out, for people, which column feeds which tensor and what the
+// result holds. It goes by the schema of sample, an IPC stream, and the error
+// lists all that would fail its rows. With no sample, it shows what is wanted.
+func (c *Codec) Explain(sample []byte) (string, error) {
+	p := &plan{}
+	if sample != nil {
+		stream, err := (&arrowipc.Parser{Limits: messageLimits}).Parse(sample)
+		if err != nil {
+			return "", err
+		}
+		p = c.bind(stream.Schema.Fields)
+	}
+
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	row := func(cells ...string) { _, _ = fmt.Fprintln(table, strings.Join(cells, "\t")) }
+	for _, in := range c.inputs {
+		row(fmt.Sprintf("Input %q, %s %v:", in.Name, in.Type, in.Shape))
+		explainInput(in, p, sample != nil, row)
+		row()
+	}
+	row("Result:")
+	for _, f := range c.resultFields(p) {
+		row("  "+strconv.Quote(f.Name), f.Type())
+	}
+	for _, note := range p.notes {
+		row("\nNote: " + note)
+	}
+	_ = table.Flush()
+
+	if len(p.problems) > 0 {
+		return text.String(), errors.New(summarize(p.problems, maxProblems, "\n"))
+	}
+	return text.String(), nil
+}
+
+func explainInput(in *input, p *plan, hasSample bool, row func(...string)) {
+	if len(in.slots) == 0 {
+		row("  a mask")
+		return
+	}
+	row("  FEEDS", "COLUMN", "TYPE", "NULLS", "TAKES")
+	bound := map[*slot]*source{}
+	for _, s := range p.sources {
+		bound[s.slot] = s
+	}
+	slots := []*slot{in.whole}
+	if bound[in.whole] == nil {
+		slots = nil
+		for i := range in.slots {
+			slots = append(slots, &in.slots[i])
+		}
+	}
+	for _, s := range slots {
+		column, dataType := suggest.Quote(s.column), "-"
+		switch src := bound[s]; {
+		case src != nil && src.cells:
+			column, dataType = suggest.Quote(src.column.name), "CSV text"
+		case src != nil:
+			column, dataType = suggest.Quote(src.column.name), src.column.field.Type()
+		case hasSample:
+			dataType = "NOT FOUND"
+		}
+		row("  "+in.label(s), column, dataType, s.rule.describeNulls(), s.rule.describeValues())
+	}
+}

@@ -1,0 +1,259 @@
+package arrowcodec
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/volley-inference/volley/internal/suggest"
+	"github.com/volley-inference/volley/model"
+)
+
+// input is one of the model's tensors, and the columns that it asks for.
+type input struct {
+	model.TensorSpec
+	index int
+	// width is the number of values in a row.
+	width int
+	// slots fill a row from left to right. A mask has none.
+	slots []slot
+	// whole, if set, lets one list column stand in for all the slots.
+	whole *slot
+}
+
+// slot asks for one column.
+type slot struct {
+	column string
+	// feature is the one position that the slot fills. Without it, the slot is
+	// as wide as its column.
+	feature *model.Feature
+	// ofTensor says that column is just the tensor's name.
+	ofTensor bool
+	rule     *rule
+}
+
+// label names what a slot feeds, for messages.
+func (in *input) label(s *slot) string {
+	if s.feature != nil && s.feature.Name != "" {
+		return fmt.Sprintf("feature %q", s.feature.Name)
+	}
+	return fmt.Sprintf("input %q", in.Name)
+}
+
+func (in *input) featureNames() []string {
+	var names []string
+	for _, feature := range in.Features {
+		if feature.Name == "" {
+			return nil
+		}
+		names = append(names, feature.Name)
+	}
+	return names
+}
+
+// resolveInputs does all the binding that needs no message.
+func resolveInputs(specs []model.TensorSpec, config Config) ([]*input, error) {
+	if len(specs) == 0 {
+		return nil, errors.New("the model declares no inputs")
+	}
+	inputs := make([]*input, len(specs))
+	var known []string
+	for i, spec := range specs {
+		inputs[i] = &input{TensorSpec: spec, index: i, width: product(spec.Shape)}
+		if err := inputs[i].check(); err != nil {
+			return nil, fmt.Errorf("input %q of the model: %w", spec.Name, err)
+		}
+		known = append(append(known, spec.Name), inputs[i].featureNames()...)
+	}
+	for _, name := range slices.Sorted(maps.Keys(config.Inputs)) {
+		if !slices.Contains(known, name) {
+			return nil, fmt.Errorf("inputs: the model has no input or feature %q%s; it has %s",
+				name, suggest.Nearest(name, known), suggest.List(known))
+		}
+	}
+
+	fed := slices.DeleteFunc(slices.Clone(inputs), func(in *input) bool { return isMask(in.Name, config) })
+	columns, err := featureColumns(fed, config.Features)
+	if err != nil {
+		return nil, err
+	}
+	masks := map[*input]*input{}
+	for i, in := range fed {
+		if err := in.resolve(config, columns[i], len(fed) == 1); err != nil {
+			return nil, err
+		}
+		if err := in.linkMask(inputs, masks); err != nil {
+			return nil, err
+		}
+	}
+	return inputs, checkMasksAreFed(inputs, masks)
+}
+
+func (in *input) check() error {
+	switch {
+	case in.Type.Size() == 0 && !isText(in.Type):
+		return fmt.Errorf("its type, %s, is not supported", in.Type)
+	case slices.ContainsFunc(in.Shape, func(size int) bool { return size <= 0 }):
+		return fmt.Errorf("its shape, %v, has a variable size, which is not supported", in.Shape)
+	case len(in.Features) > 0 && len(in.Features) != in.width:
+		return fmt.Errorf("it has %d features, but its shape, %v, holds %d", len(in.Features), in.Shape, in.width)
+	}
+	return nil
+}
+
+// featureColumns deals --features out to the inputs.
+func featureColumns(fed []*input, features []string) ([][]string, error) {
+	columns := make([][]string, len(fed))
+	if len(features) == 0 {
+		return columns, nil
+	}
+	if len(fed) == 1 {
+		ordered, err := inModelOrder(features, fed[0].featureNames())
+		return [][]string{ordered}, err
+	}
+	names := make([]string, len(fed))
+	for i, in := range fed {
+		names[i] = in.Name
+	}
+	if len(features) != len(fed) {
+		return nil, fmt.Errorf("--features names %d columns, but the model has %d inputs (%s); name one for each, or use inputs: in the config",
+			len(features), len(fed), suggest.List(names))
+	}
+	ordered, err := inModelOrder(features, names)
+	for i := range ordered {
+		columns[i] = ordered[i : i+1]
+	}
+	return columns, err
+}
+
+// inModelOrder keeps a column that has one of the model's own names from
+// feeding any other position.
+func inModelOrder(columns, names []string) ([]string, error) {
+	if len(columns) != len(names) {
+		return columns, nil
+	}
+	position := map[string]int{}
+	for i, name := range names {
+		position[fold(name)] = i
+	}
+	ordered, misplaced := make([]string, len(names)), -1
+	for i, column := range columns {
+		at, named := position[fold(column)]
+		if fold(column) == fold(names[i]) {
+			at = i
+		}
+		if named {
+			if ordered[at] = column; at != i {
+				misplaced = i
+			}
+		}
+	}
+	switch {
+	case misplaced < 0:
+		return columns, nil
+	case !slices.Contains(ordered, ""):
+		return ordered, nil
+	}
+	return nil, fmt.Errorf("--features has %q where the model has %q; give the columns in the model's order: %s",
+		columns[misplaced], names[misplaced], suggest.List(names))
+}
+
+func (in *input) resolve(config Config, columns []string, alone bool) error {
+	own := config.Inputs[in.Name]
+	settings := inherit(own, Input{Nulls: config.Nulls, Fill: config.Fill})
+	if len(own.Columns) > 0 {
+		if len(columns) > 0 {
+			return fmt.Errorf("both --features and inputs: give columns for %q; use one of them", in.Name)
+		}
+		var err error
+		if columns, err = inModelOrder(own.Columns, in.featureNames()); err != nil {
+			return err
+		}
+	}
+
+	if len(in.Features) > 0 && (len(columns) == in.width || len(columns) == 0 && in.featureNames() != nil) {
+		if err := in.resolveFeatures(config, settings, columns); err != nil || len(columns) > 0 || in.needsColumns(config) {
+			return err
+		}
+	} else if in.needsColumns(config) {
+		return fmt.Errorf("input %q has settings or categories for single features, so it needs a column for each of its %d: name them in --features",
+			in.Name, in.width)
+	}
+
+	rule, err := newRule(in.Type, settings, nil)
+	if err != nil {
+		return fmt.Errorf("input %q: %w", in.Name, err)
+	}
+	for _, column := range columns {
+		in.slots = append(in.slots, slot{column: column, rule: rule})
+	}
+	if len(columns) > 0 {
+		return nil
+	}
+	whole := slot{column: in.Name, ofTensor: true, rule: rule}
+	if len(in.slots) == 0 {
+		in.slots = []slot{whole}
+	}
+	if alone {
+		in.whole = &whole
+	}
+	return nil
+}
+
+func (in *input) resolveFeatures(config Config, settings Input, columns []string) error {
+	for i := range in.Features {
+		s := slot{column: in.Features[i].Name, feature: &in.Features[i]}
+		own := config.Inputs[s.feature.Name]
+		switch {
+		case len(own.Columns) > 1:
+			return fmt.Errorf("inputs: %s takes one column, not %d", in.label(&s), len(own.Columns))
+		case len(own.Columns) == 1 && s.feature.Name != in.Name:
+			s.column = own.Columns[0]
+		case len(columns) > 0:
+			s.column = columns[i]
+		}
+		var err error
+		if s.rule, err = newRule(in.Type, inherit(own, settings), s.feature); err != nil {
+			return fmt.Errorf("%s: %w", in.label(&s), err)
+		}
+		in.slots = append(in.slots, s)
+	}
+	return nil
+}
+
+// needsColumns reports whether the features differ in ways that one list could not carry.
+func (in *input) needsColumns(config Config) bool {
+	return slices.ContainsFunc(in.Features, func(f model.Feature) bool {
+		_, configured := config.Inputs[f.Name]
+		return configured || len(f.Categories) > 0
+	})
+}
+
+// inherit gives own the null policy of parent, unless it has or implies one.
+func inherit(own, parent Input) Input {
+	if own.Nulls == "" && own.Fill == nil && own.Mask == "" {
+		own.Nulls, own.Fill, own.Mask = parent.Nulls, parent.Fill, parent.Mask
+	}
+	if own.Fill == nil && (own.Mask != "" || own.Nulls == NullsFill) {
+		own.Fill = parent.Fill
+	}
+	switch {
+	case own.Mask != "":
+		own.Nulls = cmp.Or(own.Nulls, NullsMask)
+	case own.Fill != nil:
+		own.Nulls = cmp.Or(own.Nulls, NullsFill)
+	}
+	return own
+}
+
+func product(shape []int) int {
+	size := 1
+	for _, n := range shape {
+		size *= n
+	}
+	return size
+}
+
+func isText(t model.DataType) bool { return t == model.Text || t == model.Bytes }

@@ -1,0 +1,220 @@
+package arrowcodec
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/volley-inference/volley/internal/arrowipc"
+	"github.com/volley-inference/volley/internal/suggest"
+	"github.com/volley-inference/volley/model"
+)
+
+// rule turns one value of a column into one value of a tensor.
+type rule struct {
+	dataType model.DataType
+	policy   NullPolicy
+	// fill is what is written for a null, and fillText how the user gave it.
+	fill     []byte
+	fillText string
+	maskName string
+	mask     *mask
+
+	categorical bool
+	categories  []string
+	codes       map[string]int
+}
+
+func newRule(dataType model.DataType, settings Input, feature *model.Feature) (*rule, error) {
+	r := &rule{dataType: dataType, policy: settings.Nulls, maskName: settings.Mask, categories: settings.Categories}
+	if feature != nil && r.categories == nil {
+		r.categorical, r.categories = feature.Categorical, feature.Categories
+	}
+	if len(r.categories) > 0 {
+		if isText(dataType) {
+			return nil, errors.New("categories are for a model that wants codes, and this one takes text")
+		}
+		r.categorical, r.codes = true, make(map[string]int, len(r.categories))
+		for code, category := range r.categories {
+			if _, repeated := r.codes[category]; repeated {
+				return nil, fmt.Errorf("category %q is listed twice", category)
+			}
+			r.codes[category] = code
+		}
+	}
+	if r.policy == "" {
+		if r.policy = NullsReject; isFloat(dataType) {
+			r.policy = NullsNaN
+		}
+	}
+	return r, r.setFill(settings.Fill)
+}
+
+func (r *rule) setFill(fill any) error {
+	if (r.policy == NullsMask) != (r.maskName != "") {
+		return errors.New("the policy mask and the setting mask go together: under inputs: in the config, write {nulls: mask, fill: VALUE, mask: TENSOR}")
+	}
+	r.fill = make([]byte, r.dataType.Size())
+	switch r.policy {
+	case NullsNaN, NullsReject:
+		if fill != nil {
+			return fmt.Errorf("a fill value has no use under the null policy %s; drop one of them", r.policy)
+		}
+		if r.policy == NullsNaN && !float(math.NaN()).store(r.dataType, r.fill) {
+			return fmt.Errorf("%s has no NaN; use the null policy reject, fill or mask", r.dataType)
+		}
+	case NullsFill, NullsMask:
+		if fill == nil {
+			return fmt.Errorf("the null policy %s needs a value: give --fill, or fill: in the config", r.policy)
+		}
+		if r.fillText = fmt.Sprint(fill); isText(r.dataType) {
+			r.fill = []byte(r.fillText)
+		} else if err := r.storeText([]byte(r.fillText), r.fill); err != nil {
+			return fmt.Errorf("fill: %w", err)
+		}
+	default:
+		return fmt.Errorf("%q is not a null policy; use nan, reject, fill or mask", r.policy)
+	}
+	return nil
+}
+
+// refusal says what to do about a column whose values cannot feed the rule, or "".
+func (r *rule) refusal(f *arrowipc.Field, cells bool) string {
+	values := f.Decoded()
+	isNumber := slices.Contains([]arrowipc.Kind{arrowipc.Bool, arrowipc.Int, arrowipc.Float, arrowipc.Decimal}, values.Kind)
+	switch {
+	case values.Kind == arrowipc.Null || cells:
+		return ""
+	case isText(r.dataType):
+		if values.IsText() || values.IsBinary() && r.dataType == model.Bytes {
+			return ""
+		}
+		return "cast it to a string"
+	case r.codes != nil:
+		if values.IsText() || isNumber {
+			return ""
+		}
+		return "send its categories as text or integers"
+	case r.categorical && (values.IsText() || f.Kind == arrowipc.Dictionary):
+		return noCategories
+	case !isNumber:
+		return "cast it to a number"
+	}
+	return ""
+}
+
+const noCategories = "the model does not store its categories: list them in training order as categories: under inputs: in the config, or send their codes"
+
+// storeValue writes a value that is not null.
+func (r *rule) storeValue(a *arrowipc.Array, i int, dst []byte) error {
+	switch f := a.Field; {
+	case f.Kind == arrowipc.Float:
+		return r.storeNumber(float(a.Float(i)), dst)
+	case f.Kind == arrowipc.Int && f.Signed:
+		return r.storeNumber(integer(a.Int(i)), dst)
+	case f.Kind == arrowipc.Int:
+		return r.storeNumber(unsigned(a.Uint(i)), dst)
+	case f.Kind == arrowipc.Bool:
+		return r.storeNumber(boolean(a.Bool(i)), dst)
+	case f.Kind == arrowipc.Decimal:
+		value, _ := parseNumber(arrowipc.AppendText(nil, a, i))
+		return r.storeNumber(value, dst)
+	default:
+		return r.storeCategory(a.Bytes(i), dst)
+	}
+}
+
+// storeText writes a value that was typed by a person, or read from a CSV cell.
+func (r *rule) storeText(text, dst []byte) error {
+	trimmed := bytes.TrimSpace(text)
+	if r.codes != nil {
+		// pandas writes the integers of a column with gaps as "3.0".
+		for _, spelling := range [...][]byte{text, trimmed, bytes.TrimSuffix(trimmed, []byte(".0"))} {
+			if _, known := r.codes[string(spelling)]; known {
+				return r.storeCategory(spelling, dst)
+			}
+		}
+		return r.storeCategory(text, dst)
+	}
+	value, ok := parseNumber(trimmed)
+	switch {
+	case ok:
+		return r.storeNumber(value, dst)
+	case r.categorical:
+		return fmt.Errorf("%s is text, and %s", suggest.Quote(text), noCategories)
+	default:
+		return fmt.Errorf("%s is not a number", suggest.Quote(text))
+	}
+}
+
+func (r *rule) storeNumber(value number, dst []byte) error {
+	if r.categorical && !value.isNaN() {
+		whole, ok := value.whole()
+		if ok && r.codes != nil {
+			var digits [24]byte
+			return r.storeCategory(whole.appendText(digits[:0]), dst)
+		}
+		if !ok || whole.negative {
+			return fmt.Errorf("%s is no category; send a null for a missing one", value)
+		}
+	}
+	if !value.store(r.dataType, dst) {
+		return fmt.Errorf("%s does not fit the model's %s", value, r.dataType)
+	}
+	return nil
+}
+
+func (r *rule) storeCategory(name, dst []byte) error {
+	code, known := r.codes[string(name)]
+	if !known {
+		return fmt.Errorf("%s is not one of the model's categories (%s)", suggest.Quote(name), suggest.List(r.categories))
+	}
+	if !integer(int64(code)).store(r.dataType, dst) {
+		return fmt.Errorf("the code of %s does not fit the model's %s", suggest.Quote(name), r.dataType)
+	}
+	return nil
+}
+
+// isMissing reports whether a CSV cell stands for a null.
+func (r *rule) isMissing(cell []byte) bool {
+	if _, isCategory := r.codes[string(cell)]; isCategory {
+		return false
+	}
+	if !isText(r.dataType) {
+		cell = bytes.TrimSpace(cell)
+	}
+	switch string(cell) {
+	case "", "NA", "NaN", "null", `\N`:
+		_, isCategory := r.codes[string(cell)]
+		return !isCategory
+	case "nan", "NULL", "None", "N/A", "n/a", "#N/A", "<NA>":
+		// These could be a person's own words, but never a number.
+		return !isText(r.dataType) && r.codes == nil
+	}
+	return false
+}
+
+func (r *rule) describeNulls() string {
+	switch r.policy {
+	case NullsFill:
+		return "fill " + strconv.Quote(r.fillText)
+	case NullsMask:
+		return fmt.Sprintf("fill %q, mask %q", r.fillText, r.maskName)
+	default:
+		return string(r.policy)
+	}
+}
+
+func (r *rule) describeValues() string {
+	switch {
+	case r.codes != nil:
+		return "one of " + suggest.List(r.categories)
+	case r.categorical:
+		return "category codes"
+	default:
+		return r.dataType.String()
+	}
+}

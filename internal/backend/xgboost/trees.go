@@ -1,0 +1,101 @@
+package xgboost
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/volley-inference/volley/internal/trees"
+)
+
+func (b *booster) ensemble() (*ensemble, error) {
+	switch {
+	case b.Name == "gbtree":
+		return &b.Model, nil
+	case b.Name == "dart" && b.Inner != nil:
+		if b.Weights != nil {
+			b.Inner.Model.Weights = b.Weights
+		}
+		return &b.Inner.Model, nil
+	}
+	return nil, fmt.Errorf("its booster, %q, is not supported; gbtree and dart are", b.Name)
+}
+
+// treesInUse follows the interface that saved the model. After early stopping,
+// scikit-learn's predicts with the best round, and Booster.predict with all.
+func (f *modelFile) treesInUse(e *ensemble, outputs int, choice Trees) (count int, note string, err error) {
+	all := len(e.Trees)
+	best, stopped := f.Learner.Attributes["best_iteration"]
+	if !stopped {
+		if choice == BestTrees {
+			return 0, "", errors.New("--trees best needs a model that was trained with early stopping")
+		}
+		return all, "", nil
+	}
+	round, err := strconv.Atoi(best)
+	if err != nil || round < 0 {
+		return 0, "", fmt.Errorf("its best_iteration, %q, is damaged", best)
+	}
+	count = all
+	switch {
+	case round < len(e.RoundStart)-1:
+		count = e.RoundStart[round+1]
+	case len(e.RoundStart) == 0 && round < all:
+		count = (round + 1) * outputs * min(max(1, e.Parameters.ParallelTrees), all)
+	}
+	count = max(0, min(count, all))
+
+	_, bySklearn := f.Learner.Attributes["scikit_learn"]
+	if choice == BestTrees || choice == "" && bySklearn {
+		return count, fmt.Sprintf("using the first %d of %d trees, up to best_iteration %d, as scikit-learn's predict does; --trees all uses all", count, all, round), nil
+	}
+	return all, fmt.Sprintf("using all %d trees, as Booster.predict does; --trees best uses the first %d, up to best_iteration %d", all, count, round), nil
+}
+
+func (e *ensemble) convert(count int) ([]trees.Tree, error) {
+	if len(e.Outputs) != len(e.Trees) {
+		return nil, fmt.Errorf("it is damaged: tree_info has %d entries for %d trees", len(e.Outputs), len(e.Trees))
+	}
+	converted := make([]trees.Tree, count)
+	for i := range converted {
+		if e.Trees[i].Parameters.LeafSize > 1 {
+			return nil, errors.New(`multi_strategy "multi_output_tree" is not supported; train with "one_output_per_tree"`)
+		}
+		weight := float32(1)
+		if i < len(e.Weights) {
+			weight = float32(e.Weights[i])
+		}
+		nodes, ok := e.Trees[i].nodes(weight)
+		if !ok {
+			return nil, fmt.Errorf("tree %d is damaged: its lists do not agree", i)
+		}
+		converted[i] = trees.Tree{Output: e.Outputs[i], Nodes: nodes}
+	}
+	return converted, nil
+}
+
+func (t *treeFile) nodes(weight float32) (nodes []trees.Node, ok bool) {
+	count, sets := len(t.Left), len(t.CategoryNodes)
+	if len(t.Right) != count || len(t.Features) != count || len(t.Conditions) != count || len(t.DefaultLeft) != count ||
+		len(t.SplitTypes) != count || len(t.CategoryStart) != sets || len(t.CategoryCount) != sets {
+		return nil, false
+	}
+	nodes = make([]trees.Node, count)
+	for i := range nodes {
+		// A leaf keeps its value where a split has its threshold.
+		condition := float32(t.Conditions[i])
+		nodes[i] = trees.Node{
+			Leaf: t.Left[i] == -1, Value: condition * weight,
+			Feature: t.Features[i], Left: t.Left[i], Right: t.Right[i], MissingLeft: bool(t.DefaultLeft[i]),
+			Threshold: condition, Categorical: t.SplitTypes[i] != 0,
+		}
+	}
+	for i, node := range t.CategoryNodes {
+		start, size := t.CategoryStart[i], t.CategoryCount[i]
+		if node < 0 || node >= count || start < 0 || size < 0 || size > len(t.Categories)-start {
+			return nil, false
+		}
+		nodes[node].RightCategories = t.Categories[start : start+size]
+	}
+	return nodes, true
+}

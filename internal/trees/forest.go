@@ -1,0 +1,171 @@
+// Package trees scores ensembles of decision trees, a block of rows at a time.
+//
+// All rows of a block step down a tree together, one level at a time. A step is
+// arithmetic only, so the processor overlaps the rows and has no branch to guess:
+//
+//   - Values become integers in the same order, so a comparison is a subtraction.
+//   - A missing value becomes the lowest or the highest integer. A feature whose
+//     splits send it both ways gets two columns.
+//   - A node's children are neighbours, so the comparison is added to an index.
+//   - A leaf points to itself, so rows that arrive early just stay.
+package trees
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+)
+
+// Node is a split or a leaf, as a model file has it. The root is at index 0.
+type Node struct {
+	Leaf  bool
+	Value float32
+
+	Feature     int
+	Left, Right int
+	MissingLeft bool
+	// Values below Threshold go left, unless the split is categorical. Then the
+	// codes in RightCategories go right, and all others left.
+	Threshold       float32
+	Categorical     bool
+	RightCategories []int
+}
+
+// Tree adds its leaf's value to one of the outputs.
+type Tree struct {
+	Output int
+	Nodes  []Node
+}
+
+// Forest is an ensemble laid out for scoring. It is safe for concurrent use.
+type Forest struct {
+	features int
+	base     []float32
+	trees    []tree
+	columns  []column
+	// categoryBits holds the sets of all categorical splits. Bit 0 is never set.
+	categoryBits []uint32
+}
+
+// column is one feature of a block, as one kind of split sees it.
+type column struct {
+	feature     int
+	missingLeft bool
+	categorical bool
+}
+
+type tree struct {
+	output, depth int
+	splits        []split
+	leaves        []float32
+	// sets is nil in a tree that has no categorical split.
+	sets []categorySet
+}
+
+// split goes to node left, plus one if the value at start+row is above limit.
+type split struct {
+	limit       int32
+	start, left uint32
+}
+
+// categorySet is the bits from first on. The last, first+size, is never set.
+type categorySet struct{ first, size uint32 }
+
+const (
+	// maxCategory is where float32 stops telling integers apart.
+	maxCategory     = 1 << 24
+	maxCategoryBits = 1 << 31
+)
+
+// New lays the trees out. Each output starts from its value in base.
+func New(features int, base []float32, trees []Tree) (*Forest, error) {
+	b := builder{Forest: &Forest{features: features, base: base, categoryBits: []uint32{0}}, columnOf: map[column]int{}}
+	for i, source := range trees {
+		if err := b.add(source); err != nil {
+			return nil, fmt.Errorf("tree %d is damaged: %w", i, err)
+		}
+	}
+	return b.Forest, nil
+}
+
+type builder struct {
+	*Forest
+	columnOf map[column]int
+}
+
+// add renumbers the nodes breadth first, which puts siblings side by side.
+func (b *builder) add(source Tree) error {
+	if source.Output < 0 || source.Output >= len(b.base) || len(source.Nodes) == 0 {
+		return errors.New("it is empty, or belongs to no output")
+	}
+	t := tree{output: source.Output}
+	order, depths, seen := []int{0}, []int{0}, make([]bool, len(source.Nodes))
+	hasSets := false
+	for i := 0; i < len(order); i++ {
+		if order[i] < 0 || order[i] >= len(seen) || seen[order[i]] {
+			return errors.New("its nodes do not form a tree")
+		}
+		seen[order[i]] = true
+		node := source.Nodes[order[i]]
+		s, set := split{limit: math.MaxInt32, left: uint32(i)}, categorySet{}
+		if !node.Leaf {
+			var err error
+			if s, set, err = b.layOut(node); err != nil {
+				return err
+			}
+			s.left, hasSets = uint32(len(order)), hasSets || node.Categorical
+			order, depths = append(order, node.Left, node.Right), append(depths, depths[i]+1, depths[i]+1)
+		}
+		t.splits, t.leaves, t.sets = append(t.splits, s), append(t.leaves, node.Value), append(t.sets, set)
+	}
+	if t.depth = depths[len(depths)-1]; !hasSets {
+		t.sets = nil
+	}
+	b.trees = append(b.trees, t)
+	return nil
+}
+
+func (b *builder) layOut(node Node) (s split, set categorySet, err error) {
+	if node.Feature < 0 || node.Feature >= b.features {
+		return s, set, fmt.Errorf("it splits on feature %d of %d", node.Feature, b.features)
+	}
+	c := column{node.Feature, node.MissingLeft, node.Categorical}
+	if _, known := b.columnOf[c]; !known {
+		b.columnOf[c], b.columns = len(b.columns), append(b.columns, c)
+	}
+	s.start = uint32(b.columnOf[c] * blockRows)
+	if !node.Categorical {
+		if math.IsNaN(float64(node.Threshold)) {
+			return s, set, errors.New("a threshold is not a number")
+		}
+		s.limit = ordered(node.Threshold) - 1
+		return s, set, nil
+	}
+	// Only a missing value that goes right is above this.
+	s.limit = math.MaxInt32 - 1
+	set, err = b.addSet(node.RightCategories)
+	return s, set, err
+}
+
+func (b *builder) addSet(codes []int) (categorySet, error) {
+	if len(codes) == 0 {
+		return categorySet{}, nil
+	}
+	word, highest := len(b.categoryBits), slices.Max(codes)
+	if slices.Min(codes) < 0 || highest >= maxCategory || 32*word+highest >= maxCategoryBits {
+		return categorySet{}, errors.New("its categories are out of range")
+	}
+	b.categoryBits = append(b.categoryBits, make([]uint32, (highest+1)/32+1)...)
+	for _, code := range codes {
+		b.categoryBits[word+code/32] |= 1 << (code % 32)
+	}
+	return categorySet{first: uint32(32 * word), size: uint32(highest + 1)}, nil
+}
+
+// ordered maps floats to integers in the same order, and both zeros to one.
+func ordered(value float32) int32 {
+	bits := int32(math.Float32bits(value))
+	sign := bits >> 31
+	return (bits&math.MaxInt32 ^ sign) - sign
+}
