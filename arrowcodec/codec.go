@@ -7,6 +7,7 @@
 package arrowcodec
 
 import (
+	"cmp"
 	"log/slog"
 	"sync"
 
@@ -19,8 +20,6 @@ const (
 	maxPlans = 128
 	maxNotes = 1024
 )
-
-var messageLimits = arrowipc.Limits{Rows: wire.MaxRows, Bytes: wire.MaxDecodedBytes}
 
 // Codec serves one model. Its methods are safe for concurrent use.
 type Codec struct {
@@ -46,9 +45,10 @@ func New(spec model.Spec, config Config, log *slog.Logger) (*Codec, error) {
 	if err != nil {
 		return nil, err
 	}
+	config.MaxMessageBytes = cmp.Or(config.MaxMessageBytes, wire.MaxDecodedBytes)
 	return &Codec{
 		config: config, inputs: inputs, outputs: outputs, log: log,
-		parser: arrowipc.Parser{Limits: messageLimits},
+		parser: arrowipc.Parser{Limits: arrowipc.Limits{Rows: wire.MaxRows, Bytes: config.MaxMessageBytes}},
 		plans:  map[*arrowipc.Schema]*plan{},
 		noted:  map[string]bool{},
 	}, nil

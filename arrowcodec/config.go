@@ -17,6 +17,9 @@ type Config struct {
 	// Nulls and Fill apply to every input that has no policy of its own.
 	Nulls NullPolicy
 	Fill  any
+
+	// MaxMessageBytes bounds what one message may decode to. Zero is 64 MiB.
+	MaxMessageBytes int
 }
 
 // Input holds the settings of one feature or input tensor.

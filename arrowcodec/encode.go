@@ -82,7 +82,7 @@ func (s *source) putValue(m *Message, a *arrowipc.Array, i, at int) error {
 		out.set(at, a.Bytes(i))
 		return nil
 	case s.cells:
-		return s.rule.storeText(a.Bytes(i), out.data[at*out.size:])
+		return s.rule.storeText(a.Bytes(i), s.decimal, out.data[at*out.size:])
 	default:
 		return s.rule.storeValue(a, i, out.data[at*out.size:])
 	}

@@ -11,15 +11,23 @@ import (
 	"github.com/volley-inference/volley/internal/suggest"
 )
 
+// Explanation is how a sample would be scored.
+type Explanation struct {
+	// Text is for people.
+	Text string
+	// Features has the columns that feed the model, with their categories if any.
+	Features map[string][]string
+}
+
 // Explain lays out, for people, which column feeds which tensor and what the
 // result holds. It goes by the schema of sample, an IPC stream, and the error
 // lists all that would fail its rows. With no sample, it shows what is wanted.
-func (c *Codec) Explain(sample []byte) (string, error) {
+func (c *Codec) Explain(sample []byte) (Explanation, error) {
 	p := &plan{}
 	if sample != nil {
-		stream, err := (&arrowipc.Parser{Limits: messageLimits}).Parse(sample)
+		stream, err := (&arrowipc.Parser{Limits: c.parser.Limits}).Parse(sample)
 		if err != nil {
-			return "", err
+			return Explanation{}, err
 		}
 		p = c.bind(stream.Schema.Fields)
 	}
@@ -41,10 +49,14 @@ func (c *Codec) Explain(sample []byte) (string, error) {
 	}
 	_ = table.Flush()
 
-	if len(p.problems) > 0 {
-		return text.String(), errors.New(summarize(p.problems, maxProblems, "\n"))
+	explanation := Explanation{Text: text.String(), Features: map[string][]string{}}
+	for _, s := range p.sources {
+		explanation.Features[s.column.name] = s.rule.categories
 	}
-	return text.String(), nil
+	if len(p.problems) > 0 {
+		return explanation, errors.New(summarize(p.problems, maxProblems, "\n"))
+	}
+	return explanation, nil
 }
 
 func explainInput(in *input, p *plan, hasSample bool, row func(...string)) {

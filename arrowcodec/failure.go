@@ -3,12 +3,10 @@ package arrowcodec
 import (
 	"cmp"
 	"fmt"
-	"hash/fnv"
 	"slices"
 	"strings"
 
 	"github.com/volley-inference/volley/internal/arrowipc"
-	"github.com/volley-inference/volley/internal/wire"
 )
 
 const (
@@ -53,19 +51,16 @@ type DeadLetter struct {
 // DeadLetter copies the failed rows, of which there must be some.
 func (m *Message) DeadLetter() (DeadLetter, error) {
 	ranges := m.failedRanges()
-	letter := DeadLetter{Data: m.payload, Reason: m.firstReason(), Rows: nameRows(ranges)}
+	letter := DeadLetter{Data: m.payload, Reason: m.firstReason(), Rows: arrowipc.NameRanges(ranges)}
 	if m.failed == m.rows {
 		return letter, nil
 	}
 	// Failures are rare, so the columns were not kept for this.
-	stream, err := (&arrowipc.Parser{Limits: messageLimits}).Parse(m.payload)
-	if err == nil {
-		stream, err = stream.Take(ranges, 2*wire.MaxDecodedBytes)
-	}
+	var err error
+	letter.Data, err = arrowipc.CopyRows(m.payload, ranges)
 	if err != nil {
 		return DeadLetter{}, fmt.Errorf("%s; copying the failed rows: %w", letter.Reason, err)
 	}
-	letter.Data = arrowipc.AppendStream(nil, stream)
 	return letter, nil
 }
 
@@ -81,24 +76,9 @@ func (m *Message) firstReason() string {
 func (m *Message) failedRanges() []arrowipc.Range {
 	var ranges []arrowipc.Range
 	for row, reason := range m.reasons {
-		switch last := len(ranges) - 1; {
-		case reason == "":
-		case last >= 0 && ranges[last].To == row:
-			ranges[last].To++
-		default:
-			ranges = append(ranges, arrowipc.Range{From: row, To: row + 1})
+		if reason != "" {
+			ranges = arrowipc.AppendRow(ranges, row)
 		}
 	}
 	return ranges
-}
-
-func nameRows(ranges []arrowipc.Range) string {
-	if len(ranges) == 1 {
-		return fmt.Sprintf("%d-%d", ranges[0].From, ranges[0].To)
-	}
-	hash := fnv.New64a()
-	for _, r := range ranges {
-		_, _ = fmt.Fprintf(hash, "%d-%d,", r.From, r.To)
-	}
-	return fmt.Sprintf("%x", hash.Sum64())
 }

@@ -7,14 +7,11 @@ import (
 	"sync"
 
 	"github.com/volley-inference/volley/internal/arrowipc"
-	"github.com/volley-inference/volley/internal/wire"
 )
 
 const (
 	// textCost is the memory of a reference to a text value.
 	textCost = 24
-	// maxEncodedBytes leaves room for narrow columns that feed wide types.
-	maxEncodedBytes = 2 * wire.MaxDecodedBytes
 	// maxPooledBytes keeps a rare large message from staying in the pool.
 	maxPooledBytes = 4 << 20
 )
@@ -71,9 +68,10 @@ func (m *Message) makeTensors() error {
 			size += m.rows * in.width * textCost
 		}
 	}
-	if size > maxEncodedBytes {
+	// Twice the limit leaves room for narrow columns that feed wide types.
+	if limit := 2 * m.codec.config.MaxMessageBytes; size > limit {
 		return fmt.Errorf("%w: its %d rows take more than %d MiB as tensors; send fewer in each message",
-			arrowipc.ErrTooLarge, m.rows, maxEncodedBytes>>20)
+			arrowipc.ErrTooLarge, m.rows, limit>>20)
 	}
 	m.size += size
 	m.tensors = resize(m.tensors, len(m.codec.inputs))
@@ -116,21 +114,28 @@ func (m *Message) Rows() int { return m.rows }
 func (m *Message) Size() int { return m.size }
 
 // Span is the rows from From up to To, each of which takes RowBytes as tensors.
-type Span struct{ From, To, RowBytes int }
+// Only rows of one Shape can share a batch.
+type Span struct {
+	From, To, RowBytes int
+	Shape              string
+}
 
 // Unfailed yields, in order, the rows that have not failed.
-func (m *Message) Unfailed() iter.Seq[Span] {
+func (m *Message) Unfailed() iter.Seq[Span] { return m.Spans(0, m.rows) }
+
+// Spans is Unfailed for the rows from..to.
+func (m *Message) Spans(from, to int) iter.Seq[Span] {
 	return func(yield func(Span) bool) {
 		if m.failed == m.rows {
 			return
 		}
 		fixed, hasText := m.fixedRowBytes()
 		if m.failed == 0 && !hasText {
-			yield(Span{0, m.rows, fixed})
+			yield(Span{From: from, To: to, RowBytes: fixed})
 			return
 		}
 		var span Span
-		for row := range m.rows {
+		for row := from; row < to; row++ {
 			if m.hasFailed(row) {
 				continue
 			}
@@ -142,9 +147,11 @@ func (m *Message) Unfailed() iter.Seq[Span] {
 			if span.To > span.From && !yield(span) {
 				return
 			}
-			span = Span{row, row + 1, size}
+			span = Span{From: row, To: row + 1, RowBytes: size}
 		}
-		yield(span)
+		if span.To > span.From {
+			yield(span)
+		}
 	}
 }
 

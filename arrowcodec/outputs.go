@@ -33,6 +33,7 @@ func resolveOutputs(specs []model.TensorSpec, rename map[string]string) ([]outpu
 		if field.Name = cmp.Or(rename[spec.Name], spec.Name); slices.Contains(columns, field.Name) {
 			return nil, fmt.Errorf("the result would have two columns named %q; give output %q another name with --rename", field.Name, spec.Name)
 		}
+		field.Metadata = []arrowipc.KeyValue{{Key: wire.OutputKey, Value: spec.Name}}
 		outputs[i], names[i], columns = output{spec, field}, spec.Name, append(columns, field.Name)
 	}
 	for _, name := range slices.Sorted(maps.Keys(rename)) {
@@ -73,6 +74,9 @@ func fieldFor(spec model.TensorSpec) *arrowipc.Field {
 
 // Scores is a model's reply, checked against the model's spec.
 type Scores struct {
+	// Version is the reply's.
+	Version string
+
 	// tensors follows the order of the codec's outputs.
 	tensors []model.Tensor
 }
@@ -82,7 +86,7 @@ func (c *Codec) Check(reply model.Reply, rows int) (*Scores, error) {
 	if reply.InputRows != nil {
 		return nil, errors.New("the model's reply sets InputRows, and only one answer for each row is supported")
 	}
-	scores := &Scores{tensors: make([]model.Tensor, len(c.outputs))}
+	scores := &Scores{Version: reply.Version, tensors: make([]model.Tensor, len(c.outputs))}
 	for i, out := range c.outputs {
 		at := slices.IndexFunc(reply.Outputs, func(t model.Tensor) bool { return t.Name == out.Name })
 		if at < 0 {

@@ -57,6 +57,9 @@ func (m *Message) Result(answers []Answer) ([]byte, error) {
 	return w.ipc.AppendEnd(data), nil
 }
 
+// Kept is the number of columns, at the start of the result, that come from the input.
+func (m *Message) Kept() int { return len(m.plan.kept) }
+
 func (m *Message) resultSchema() []byte {
 	schema := m.plan.resultSchema.Load()
 	if schema == nil || !slices.Equal(schema.metadata, m.metadata) {

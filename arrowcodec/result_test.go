@@ -81,7 +81,7 @@ func TestSpansCountTheBytesOfText(t *testing.T) {
 	m, err := newCodec(t, Config{}, tensor("x", model.Text), tensor("n", model.Int8)).
 		Decode(testkit.Stream(t, col("x", texts, `["a", "b", "ccc", null, "ddd"]`), col("n", int8s, "[1, 2, 3, 4, 5]")))
 	testkit.Must(t, err)
-	if got, want := slices.Collect(m.Unfailed()), []Span{{0, 2, 6}, {2, 3, 8}, {4, 5, 8}}; !slices.Equal(got, want) {
+	if got, want := slices.Collect(m.Unfailed()), []Span{{0, 2, 6, ""}, {2, 3, 8, ""}, {4, 5, 8, ""}}; !slices.Equal(got, want) {
 		t.Fatalf("got %v, want %v", got, want)
 	}
 }

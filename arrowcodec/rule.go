@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"github.com/volley-inference/volley/internal/arrowipc"
+	"github.com/volley-inference/volley/internal/cells"
 	"github.com/volley-inference/volley/internal/suggest"
 	"github.com/volley-inference/volley/model"
 )
@@ -72,7 +73,7 @@ func (r *rule) setFill(fill any) error {
 		}
 		if r.fillText = fmt.Sprint(fill); isText(r.dataType) {
 			r.fill = []byte(r.fillText)
-		} else if err := r.storeText([]byte(r.fillText), r.fill); err != nil {
+		} else if err := r.storeText([]byte(r.fillText), "", r.fill); err != nil {
 			return fmt.Errorf("fill: %w", err)
 		}
 	default:
@@ -82,11 +83,11 @@ func (r *rule) setFill(fill any) error {
 }
 
 // refusal says what to do about a column whose values cannot feed the rule, or "".
-func (r *rule) refusal(f *arrowipc.Field, cells bool) string {
+func (r *rule) refusal(f *arrowipc.Field, isCells bool) string {
 	values := f.Decoded()
 	isNumber := slices.Contains([]arrowipc.Kind{arrowipc.Bool, arrowipc.Int, arrowipc.Float, arrowipc.Decimal}, values.Kind)
 	switch {
-	case values.Kind == arrowipc.Null || cells:
+	case values.Kind == arrowipc.Null || isCells:
 		return ""
 	case isText(r.dataType):
 		if values.IsText() || values.IsBinary() && r.dataType == model.Bytes {
@@ -128,7 +129,7 @@ func (r *rule) storeValue(a *arrowipc.Array, i int, dst []byte) error {
 }
 
 // storeText writes a value that was typed by a person, or read from a CSV cell.
-func (r *rule) storeText(text, dst []byte) error {
+func (r *rule) storeText(text []byte, decimal string, dst []byte) error {
 	trimmed := bytes.TrimSpace(text)
 	if r.codes != nil {
 		// pandas writes the integers of a column with gaps as "3.0".
@@ -139,7 +140,11 @@ func (r *rule) storeText(text, dst []byte) error {
 		}
 		return r.storeCategory(text, dst)
 	}
-	value, ok := parseNumber(trimmed)
+	plain, err := cells.Number(trimmed, decimal)
+	if err != nil {
+		return fmt.Errorf("%s %w", suggest.Quote(text), err)
+	}
+	value, ok := parseNumber(plain)
 	switch {
 	case ok:
 		return r.storeNumber(value, dst)
@@ -180,21 +185,15 @@ func (r *rule) storeCategory(name, dst []byte) error {
 
 // isMissing reports whether a CSV cell stands for a null.
 func (r *rule) isMissing(cell []byte) bool {
-	if _, isCategory := r.codes[string(cell)]; isCategory {
-		return false
+	switch {
+	case isText(r.dataType):
+		return cells.IsMissing(cell)
+	case r.codes == nil:
+		return cells.IsMissingNumber(cell)
 	}
-	if !isText(r.dataType) {
-		cell = bytes.TrimSpace(cell)
-	}
-	switch string(cell) {
-	case "", "NA", "NaN", "null", `\N`:
-		_, isCategory := r.codes[string(cell)]
-		return !isCategory
-	case "nan", "NULL", "None", "N/A", "n/a", "#N/A", "<NA>":
-		// These could be a person's own words, but never a number.
-		return !isText(r.dataType) && r.codes == nil
-	}
-	return false
+	_, isCategory := r.codes[string(cell)]
+	_, isPadded := r.codes[string(bytes.TrimSpace(cell))]
+	return !isCategory && !isPadded && cells.IsMissing(bytes.TrimSpace(cell))
 }
 
 func (r *rule) describeNulls() string {

@@ -23,7 +23,8 @@ type source struct {
 	// offset is the first of the row's values that the source fills.
 	offset int
 	// cells marks the untyped text of a CSV file.
-	cells bool
+	cells   bool
+	decimal string
 	// nullError is made once, as it is the same for every row.
 	nullError error
 }
@@ -39,7 +40,9 @@ func newSource(in *input, s *slot, c *column) *source {
 		}
 		src.lengths, src.leaf = append(src.lengths, length), list.Children[0]
 	}
-	src.cells = src.leaf.IsText() && src.leaf.Meta(wire.CellsKey) == wire.CellsValue
+	marker := src.leaf.Meta(wire.CellsKey)
+	src.cells = src.leaf.IsText() && (marker == wire.CellsValue || marker == wire.CellsQuoted && !isText(in.Type))
+	src.decimal = src.leaf.Meta(wire.DecimalKey)
 	src.nullError = fmt.Errorf("column %s has a null, and %s takes none; to stand in for it, set a fill value with --fill or under inputs: in the config",
 		suggest.Quote(c.name), in.label(s))
 	return src

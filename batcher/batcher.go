@@ -3,8 +3,10 @@
 package batcher
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"sync"
 	"time"
 )
@@ -15,6 +17,8 @@ type Range[T any] struct {
 	From, To int
 	// RowBytes is the size of each of these rows.
 	RowBytes int
+	// Group keeps rows apart: all ranges of a batch have the same.
+	Group string
 }
 
 // Rows is the number of rows in the range.
@@ -32,8 +36,9 @@ type Config struct {
 type Batcher[T any] struct {
 	// turn lets one caller of Next at a time watch the queue, so that an
 	// arrival wakes one goroutine and not all of them.
-	turn    chan struct{}
-	changed chan struct{}
+	turn        chan struct{}
+	changed     chan struct{}
+	maxRowBytes int
 
 	mu    sync.Mutex
 	queue queue[T]
@@ -42,9 +47,10 @@ type Batcher[T any] struct {
 // New returns an empty Batcher.
 func New[T any](config Config) *Batcher[T] {
 	return &Batcher[T]{
-		turn:    make(chan struct{}, 1),
-		changed: make(chan struct{}, 1),
-		queue:   newQueue[T](config),
+		turn:        make(chan struct{}, 1),
+		changed:     make(chan struct{}, 1),
+		maxRowBytes: cmp.Or(config.MaxBytes, math.MaxInt),
+		queue:       newQueue[T](config),
 	}
 }
 
@@ -54,18 +60,25 @@ func (b *Batcher[T]) Add(rows Range[T]) error {
 	if rows.Rows() <= 0 {
 		return nil
 	}
-	if limit := b.queue.maxBytes; rows.RowBytes > limit {
-		return fmt.Errorf("the row takes %d bytes, and a batch is limited to %d", rows.RowBytes, limit)
+	if rows.RowBytes > b.maxRowBytes {
+		return fmt.Errorf("the row takes %d bytes, and a batch is limited to %d", rows.RowBytes, b.maxRowBytes)
 	}
 	b.mu.Lock()
-	wasEmpty := b.queue.rows == 0
-	b.queue.push(rows, time.Now())
-	worthWaking := wasEmpty || b.queue.full()
+	worthWaking := b.queue.push(rows, time.Now())
 	b.mu.Unlock()
 	if worthWaking {
 		b.wake()
 	}
 	return nil
+}
+
+// SetMaxBytes bounds later batches, but never above the Config's MaxBytes. A row
+// that is larger than the new bound travels alone.
+func (b *Batcher[T]) SetMaxBytes(bytes int) {
+	b.mu.Lock()
+	b.queue.maxBytes = max(1, min(bytes, b.maxRowBytes))
+	b.mu.Unlock()
+	b.wake()
 }
 
 // Drain ends all waiting for fuller batches, now and for rows added later.
@@ -88,16 +101,16 @@ func (b *Batcher[T]) Next(ctx context.Context, dst []Range[T]) ([]Range[T], erro
 	}
 	for ctx.Err() == nil {
 		b.mu.Lock()
-		wait, waiting := b.queue.timeLeft(time.Now())
-		if waiting && wait <= 0 {
-			dst = b.queue.take(dst)
+		lane, wait := b.queue.next(time.Now())
+		if lane != nil && wait <= 0 {
+			dst = b.queue.take(lane, dst)
 			b.mu.Unlock()
 			return dst, nil
 		}
 		b.mu.Unlock()
 
 		var due <-chan time.Time
-		if waiting {
+		if lane != nil {
 			due = time.After(wait)
 		}
 		select {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -48,7 +49,7 @@ func TestEveryRowLeavesOnceInOrderWithinBounds(t *testing.T) {
 		}
 		for source := range rapid.IntRange(1, 40).Draw(t, "ranges") {
 			from := rapid.IntRange(0, 9).Draw(t, "from")
-			r := Range[int]{source, from, from + rapid.IntRange(0, 200).Draw(t, "count"), rapid.IntRange(0, config.MaxBytes).Draw(t, "size")}
+			r := Range[int]{source, from, from + rapid.IntRange(0, 200).Draw(t, "count"), rapid.IntRange(0, config.MaxBytes).Draw(t, "size"), ""}
 			testkit.Must(t, b.Add(r))
 			rows, _ := rowsOf(r)
 			queued = append(queued, rows...)
@@ -59,7 +60,7 @@ func TestEveryRowLeavesOnceInOrderWithinBounds(t *testing.T) {
 		for len(queued) > 0 {
 			takeOne()
 		}
-		if _, waiting := b.queue.timeLeft(time.Now()); waiting {
+		if lane, _ := b.queue.next(time.Now()); lane != nil {
 			t.Fatalf("rows are left that were never added")
 		}
 	})
@@ -145,5 +146,41 @@ func TestCancelledCallerTakesNothing(t *testing.T) {
 	}
 	if batch, _ := b.Next(t.Context(), nil); batch[0].Rows() != 4 {
 		t.Fatalf("got %v", batch)
+	}
+}
+
+func TestGroupsNeverMixAndNoneStarves(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := New[int](Config{MaxRows: 4, MaxDelay: time.Second})
+		next := func() (groups string) {
+			batch, err := b.Next(t.Context(), nil)
+			testkit.Must(t, err)
+			for _, r := range batch {
+				groups += strings.Repeat(r.Group, r.Rows())
+			}
+			return groups
+		}
+		for _, group := range "abbcbbbbbb" {
+			testkit.Must(t, b.Add(Range[int]{To: 1, Group: string(group)}))
+		}
+		got := []string{next()}
+		time.Sleep(time.Second)
+		if got = append(got, next(), next(), next()); !slices.Equal(got, []string{"bbbb", "a", "bbbb", "c"}) {
+			t.Fatalf("got %v", got)
+		}
+	})
+}
+
+func TestARowAboveALoweredBoundTravelsAlone(t *testing.T) {
+	b := New[int](Config{MaxBytes: 100})
+	testkit.Must(t, b.Add(Range[int]{To: 2, RowBytes: 40}))
+	testkit.Must(t, b.Add(Range[int]{To: 5, RowBytes: 10}))
+	b.SetMaxBytes(30)
+	for _, want := range []int{40, 40, 30, 20} {
+		batch, err := b.Next(t.Context(), nil)
+		testkit.Must(t, err)
+		if _, bytes := rowsOf(batch...); bytes != want {
+			t.Fatalf("got %d bytes, want %d", bytes, want)
+		}
 	}
 }

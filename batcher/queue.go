@@ -3,6 +3,7 @@ package batcher
 import (
 	"cmp"
 	"math"
+	"slices"
 	"time"
 )
 
@@ -11,6 +12,15 @@ type queue[T any] struct {
 	maxRows, maxBytes int
 	maxDelay          time.Duration
 
+	// lanes holds the groups that have rows waiting.
+	lanes   []*lane[T]
+	byGroup map[string]*lane[T]
+	spare   *lane[T]
+}
+
+// lane is the waiting rows of one group.
+type lane[T any] struct {
+	group       string
 	waiting     []waitingRange[T]
 	head        int
 	rows, bytes int
@@ -26,35 +36,47 @@ func newQueue[T any](config Config) queue[T] {
 		maxRows:  cmp.Or(config.MaxRows, math.MaxInt),
 		maxBytes: cmp.Or(config.MaxBytes, math.MaxInt),
 		maxDelay: config.MaxDelay,
+		byGroup:  map[string]*lane[T]{},
 	}
 }
 
-func (q *queue[T]) push(rows Range[T], now time.Time) {
-	q.waiting = append(q.waiting, waitingRange[T]{rows, now})
-	q.rows += rows.Rows()
-	q.bytes += rows.Rows() * rows.RowBytes
-}
-
-func (q *queue[T]) full() bool {
-	return q.rows >= q.maxRows || q.bytes >= q.maxBytes
-}
-
-// timeLeft says how long the next batch may still wait, if any row is waiting.
-func (q *queue[T]) timeLeft(now time.Time) (left time.Duration, waiting bool) {
-	switch {
-	case q.rows == 0:
-		return 0, false
-	case q.full():
-		return 0, true
+// push reports whether the next batch may now be due sooner.
+func (q *queue[T]) push(rows Range[T], now time.Time) bool {
+	wasEmpty := len(q.lanes) == 0
+	l := q.byGroup[rows.Group]
+	if l == nil {
+		if l, q.spare = q.spare, nil; l == nil {
+			l = &lane[T]{}
+		}
+		l.group, q.byGroup[rows.Group], q.lanes = rows.Group, l, append(q.lanes, l)
 	}
-	return q.maxDelay - now.Sub(q.waiting[q.head].since), true
+	l.waiting = append(l.waiting, waitingRange[T]{rows, now})
+	l.rows += rows.Rows()
+	l.bytes += rows.Rows() * rows.RowBytes
+	return wasEmpty || q.full(l)
 }
 
-// take moves the oldest rows that fit the bounds to dst.
-func (q *queue[T]) take(dst []Range[T]) []Range[T] {
-	rowsLeft, bytesLeft := q.maxRows, q.maxBytes
-	for q.head < len(q.waiting) {
-		next := &q.waiting[q.head].Range
+func (q *queue[T]) full(l *lane[T]) bool { return l.rows >= q.maxRows || l.bytes >= q.maxBytes }
+
+// next returns the lane of the next batch, if any row is waiting, and how long
+// it may still wait. An overdue lane goes before a full one, so none starves.
+func (q *queue[T]) next(now time.Time) (*lane[T], time.Duration) {
+	if len(q.lanes) == 0 {
+		return nil, 0
+	}
+	oldest := slices.MinFunc(q.lanes, func(a, b *lane[T]) int { return a.waiting[a.head].since.Compare(b.waiting[b.head].since) })
+	left := q.maxDelay - now.Sub(oldest.waiting[oldest.head].since)
+	if full := slices.IndexFunc(q.lanes, q.full); left > 0 && full >= 0 {
+		return q.lanes[full], 0
+	}
+	return oldest, left
+}
+
+// take moves the lane's oldest rows that fit the bounds to dst, and at least one.
+func (q *queue[T]) take(l *lane[T], dst []Range[T]) []Range[T] {
+	rowsLeft, bytesLeft := q.maxRows, max(q.maxBytes, l.waiting[l.head].RowBytes)
+	for l.head < len(l.waiting) {
+		next := &l.waiting[l.head].Range
 		count := min(next.Rows(), rowsLeft)
 		if next.RowBytes > 0 {
 			count = min(count, bytesLeft/next.RowBytes)
@@ -68,23 +90,26 @@ func (q *queue[T]) take(dst []Range[T]) []Range[T] {
 
 		rowsLeft -= count
 		bytesLeft -= count * next.RowBytes
-		q.rows -= count
-		q.bytes -= count * next.RowBytes
+		l.rows -= count
+		l.bytes -= count * next.RowBytes
 		if next.From += count; next.Rows() == 0 {
-			q.waiting[q.head] = waitingRange[T]{}
-			q.head++
+			l.waiting[l.head] = waitingRange[T]{}
+			l.head++
 		}
 	}
-	q.compact()
+	if l.compact(); l.rows == 0 {
+		delete(q.byGroup, l.group)
+		q.lanes, q.spare = slices.DeleteFunc(q.lanes, func(other *lane[T]) bool { return other == l }), l
+	}
 	return dst
 }
 
 // compact reuses the front of the slice, once that is most of it.
-func (q *queue[T]) compact() {
-	if q.head < len(q.waiting)/2 {
+func (l *lane[T]) compact() {
+	if l.head < len(l.waiting)/2 {
 		return
 	}
-	kept := copy(q.waiting, q.waiting[q.head:])
-	clear(q.waiting[kept:])
-	q.waiting, q.head = q.waiting[:kept], 0
+	kept := copy(l.waiting, l.waiting[l.head:])
+	clear(l.waiting[kept:])
+	l.waiting, l.head = l.waiting[:kept], 0
 }

@@ -19,6 +19,13 @@ type Model interface {
 	Infer(ctx context.Context, inputs []Tensor) (Reply, error)
 }
 
+// Replicated is a Model that is served at several addresses. A pipeline spreads
+// its calls over the replicas, and rests one that fails.
+type Replicated interface {
+	Model
+	Replicas() []Model
+}
+
 // Spec says what a model takes and gives.
 type Spec struct {
 	// Name is the default name of the pipeline.
@@ -29,8 +36,11 @@ type Spec struct {
 	Inputs  []TensorSpec
 	Outputs []TensorSpec
 
-	// MaxBatchSize is the most rows that one call may hold. Zero is no limit.
-	MaxBatchSize int
+	// MaxBatchSize and MaxBatchBytes bound the rows and the input bytes of one
+	// call, and MaxConcurrency the calls in flight. Zero is no limit.
+	MaxBatchSize, MaxBatchBytes, MaxConcurrency int
+	// BatchSize and Concurrency are what suits the model, if it knows.
+	BatchSize, Concurrency int
 }
 
 // TensorSpec describes one input or output.

@@ -1,6 +1,6 @@
 package arrowipc
 
-// The methods here build an array of plain values, strings or lists in place.
+// The methods here build an array of plain values, strings, lists or structs in place.
 
 // Reset empties the array, and keeps its memory and that of its children.
 func (a *Array) Reset(f *Field) {
@@ -42,6 +42,9 @@ func (a *Array) EndList() {
 	a.grow(1, true)
 }
 
+// EndStruct appends a struct of the value last appended to each child.
+func (a *Array) EndStruct() { a.grow(1, true) }
+
 // AppendNulls appends count nulls.
 func (a *Array) AppendNulls(count int) {
 	for range count {
@@ -50,6 +53,13 @@ func (a *Array) AppendNulls(count int) {
 			a.Values = appendBit(a.Values, a.Len, false)
 		case layoutFixed:
 			a.Values = append(a.Values, zeros[:a.Field.Width]...)
+		case layoutNull:
+			a.Len, a.Nulls = a.Len+1, a.Nulls+1
+			continue
+		case layoutStruct:
+			for i := range a.Children {
+				a.Children[i].AppendNulls(1)
+			}
 		default:
 			a.Offsets = appendInt(a.Offsets, a.Field.Width, a.offset(a.Len))
 		}

@@ -1,6 +1,8 @@
 package arrowipc
 
 import (
+	"bufio"
+	"bytes"
 	"io"
 )
 
@@ -20,29 +22,45 @@ type FileReader struct {
 	decoder decoder
 
 	// A file lists where its messages are. In a stream each follows the last.
-	isFile bool
+	stream *bufio.Reader
 	blocks []byte
 	next   int
 }
 
-// NewFileReader reads the schema. The limits apply to each batch.
+// NewFileReader reads the schema of a file. The limits apply to each batch.
 func NewFileReader(file io.ReaderAt, size int, limits Limits) (_ *FileReader, err error) {
 	defer catch(&err)
 	r := &FileReader{file: file, size: size, limits: limits}
-	var schema table
-	if r.isFile = string(r.read(0, len(fileMagic))) == fileMagic; r.isFile {
-		footer := r.readFooter()
-		schema = footer.child(footerSchema)
-		r.blocks = append(footer.vector(footerDictionaries, blockSize), footer.vector(footerBatches, blockSize)...)
-	} else {
-		m, _, _ := r.nextMessage()
-		m.wantKind(kindSchema)
-		schema = m.header
+	if string(r.read(0, len(fileMagic))) != fileMagic {
+		return NewStreamReader(io.NewSectionReader(file, 0, int64(size)), limits)
 	}
-	r.Schema, r.Metadata = readSchema(schema.tables(schemaFields)), readSchemaMetadata(schema)
-	r.decoder.schema = r.Schema
+	footer := r.readFooter()
+	r.blocks = append(footer.vector(footerDictionaries, blockSize), footer.vector(footerBatches, blockSize)...)
+	r.start(footer.child(footerSchema))
 	return r, nil
 }
+
+// NewStreamReader reads a stream that cannot seek.
+func NewStreamReader(stream io.Reader, limits Limits) (_ *FileReader, err error) {
+	defer catch(&err)
+	r := &FileReader{stream: bufio.NewReader(stream), limits: limits}
+	r.start(r.firstMessage())
+	return r, nil
+}
+
+func (r *FileReader) firstMessage() table {
+	m, _, _ := r.nextMessage()
+	m.wantKind(kindSchema)
+	return m.header
+}
+
+func (r *FileReader) start(schema table) {
+	r.Schema, r.Metadata = readSchema(schema.tables(schemaFields)), readSchemaMetadata(schema)
+	r.decoder.schema = r.Schema
+}
+
+// Position is how far into a file the reader has got.
+func (r *FileReader) Position() int { return r.next }
 
 // Next returns the next batch, or io.EOF. It may extend the dictionaries of
 // earlier batches, so those must not be in use meanwhile.
@@ -79,14 +97,14 @@ func (r *FileReader) readFooter() table {
 
 func (r *FileReader) nextMessage() (m message, body []byte, ok bool) {
 	switch {
-	case r.isFile && len(r.blocks) == 0, !r.isFile && r.next == r.size:
+	case r.atEnd():
 		return m, nil, false
-	case r.isFile:
+	case r.stream == nil:
 		r.next, r.blocks = int(signedAt(r.blocks, 8, 0)), r.blocks[blockSize:]
 	}
 	size := headerSize(r.take(prefixSize))
 	if size == 0 {
-		if r.next != r.size {
+		if r.stream == nil || !r.atEnd() {
 			fail("more data follows the end of the stream; keep one stream in each file")
 		}
 		return m, nil, false
@@ -95,10 +113,27 @@ func (r *FileReader) nextMessage() (m message, body []byte, ok bool) {
 	return m, r.take(m.bodySize), true
 }
 
+func (r *FileReader) atEnd() bool {
+	if r.stream == nil {
+		return len(r.blocks) == 0
+	}
+	_, err := r.stream.Peek(1)
+	return err == io.EOF
+}
+
 func (r *FileReader) take(size int) []byte {
-	data := r.read(r.next, size)
-	r.next += size
-	return data
+	if r.next += size; r.stream == nil {
+		return r.read(r.next-size, size)
+	}
+	(&budget{limit: r.limits.Bytes}).spend(size)
+	// A damaged length must not be allocated before its bytes have come.
+	data := bytes.NewBuffer(make([]byte, 0, min(size, 16<<20)+bytes.MinRead))
+	if _, err := io.CopyN(data, r.stream, int64(size)); err == io.EOF {
+		failCutShort()
+	} else if err != nil {
+		fail("%w", err)
+	}
+	return data.Bytes()
 }
 
 func (r *FileReader) read(offset, size int) []byte {

@@ -1,6 +1,7 @@
 package arrowipc
 
 import (
+	"errors"
 	"io"
 
 	flatbuffers "github.com/google/flatbuffers/go"
@@ -35,6 +36,41 @@ func (w *FileWriter) Write(batch Batch) (err error) {
 	w.pending = w.writer.appendRecords(w.pending, w.last, -1)
 	w.batches = w.appendBlock(w.batches, start)
 	return w.flush()
+}
+
+// Checkpoint is what a FileWriter needs to go on with a file of Written bytes.
+type Checkpoint struct {
+	Written int
+	Batches []int
+	// Dictionaries is a stream of no rows.
+	Dictionaries []byte
+}
+
+// Checkpoint describes the file so far, which must have a batch.
+func (w *FileWriter) Checkpoint() (_ Checkpoint, err error) {
+	defer catch(&err)
+	w.merger.finish()
+	empty := newGatherer().take(w.last, w.fields, nil)
+	shareDictionaries(empty.Columns, w.last.Columns)
+	return Checkpoint{w.written, w.batches, AppendStream(nil, &Stream{Schema: &Schema{Fields: w.fields}, Batches: []Batch{empty}})}, nil
+}
+
+func shareDictionaries(to, from []Array) {
+	for i := range to {
+		to[i].dictionary = from[i].dictionary
+		shareDictionaries(to[i].Children, from[i].Children)
+	}
+}
+
+// Resume makes a new FileWriter go on from a checkpoint.
+func (w *FileWriter) Resume(c Checkpoint) (err error) {
+	defer catch(&err)
+	dictionaries, err := ParseOwn(c.Dictionaries)
+	if err != nil || len(dictionaries.Batches) != 1 {
+		return errors.Join(errors.New("the checkpoint is damaged"), err)
+	}
+	w.pending, w.written, w.batches, w.last = nil, c.Written, c.Batches, w.merger.merge(dictionaries.Batches[0])
+	return nil
 }
 
 // Close writes the dictionaries and the footer. It does not close the output.

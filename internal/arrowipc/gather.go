@@ -64,6 +64,9 @@ func (g *gatherer) decode(spans []span) []span {
 	encoded := func(s span) bool { return s.array != nil && s.array.Field.Decoded() != s.array.Field }
 	var decoded []span
 	for _, s := range spans {
+		if s.array != nil && s.array.Field.Kind == Null {
+			s.array = nil
+		}
 		if !encoded(s) {
 			decoded = append(decoded, s)
 			continue
@@ -122,15 +125,17 @@ func gatherBits(length int, spans []span, isSet func(span, int) bool) []byte {
 
 func gatherFixed(out *Array, spans []span) {
 	width := out.Field.Width
-	if len(spans) == 1 && spans[0].array != nil {
+	if len(spans) == 1 && spans[0].array != nil && spans[0].array.Field.Width == width {
 		out.Values = spans[0].array.Values[spans[0].from*width : spans[0].to*width]
 		return
 	}
 	out.Values = make([]byte, out.Len*width)
 	rest := out.Values
 	for _, s := range spans {
-		if s.array != nil {
+		if s.array != nil && s.array.Field.Width == width {
 			copy(rest, s.array.Values[s.from*width:s.to*width])
+		} else if s.array != nil {
+			widen(rest, s, out.Field)
 		}
 		rest = rest[s.len()*width:]
 	}

@@ -56,7 +56,7 @@ func TestSplitKeepsEveryRowWithinTheLimits(t *testing.T) {
 			}
 			got = append(got, libraryRows(t, data)...)
 			return nil
-		}))
+		}, nil))
 		wantRows(t, got, rows)
 	})
 }
@@ -72,13 +72,13 @@ func TestSplitCutsDownADictionaryLargerThanAMessage(t *testing.T) {
 	testkit.Must(t, parse(t, payload).Split(Limits{Rows: 5000, Bytes: 4000}, func(_ Range, data []byte) error {
 		got = append(got, libraryRows(t, data)...)
 		return nil
-	}))
+	}, nil))
 	wantRows(t, got, libraryRows(t, payload))
 }
 
 func TestSplitNamesARowThatCannotFit(t *testing.T) {
 	payload := fromJSON(t, arrow.BinaryTypes.String, `["a", "`+strings.Repeat("x", 5000)+`"]`, nil)
-	err := parse(t, payload).Split(Limits{Rows: 9, Bytes: 4000}, func(Range, []byte) error { return nil })
+	err := parse(t, payload).Split(Limits{Rows: 9, Bytes: 4000}, func(Range, []byte) error { return nil }, nil)
 	testkit.WantError(t, err, "row 2", "4000 bytes")
 }
 

@@ -84,6 +84,14 @@ func (p *Parser) Parse(payload []byte) (_ *Stream, err error) {
 	return &p.stream, nil
 }
 
+// MaxOwnBytes is the most that 32-bit offsets allow.
+const MaxOwnBytes = 1<<31 - 1
+
+// ParseOwn reads a stream that Volley wrote, or has read under limits before.
+func ParseOwn(payload []byte) (*Stream, error) {
+	return (&Parser{Limits: Limits{Rows: maxLength, Bytes: MaxOwnBytes}}).Parse(payload)
+}
+
 // reusableBatches keeps only the first batch's memory, the one that is always
 // overwritten, so that no old payload is kept alive.
 func (p *Parser) reusableBatches() []Batch {

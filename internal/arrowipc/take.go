@@ -5,15 +5,15 @@ import (
 	"math"
 )
 
-// Range is the rows from From up to, but not including, To.
-type Range struct{ From, To int }
-
 func newGatherer() *gatherer { return &gatherer{budget: &budget{limit: math.MaxInt32}} }
 
 // EmptyBatch makes a batch of no rows.
 func EmptyBatch(fields []*Field) Batch {
 	return newGatherer().take(Batch{}, fields, nil)
 }
+
+// Nulls makes an array of nothing but nulls.
+func Nulls(f *Field, count int) Array { return newGatherer().gather(f, []span{{nil, 0, count}}) }
 
 func (g *gatherer) take(batch Batch, fields []*Field, ranges []Range) Batch {
 	out := Batch{Columns: make([]Array, len(fields))}
@@ -69,8 +69,9 @@ func (e *RowTooLargeError) Error() string {
 }
 
 // Split writes the rows, in order, as streams of at most limits.Bytes and
-// limits.Rows each. The same stream always splits the same way.
-func (s *Stream) Split(limits Limits, yield func(rows Range, data []byte) error) error {
+// limits.Rows each. The same stream always splits the same way. standIn, if
+// set, gives the stream to yield for a row that does not fit even alone.
+func (s *Stream) Split(limits Limits, yield func(rows Range, data []byte) error, standIn func(row int) ([]byte, error)) error {
 	rows := s.Rows()
 	if rows == 0 {
 		data := AppendStream(nil, &Stream{Schema: s.Schema, Metadata: s.Metadata})
@@ -80,20 +81,26 @@ func (s *Stream) Split(limits Limits, yield func(rows Range, data []byte) error)
 		return yield(Range{}, data)
 	}
 	count := limits.Rows
-	if size := s.size(); size > limits.Bytes {
+	if size := s.Size(); size > limits.Bytes {
 		count = min(count, rowsToFill(rows, size, limits.Bytes))
 	}
 	for from := 0; from < rows; {
 		part := Range{from, from + min(count, rows-from)}
-		data := s.encodePart(part, limits.Bytes)
+		data := s.EncodeRows(part, limits.Bytes)
 		taken := part.To - part.From
-		switch {
-		case data == nil && taken > 1:
-			count = taken / 2
-		case data == nil || len(data) > limits.Bytes:
-			if taken == 1 {
+		if taken == 1 && (data == nil || len(data) > limits.Bytes) {
+			if standIn == nil {
 				return &RowTooLargeError{Row: from, Limit: limits.Bytes}
 			}
+			var err error
+			if data, err = standIn(from); err != nil {
+				return err
+			}
+		}
+		switch {
+		case data == nil:
+			count = taken / 2
+		case len(data) > limits.Bytes && taken > 1:
 			count = rowsToFill(taken, len(data), limits.Bytes)
 		default:
 			if err := yield(part, data); err != nil {
@@ -110,19 +117,21 @@ func rowsToFill(rows, size, limit int) int {
 	return max(1, int(0.9*float64(rows)*float64(limit)/float64(size)))
 }
 
-// encodePart returns nil for rows that are far too large.
-func (s *Stream) encodePart(rows Range, maxBytes int) []byte {
+// EncodeRows writes some rows as a stream. It returns nil for rows that are far
+// larger than maxBytes.
+func (s *Stream) EncodeRows(rows Range, maxBytes int) []byte {
 	part, err := s.Take([]Range{rows}, min(4*maxBytes+1<<20, math.MaxInt32))
 	if err != nil {
 		return nil
 	}
-	if part.dictionarySize() > maxBytes/2 && part.dropUnusedValues() != nil {
+	if part.dictionarySize() > maxBytes/2 && part.DropUnusedValues() != nil {
 		return nil
 	}
 	return AppendStream(nil, part)
 }
 
-func (s *Stream) dropUnusedValues() (err error) {
+// DropUnusedValues shrinks dictionaries to the values that the rows have.
+func (s *Stream) DropUnusedValues() (err error) {
 	defer catch(&err)
 	for i, batch := range s.Batches {
 		m := merger{usedOnly: true}
@@ -132,7 +141,14 @@ func (s *Stream) dropUnusedValues() (err error) {
 	return nil
 }
 
-func (s *Stream) size() int {
+// Size is the bytes of the array's buffers and dictionaries.
+func (a *Array) Size() int {
+	own, dictionaries := sizeOf([]Array{*a})
+	return own + dictionaries
+}
+
+// Size is the bytes of the buffers, without dictionaries.
+func (s *Stream) Size() int {
 	size := 0
 	for _, batch := range s.Batches {
 		own, _ := sizeOf(batch.Columns)

@@ -14,6 +14,9 @@ func Unmarshal(data []byte, into any) error {
 	return json.Unmarshal(quoteSpecials(data), into)
 }
 
+// Valid is json.Valid for the same.
+func Valid(data []byte) bool { return json.Valid(quoteSpecials(data)) }
+
 var specials = [][]byte{[]byte("NaN"), []byte("Infinity"), []byte("-Infinity")}
 
 func quoteSpecials(data []byte) []byte {

@@ -3,10 +3,14 @@ package testkit
 
 import (
 	"flag"
+	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 )
@@ -88,4 +92,42 @@ func WriteFile(t testing.TB, name, content string) string {
 	path := filepath.Join(t.TempDir(), name)
 	Must(t, os.WriteFile(path, []byte(content), 0o600))
 	return path
+}
+
+// Eventually waits for what another process or goroutine will bring about. The
+// limit is far above any honest wait, and measures nothing.
+func Eventually(t Fataler, what string, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting for %s", what)
+			return
+		}
+	}
+}
+
+// Equal ends the test unless the values are deeply equal.
+func Equal[T any](t Fataler, what string, got, want T) {
+	t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		t.Fatalf("%s: got %.2000s, want %.2000s", what, fmt.Sprint(got), fmt.Sprint(want))
+	}
+}
+
+// Buffer is a text that several goroutines write and read.
+type Buffer struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (b *Buffer) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.Write(p)
+}
+
+func (b *Buffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.String()
 }

@@ -2,6 +2,11 @@
 // these, so none may change its meaning.
 package wire
 
+import (
+	"fmt"
+	"strings"
+)
+
 // Format is the version of everything that Volley stores in JetStream.
 const Format = "1"
 
@@ -12,6 +17,8 @@ const (
 	HeaderModelVersion = "Volley-Model-Version"
 	HeaderSource       = "Volley-Source"
 	HeaderError        = "Volley-Error"
+	// HeaderSubject is the subject on which a dead letter's message arrived.
+	HeaderSubject = "Volley-Subject"
 	// HeaderFailed says what a dead letter holds: FailedRows or FailedMessage.
 	HeaderFailed = "Volley-Failed"
 	// HeaderPart is "2/3" on the second of three parts.
@@ -19,6 +26,24 @@ const (
 	// HeaderBytes is "FROM-TO/TOTAL" on a part that was cut by bytes, not rows.
 	HeaderBytes = "Volley-Bytes"
 )
+
+// IsReservedHeader reports whether a header is NATS's or Volley's, and so is not
+// carried from one message to the next.
+func IsReservedHeader(key string) bool {
+	prefix, _, found := strings.Cut(key, "-")
+	return found && (strings.EqualFold(prefix, "Nats") || strings.EqualFold(prefix, "Volley"))
+}
+
+// ParsePart reads HeaderPart. A message without it is part 1 of 1.
+func ParsePart(header string) (part, parts int) {
+	if header == "" {
+		return 1, 1
+	}
+	if _, err := fmt.Sscanf(header, "%d/%d", &part, &parts); err != nil || part < 1 || part > parts {
+		return 1, 1
+	}
+	return part, parts
+}
 
 // Values of HeaderFailed.
 const (
@@ -30,24 +55,45 @@ const (
 
 // Metadata keys of streams and consumers.
 const (
-	MetaFormat = "volley.format"
-	MetaOutput = "volley.output"
+	MetaFormat     = "volley.format"
+	MetaOutput     = "volley.output"
+	MetaDeadLetter = "volley.dead_letter"
+	// MetaUntil is the last sequence that a rescoring consumer scores.
+	MetaUntil = "volley.until"
 )
 
 // ErrorColumn says why a row failed, and is null for one that was scored.
 const ErrorColumn = "_error"
+
+// OutputKey is field metadata that names the model's output behind a column.
+const OutputKey = "volley.output"
+
+// RowColumn says which input row a decoupled model's answer is for. It has
+// field metadata under RowKey, which tells it from a user's column of that name.
+const (
+	RowColumn = "_row"
+	RowKey    = "volley.row"
+)
 
 // A text column with this field metadata holds the untyped cells of a CSV file.
 // They are read as whatever the model wants, and stay text when they are kept.
 const (
 	CellsKey   = "volley.cells"
 	CellsValue = "text"
+	// CellsQuoted marks JSON strings, which are read as cells only by a model
+	// that does not want text.
+	CellsQuoted = "quoted"
+	// DecimalKey says how the cells write a decimal mark: "." or ",", or "?" if
+	// it could be either. Without it, a point is decimal and a comma in doubt.
+	DecimalKey = "volley.decimal"
 )
 
 // Limits on one message.
 const (
 	MaxRows         = 1 << 20
 	MaxDecodedBytes = 64 << 20
+	// MaxHeaderBytes is JetStream's own limit.
+	MaxHeaderBytes = 64 << 10
 )
 
 // Subject is the default subject of a pipeline for "in", "out" or "dead".

@@ -1,0 +1,83 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+
+	"github.com/spf13/cobra"
+
+	"github.com/volley-inference/volley/arrowcodec"
+	"github.com/volley-inference/volley/internal/config"
+	"github.com/volley-inference/volley/internal/files"
+	"github.com/volley-inference/volley/internal/job"
+	"github.com/volley-inference/volley/internal/tables"
+	"github.com/volley-inference/volley/pipeline"
+)
+
+func checkCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "check [SAMPLE]",
+		Short: "Show which column feeds which tensor, and what is wrong",
+		Long: `Show which column of a sample file feeds which tensor, and what is wrong.
+
+With --nats, also vet the streams and the consumer that exist. Nothing is created.`,
+		Example: "  worker check --model examples/penguins.json examples/penguins.csv",
+		Args:    cobra.MaximumNArgs(1),
+	}
+	flags := config.AddFlags(command.Flags(), config.Naming|config.Scoring|config.Serving|config.Reading)
+	command.RunE = func(command *cobra.Command, sample []string) error {
+		setups, err := loadAll(flags)
+		for _, s := range setups {
+			err = errors.Join(err, check(command.Context(), s, sample))
+		}
+		return err
+	}
+	return command
+}
+
+func check(ctx context.Context, s setup, sampleName []string) error {
+	opened, err := s.openModel(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = opened.Close() }()
+	spec := opened.Spec()
+	fmt.Printf("Model %q, version %q\n\n", spec.Name, spec.Version)
+
+	var sample []byte
+	if sources, err := files.Find(ctx, sampleName, tables.IsTable); err != nil {
+		return err
+	} else if len(sources) > 0 {
+		if sample, err = job.Sample(sources[0], s.readOptions()); err != nil {
+			return err
+		}
+	}
+	codec, err := arrowcodec.New(spec, s.Pipeline.Columns, slog.New(slog.DiscardHandler))
+	if err != nil {
+		return err
+	}
+	explanation, problems := codec.Explain(sample)
+	fmt.Print(explanation.Text)
+	return errors.Join(problems, checkStreams(ctx, s))
+}
+
+func checkStreams(ctx context.Context, s setup) error {
+	if s.Remote.URL != "" {
+		b, err := s.connect()
+		if err != nil {
+			return err
+		}
+		defer b.Close()
+		s.Pipeline.JetStream = b.JetStream
+	}
+	warnings, err := pipeline.Check(ctx, s.Pipeline)
+	for _, warning := range warnings {
+		fmt.Println("\nWarning:", warning)
+	}
+	if s.Remote.URL != "" && err == nil && len(warnings) == 0 {
+		fmt.Println("\nThe streams and the consumer are in order, or will be created.")
+	}
+	return err
+}

@@ -1,0 +1,54 @@
+// Worker scores Arrow record batches from NATS JetStream, or from files.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/volley-inference/volley/internal/config"
+	"github.com/volley-inference/volley/internal/suggest"
+)
+
+const exitFailed, exitUsage, exitRowsFailed = 1, 2, 3
+
+func main() { os.Exit(execute()) }
+
+func execute() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	// A second signal ends the process at once.
+	context.AfterFunc(ctx, stop)
+
+	started := false
+	root := &cobra.Command{
+		Use:          "worker",
+		Short:        "Volley scores Arrow record batches from NATS JetStream, or from files",
+		Example:      "  worker score examples/penguins.csv --model examples/penguins.json --output scores.csv\n  worker run --model examples/penguins.json",
+		SilenceUsage: true, SilenceErrors: true,
+		PersistentPreRun: func(*cobra.Command, []string) { started = true },
+	}
+	cobra.EnableCommandSorting = false
+	root.AddCommand(scoreCommand(), runCommand(), checkCommand(), sendCommand(), tailCommand())
+	command, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	for line := range strings.Lines(err.Error()) {
+		fmt.Fprintln(os.Stderr, "worker:", suggest.Printable(strings.TrimSuffix(line, "\n")))
+	}
+	if _, isUsage := errors.AsType[config.UsageError](err); isUsage || !started {
+		fmt.Fprintf(os.Stderr, "See %s --help.\n", command.CommandPath())
+		return exitUsage
+	}
+	if errors.Is(err, errRowsFailed) {
+		return exitRowsFailed
+	}
+	return exitFailed
+}

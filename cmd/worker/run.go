@@ -1,0 +1,101 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/volley-inference/volley/internal/config"
+	"github.com/volley-inference/volley/internal/streams"
+	"github.com/volley-inference/volley/pipeline"
+)
+
+func runCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "run",
+		Short: "Score a stream of messages until stopped",
+		Example: `  worker run --model examples/penguins.json
+  worker run --model grpc://127.0.0.1:8001/fraud --nats nats://127.0.0.1:4222 --keep id
+  worker run --config volley.yaml`,
+		Args: cobra.NoArgs,
+	}
+	flags := config.AddFlags(command.Flags(), config.Naming|config.Scoring|config.Serving|config.Process)
+	rescoreFrom := command.Flags().String("rescore-from", "", "score old messages again from this `START`, a sequence or a time, and then exit")
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		setups, err := loadAll(flags)
+		if err != nil {
+			return err
+		}
+		start, err := parseStart("--rescore-from", *rescoreFrom)
+		if err != nil {
+			return err
+		}
+		for i := range setups {
+			p := &setups[i].Pipeline
+			p.Rescore, p.GiveUpAfter = start, 0
+		}
+		return run(command.Context(), setups)
+	}
+	return command
+}
+
+// parseStart returns nil for no text.
+func parseStart(flag, text string) (*pipeline.Start, error) {
+	if text == "" {
+		return nil, nil
+	}
+	if sequence, err := strconv.ParseUint(text, 10, 64); err == nil {
+		return &pipeline.Start{Sequence: sequence}, nil
+	}
+	for _, layout := range []string{time.RFC3339, time.DateOnly} {
+		if moment, err := time.Parse(layout, text); err == nil {
+			return &pipeline.Start{Time: moment}, nil
+		}
+	}
+	return nil, config.Usage("%s: %q is not a sequence, a date in UTC like 2026-01-31, or a time like 2026-01-31T08:00:00Z", flag, text)
+}
+
+func run(ctx context.Context, setups []setup) error {
+	process := setups[0]
+	names := map[string]bool{}
+	for i := range setups {
+		s := &setups[i]
+		opened, err := s.openModel(ctx)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = opened.Close() }()
+		s.Pipeline.Name, s.Pipeline.Memory = cmp.Or(s.Pipeline.Name, streams.Name(opened.Spec().Name)), process.Pipeline.Memory/len(setups)
+		if names[s.Pipeline.Name] {
+			return config.Usage("two pipelines are called %q; give each its own name:", s.Pipeline.Name)
+		}
+		names[s.Pipeline.Name] = true
+		if _, err := pipeline.Check(ctx, s.Pipeline); err != nil {
+			return config.Usage("%w", err)
+		}
+	}
+	process.limitMemory()
+	b, err := process.connectOrStart(process.Embedded)
+	if err != nil {
+		return err
+	}
+	defer b.Close()
+	process.log.Info("connected", "nats", b.URL)
+
+	group, ctx := errgroup.WithContext(ctx)
+	for _, s := range setups {
+		s.Pipeline.JetStream = b.JetStream
+		group.Go(func() error {
+			if err := pipeline.Run(ctx, s.Pipeline); err != nil {
+				return fmt.Errorf("pipeline %s: %w", s.Pipeline.Name, err)
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}

@@ -1,0 +1,114 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"os"
+	"runtime"
+	"runtime/debug"
+
+	"golang.org/x/term"
+
+	"github.com/volley-inference/volley/internal/backend"
+	"github.com/volley-inference/volley/internal/broker"
+	"github.com/volley-inference/volley/internal/cells"
+	"github.com/volley-inference/volley/internal/config"
+	"github.com/volley-inference/volley/internal/tables"
+)
+
+// setup is the settings of one pipeline, and the ways to open what they name.
+type setup struct {
+	config.Settings
+	log *slog.Logger
+}
+
+func loadAll(flags *config.Flags) ([]setup, error) {
+	all, err := flags.Load()
+	if err != nil {
+		return nil, err
+	}
+	log := newLogger(all[0])
+	setups := make([]setup, len(all))
+	for i, settings := range all {
+		settings.Pipeline.Logger = log
+		setups[i] = setup{settings, log}
+	}
+	return setups, nil
+}
+
+func loadOne(flags *config.Flags) (setup, error) {
+	all, err := loadAll(flags)
+	if err != nil {
+		return setup{}, err
+	}
+	if len(all) > 1 {
+		return setup{}, config.Usage("the config has %d pipelines; choose one with --name", len(all))
+	}
+	return all[0], nil
+}
+
+func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
+
+func newLogger(settings config.Settings) *slog.Logger {
+	var level slog.Level
+	// The settings allow only names that parse.
+	_ = level.UnmarshalText([]byte(settings.LogLevel))
+	options := &slog.HandlerOptions{Level: level}
+	if settings.LogFormat == "json" || settings.LogFormat == "auto" && !isTerminal(os.Stderr) {
+		return slog.New(slog.NewJSONHandler(os.Stderr, options))
+	}
+	options.ReplaceAttr = func(_ []string, a slog.Attr) slog.Attr {
+		if a.Key == slog.TimeKey {
+			return slog.String(a.Key, a.Value.Time().Format("15:04:05"))
+		}
+		return a
+	}
+	return slog.New(slog.NewTextHandler(os.Stderr, options))
+}
+
+// connect reaches --nats, or else the broker that a worker run starts.
+func (s setup) connect() (*broker.Broker, error) {
+	s.Remote.URL = cmp.Or(s.Remote.URL, s.Embedded.Listen)
+	return broker.Connect(s.Remote, s.log)
+}
+
+// connectOrStart reaches --nats, or else starts a broker.
+func (s setup) connectOrStart(embedded broker.Embedded) (*broker.Broker, error) {
+	switch {
+	case s.Remote.URL != "":
+		return s.connect()
+	case s.Remote != broker.Remote{}:
+		return nil, config.Usage("the --nats-* settings need --nats; the embedded broker has no credentials or TLS")
+	}
+	return broker.Start(embedded, s.log)
+}
+
+// openModel sets the pipeline's model, which the caller closes.
+func (s *setup) openModel(ctx context.Context) (backend.Model, error) {
+	if s.Model == "" {
+		return nil, config.Usage("name the model with --model, or with model: in the config")
+	}
+	opened, err := backend.Open(ctx, s.Model, s.Backend, s.log)
+	s.Pipeline.Model = opened
+	return opened, err
+}
+
+func (s setup) readOptions() tables.ReadOptions {
+	decimal := map[string]string{"point": cells.Point, "comma": cells.Comma}[s.Decimal]
+	return tables.ReadOptions{Encoding: s.Encoding, Decimal: decimal, Log: s.log}
+}
+
+// limitMemory tells the collector of --memory, on top of what is loaded by now.
+func (s setup) limitMemory() {
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(int64(s.Pipeline.Memory) + liveHeap())
+	}
+}
+
+func liveHeap() int64 {
+	runtime.GC()
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
+}

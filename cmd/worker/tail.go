@@ -1,0 +1,83 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/spf13/cobra"
+
+	"github.com/volley-inference/volley/internal/arrowipc"
+	"github.com/volley-inference/volley/internal/config"
+	"github.com/volley-inference/volley/internal/streams"
+	"github.com/volley-inference/volley/internal/tables"
+	"github.com/volley-inference/volley/internal/wire"
+)
+
+func tailCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:     "tail SUBJECT",
+		Short:   "Print the rows of Arrow messages as JSON Lines",
+		Long:    "Print the rows of the messages on a subject as JSON Lines, from the oldest on, and wait for more.",
+		Example: "  worker tail volley.penguins.out --rows 10",
+		Args:    cobra.ExactArgs(1),
+	}
+	rows := command.Flags().Uint("rows", 0, "exit after so many `ROWS`")
+	onlyNew := command.Flags().Bool("new", false, "skip the messages that are stored already")
+	flags := config.AddFlags(command.Flags(), 0)
+	command.RunE = func(command *cobra.Command, subject []string) error {
+		all, err := loadAll(flags)
+		if err != nil {
+			return err
+		}
+		if err := streams.CheckSubject("the subject", subject[0], true); err != nil {
+			return config.Usage("%w", err)
+		}
+		return tail(command.Context(), all[0], subject[0], int(*rows), *onlyNew)
+	}
+	return command
+}
+
+var errEnough = errors.New("enough rows")
+
+func tail(ctx context.Context, s setup, subject string, limit int, onlyNew bool) error {
+	b, err := s.connect()
+	if err != nil {
+		return err
+	}
+	defer b.Close()
+	stream, err := s.ensureStream(ctx, b, subject)
+	if err != nil {
+		return err
+	}
+	from := streams.From{Follow: true}
+	if onlyNew {
+		from.Sequence = stream.CachedInfo().State.LastSeq + 1
+	}
+	parser := arrowipc.Parser{Limits: arrowipc.Limits{Rows: wire.MaxRows, Bytes: wire.MaxDecodedBytes}}
+	printed := 0
+	err = streams.Read(ctx, b, stream, subject, from, func(msg jetstream.Msg, meta *jetstream.MsgMetadata) error {
+		table, err := parser.Parse(msg.Data())
+		if err != nil {
+			s.log.Warn("skipping a message that is unreadable", "sequence", meta.Sequence.Stream, "error", err)
+			return nil
+		}
+		for _, batch := range table.Batches {
+			if limit > 0 {
+				batch.Rows = min(batch.Rows, limit-printed)
+			}
+			if _, err := os.Stdout.Write(tables.AppendJSONLines(nil, batch)); err != nil {
+				return err
+			}
+			if printed += batch.Rows; printed == limit && limit > 0 {
+				return errEnough
+			}
+		}
+		return nil
+	})
+	if errors.Is(err, errEnough) || ctx.Err() != nil {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,115 @@
+package broker
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+	"sync/atomic"
+
+	"github.com/gofrs/flock"
+	"github.com/nats-io/nats-server/v2/server"
+)
+
+const embeddedMaxPayload = 8 << 20
+
+// Embedded says how the built-in server runs.
+type Embedded struct {
+	// Listen is HOST:PORT. Empty opens no port.
+	Listen string
+	// Store is the folder of the streams. Empty is a temporary one.
+	Store string
+}
+
+type embeddedServer struct {
+	*server.Server
+	release func()
+}
+
+func startEmbedded(config Embedded, log *slog.Logger) (*embeddedServer, error) {
+	options := &server.Options{JetStream: true, NoSigs: true, DontListen: config.Listen == "", MaxPayload: embeddedMaxPayload}
+	if config.Listen != "" {
+		host, port, err := net.SplitHostPort(config.Listen)
+		if err == nil {
+			options.Port, err = strconv.Atoi(port)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("--broker-listen %q is not HOST:PORT", config.Listen)
+		}
+		options.Host, options.Port = cmp.Or(host, "127.0.0.1"), cmp.Or(options.Port, server.RANDOM_PORT)
+	}
+	store, release, err := claimStore(config.Store)
+	if err != nil {
+		return nil, err
+	}
+	options.StoreDir = store
+	inner, err := server.NewServer(options)
+	if err != nil {
+		release()
+		return nil, fmt.Errorf("embedded broker: %w", err)
+	}
+	s, logger := &embeddedServer{inner, release}, &serverLog{log: log}
+	s.SetLogger(logger, false, false)
+	s.Start()
+	if fatal := logger.fatal.Load(); fatal != nil {
+		s.stop()
+		return nil, fmt.Errorf("embedded broker: %s; to use a server that is already running give --nats, or else choose another --broker-listen or --broker-store", *fatal)
+	}
+	if !s.ReadyForConnections(connectTimeout) {
+		s.stop()
+		return nil, errors.New("the embedded broker did not start in time")
+	}
+	return s, nil
+}
+
+// claimStore keeps a second server from opening, and so damaging, a store.
+func claimStore(store string) (dir string, release func(), err error) {
+	if store == "" {
+		dir, err = os.MkdirTemp("", "volley-broker-")
+		return dir, func() { _ = os.RemoveAll(dir) }, err
+	}
+	if err := os.MkdirAll(store, 0o750); err != nil {
+		return "", nil, fmt.Errorf("--broker-store: %w", err)
+	}
+	lock := flock.New(filepath.Join(store, "lock"))
+	switch locked, err := lock.TryLock(); {
+	case err != nil:
+		return "", nil, fmt.Errorf("--broker-store: %w", err)
+	case !locked:
+		return "", nil, fmt.Errorf("another worker runs a broker in %q; join it with --nats, or choose another --broker-store", store)
+	}
+	return store, func() { _ = lock.Close() }, nil
+}
+
+func (s *embeddedServer) stop() {
+	s.Shutdown()
+	s.WaitForShutdown()
+	s.release()
+}
+
+// serverLog keeps the server's fatal error, which it reports in no other way.
+type serverLog struct {
+	log   *slog.Logger
+	fatal atomic.Pointer[string]
+}
+
+func (l *serverLog) Fatalf(format string, args ...any) {
+	text := fmt.Sprintf(format, args...)
+	l.fatal.CompareAndSwap(nil, &text)
+}
+
+func (l *serverLog) Errorf(format string, args ...any) {
+	l.log.Error("embedded broker: " + fmt.Sprintf(format, args...))
+}
+
+func (l *serverLog) Warnf(format string, args ...any) {
+	l.log.Warn("embedded broker: " + fmt.Sprintf(format, args...))
+}
+
+func (l *serverLog) Noticef(string, ...any) {}
+func (l *serverLog) Debugf(string, ...any)  {}
+func (l *serverLog) Tracef(string, ...any)  {}

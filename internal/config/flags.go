@@ -1,0 +1,109 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+
+	"github.com/spf13/pflag"
+)
+
+// Flags are the settings on one command's line.
+type Flags struct {
+	groups Group
+	file   string
+	given  map[string]*flagValue
+}
+
+// flagValue only collects, as a flag is applied after the file and the environment.
+type flagValue struct {
+	setting
+	texts []string
+}
+
+func (v *flagValue) String() string { return v.shown() }
+func (v *flagValue) Type() string   { return v.placeholder }
+
+func (v *flagValue) Set(text string) error {
+	v.texts = append(v.texts, text)
+	return nil
+}
+
+// AddFlags gives a command the settings of some groups, and --config.
+func AddFlags(set *pflag.FlagSet, groups Group) *Flags {
+	f := &Flags{groups: groups | Connection, given: map[string]*flagValue{}}
+	set.SortFlags = false
+	for _, s := range new(defaults()).table() {
+		if s.group&f.groups == 0 {
+			continue
+		}
+		f.given[s.key] = &flagValue{setting: s}
+		if flag := set.VarPF(f.given[s.key], s.flag(), "", s.description()); s.placeholder == "" {
+			flag.NoOptDefVal = "true"
+		}
+	}
+	set.StringVar(&f.file, "config", "", "YAML `FILE` of settings")
+	return f
+}
+
+// UsageError is a mistake on the command line.
+type UsageError struct{ error }
+
+// Usage makes a UsageError.
+func Usage(format string, args ...any) error { return UsageError{fmt.Errorf(format, args...)} }
+
+// Load returns the settings of each pipeline, of which there is at least one.
+// Among several in a file, --name chooses one.
+func (f *Flags) Load() ([]Settings, error) {
+	all := []Settings{defaults()}
+	if path := cmp.Or(f.file, os.Getenv("VOLLEY_CONFIG")); path != "" {
+		var err error
+		if all, err = readFile(path); err != nil {
+			return nil, UsageError{err}
+		}
+		if all, err = f.choose(all, path); err != nil {
+			return nil, err
+		}
+	}
+	for i := range all {
+		if err := f.apply(&all[i]); err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
+}
+
+func (f *Flags) choose(all []Settings, path string) ([]Settings, error) {
+	name := os.Getenv("VOLLEY_NAME")
+	if flag := f.given["name"]; flag != nil && len(flag.texts) > 0 {
+		name = flag.texts[len(flag.texts)-1]
+	}
+	if name == "" || len(all) == 1 {
+		return all, nil
+	}
+	for _, s := range all {
+		if s.Pipeline.Name == name {
+			return []Settings{s}, nil
+		}
+	}
+	return nil, Usage("--name: no pipeline in %s has name: %s", path, name)
+}
+
+func (f *Flags) apply(settings *Settings) error {
+	for _, s := range settings.table() {
+		flag := f.given[s.key]
+		if flag == nil {
+			continue
+		}
+		source, texts := "--"+s.flag(), flag.texts
+		if value := os.Getenv(s.variable()); len(texts) == 0 && value != "" {
+			source, texts = s.variable(), []string{value}
+		}
+		if len(texts) > 0 {
+			if err := s.set(texts); err != nil {
+				return Usage("%s: %w", source, err)
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,113 @@
+// Package config merges flags, the environment and the config file.
+package config
+
+import (
+	"strings"
+	"time"
+
+	"github.com/volley-inference/volley/arrowcodec"
+	"github.com/volley-inference/volley/internal/backend"
+	"github.com/volley-inference/volley/internal/broker"
+	"github.com/volley-inference/volley/pipeline"
+)
+
+// Settings are those of one pipeline, and of the process that it runs in.
+type Settings struct {
+	Remote              broker.Remote
+	Embedded            broker.Embedded
+	Listen              string
+	Pprof               bool
+	LogLevel, LogFormat string
+
+	Model    string
+	Backend  backend.Options
+	Pipeline pipeline.Config
+	Sinks    []string
+	// Encoding and Decimal say how text files are written.
+	Encoding, Decimal string
+}
+
+func defaults() Settings {
+	return Settings{
+		Embedded: broker.Embedded{Listen: "127.0.0.1:4222", Store: "volley-data"},
+		LogLevel: "info", LogFormat: "auto",
+		Pipeline: pipeline.Config{MaxDelay: time.Millisecond, Timeout: time.Minute, DrainTimeout: 20 * time.Second, Memory: 512 << 20, GiveUpAfter: time.Minute},
+	}
+}
+
+// Group is a set of settings that commands take together.
+type Group uint8
+
+// The groups.
+const (
+	// Connection and Process hold for all pipelines of a process.
+	Connection Group = 1 << iota
+	Process
+	// Naming finds a pipeline on the server.
+	Naming
+	Scoring
+	Serving
+	Reading
+	Offline
+)
+
+// setting is one flag, config key and environment variable.
+type setting struct {
+	key, placeholder string
+	group            Group
+	target           any
+	help             string
+}
+
+func (s setting) flag() string { return strings.ReplaceAll(s.key, "_", "-") }
+
+func (s setting) variable() string { return "VOLLEY_" + strings.ToUpper(s.key) }
+
+// table is the one list of settings, from which all else is made.
+func (s *Settings) table() []setting {
+	p, c := &s.Pipeline, &s.Pipeline.Columns
+	return []setting{
+		{"model", "REF", Scoring, &s.Model, "model file or folder, or its address on a server"},
+		{"name", "NAME", Naming, &p.Name, "name of the pipeline; by default the model's"},
+		{"input", "SUBJECT", Naming, &p.Input, "subject to read; by default volley.NAME.in"},
+		{"output", "SUBJECT", Serving, &p.Output, "subject of the results; by default volley.NAME.out"},
+		{"dead_letter", "SUBJECT", Naming, &p.DeadLetter, "subject of failed rows; by default volley.NAME.dead"},
+
+		{"keep", "COL,...", Scoring, (*names)(&c.Keep), "columns to copy to the result; by default those the model does not use"},
+		{"features", "COL,...", Scoring, (*names)(&c.Features), "columns that feed the model, in its order, if its own names do not say"},
+		{"nulls", "POLICY", Scoring, choice{(*string)(&c.Nulls), nullPolicies}, "what a null becomes"},
+		{"fill", "VALUE", Scoring, &c.Fill, "value that stands in for a null"},
+		{"rename", "OUTPUT=NAME", Scoring, &c.Rename, "name of an output's column"},
+		{"trees", "WHICH", Scoring, choice{&s.Backend.Trees, []string{"all", "best"}}, "trees to use of an XGBoost model that stopped early"},
+
+		{"max_batch_size", "ROWS", Scoring, &p.MaxBatchSize, "most rows in a call; by default what the model takes"},
+		{"max_batch_bytes", "SIZE", Scoring, (*size)(&p.MaxBatchBytes), "most input bytes in a call; by default what the model takes"},
+		{"max_delay", "TIME", Scoring, (*delay)(&p.MaxDelay), "how long a row waits for its batch to fill"},
+		{"concurrency", "N", Scoring, (*automatic)(&p.Concurrency), "calls in flight, or auto"},
+		{"timeout", "TIME", Scoring, &p.Timeout, "how long one call may take"},
+		{"ack_wait", "TIME", Scoring, &p.AckWait, "how soon a dead worker's messages go to another; 15s for a new consumer"},
+		{"drain_timeout", "TIME", Serving, &p.DrainTimeout, "how long held messages are worked on after SIGTERM"},
+		{"replicas", "N", Serving, &p.Replicas, "replicas of the streams that are created; by default 3 in a cluster"},
+		{"give_up_after", "TIME", Offline, &p.GiveUpAfter, "how long to wait for a model that is away or fails on everything; 0 is for ever"},
+
+		{"encoding", "NAME", Reading, &s.Encoding, "encoding of text files that are not UTF-8, such as windows-1252"},
+		{"decimal", "MARK", Reading, choice{&s.Decimal, []string{"point", "comma"}}, "decimal mark in CSV; by default the file's numbers tell"},
+
+		{"nats", "URL", Connection, &s.Remote.URL, "NATS server; run and score start their own without it"},
+		{"nats_creds", "FILE", Connection, &s.Remote.Creds, "NATS credentials file"},
+		{"nats_nkey", "FILE", Connection, &s.Remote.NKey, "file with an NKey seed"},
+		{"nats_ca", "FILE", Connection, &s.Remote.CA, "certificate authority of the NATS server"},
+		{"nats_cert", "FILE", Connection, &s.Remote.Cert, "client certificate for NATS"},
+		{"nats_key", "FILE", Connection, &s.Remote.Key, "key of that certificate"},
+		{"nats_domain", "NAME", Connection, &s.Remote.Domain, "JetStream domain"},
+		{"log_level", "LEVEL", Connection, choice{&s.LogLevel, []string{"debug", "info", "warn", "error"}}, "least level to log"},
+		{"log_format", "FORMAT", Connection, choice{&s.LogFormat, []string{"auto", "text", "json"}}, "auto is text on a terminal"},
+		{"broker_listen", "HOST:PORT", Process, &s.Embedded.Listen, "address of the embedded broker"},
+		{"broker_store", "FOLDER", Process, &s.Embedded.Store, "where the embedded broker keeps its streams"},
+		{"memory", "SIZE", Process | Offline, (*size)(&p.Memory), "memory that the worker keeps within, besides a model that it loads"},
+	}
+}
+
+var nullPolicies = []string{
+	string(arrowcodec.NullsNaN), string(arrowcodec.NullsReject), string(arrowcodec.NullsFill), string(arrowcodec.NullsMask),
+}

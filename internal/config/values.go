@@ -1,0 +1,165 @@
+package config
+
+import (
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+)
+
+type (
+	// names is a list that one text can hold, with commas between its items.
+	names []string
+	// size is a number of bytes.
+	size int
+	// automatic is a count, or 0 for "auto".
+	automatic int
+	// delay is a duration whose zero does not mean the default.
+	delay  time.Duration
+	choice struct {
+		value   *string
+		allowed []string
+	}
+)
+
+// isList reports whether the setting takes several values.
+func (s setting) isList() bool {
+	switch s.target.(type) {
+	case *names, *[]string, *map[string]string:
+		return true
+	}
+	return false
+}
+
+// set takes each time that a flag was given, or a variable, or a YAML scalar.
+func (s setting) set(texts []string) error {
+	if _, isNames := s.target.(*names); !isNames {
+		if _, isPairs := s.target.(*map[string]string); !isPairs {
+			return s.setItems(texts)
+		}
+	}
+	items := []string{}
+	for _, text := range texts {
+		reader := csv.NewReader(strings.NewReader(text))
+		reader.TrimLeadingSpace = true
+		records, err := reader.ReadAll()
+		if err != nil {
+			return errors.New("put commas between the names, and double quotes around one that holds a comma")
+		}
+		items = append(items, slices.DeleteFunc(slices.Concat(records...), func(item string) bool { return item == "" })...)
+	}
+	return s.setItems(items)
+}
+
+func (s setting) setItems(items []string) error {
+	switch target := s.target.(type) {
+	case *names:
+		*target = items
+	case *[]string:
+		*target = items
+	case *map[string]string:
+		*target = map[string]string{}
+		for _, item := range items {
+			from, to, _ := strings.Cut(item, "=")
+			if (*target)[from] = to; from == "" || to == "" {
+				return fmt.Errorf("%q is not %s", item, s.placeholder)
+			}
+		}
+	default:
+		return s.setOne(items[len(items)-1])
+	}
+	return nil
+}
+
+func (s setting) setOne(text string) (err error) {
+	switch target := s.target.(type) {
+	case *string:
+		*target = text
+	case *any:
+		*target = text
+	case choice:
+		if *target.value = strings.ToLower(text); !slices.Contains(target.allowed, *target.value) {
+			return fmt.Errorf("%q is not one of %s", text, strings.Join(target.allowed, ", "))
+		}
+	case *bool:
+		if *target, err = strconv.ParseBool(text); err != nil {
+			return fmt.Errorf("%q is not true or false", text)
+		}
+	case *int:
+		*target, err = parseCount(text)
+	case *automatic:
+		if *target = 0; text != "auto" {
+			*(*int)(target), err = parseCount(text)
+		}
+	case *size:
+		*(*int)(target), err = ParseSize(text)
+	case *time.Duration:
+		*target, err = ParseDuration(text)
+	case *delay:
+		var d time.Duration
+		d, err = ParseDuration(text)
+		*target = delay(max(d, 1))
+	}
+	return err
+}
+
+func parseCount(text string) (int, error) {
+	count, err := strconv.Atoi(text)
+	if err != nil || count < 1 || count > 1<<30 {
+		return 0, fmt.Errorf("%q is not a whole number from 1 to %d", text, 1<<30)
+	}
+	return count, nil
+}
+
+// ParseSize reads a number of bytes, with or without a unit.
+func ParseSize(text string) (int, error) {
+	bytes, err := humanize.ParseBytes(text)
+	if err != nil || bytes < 1 || bytes > 1<<50 {
+		return 0, fmt.Errorf("%q is not a size like 500kB, 64MiB or 2GiB", text)
+	}
+	return int(bytes), nil
+}
+
+// ParseDuration reads a time that is not negative.
+func ParseDuration(text string) (time.Duration, error) {
+	d, err := time.ParseDuration(text)
+	if err != nil || d < 0 {
+		return 0, fmt.Errorf("%q is not a time like 500ms, 30s or 1h", text)
+	}
+	return d, nil
+}
+
+// shown is the value as help prints it, or "" for one that is unset.
+func (s setting) shown() string {
+	switch target := s.target.(type) {
+	case *string:
+		return *target
+	case choice:
+		return *target.value
+	case *automatic:
+		return "auto"
+	case *delay:
+		return time.Duration(*target).String()
+	case *time.Duration:
+		if *target > 0 {
+			return target.String()
+		}
+	case *size:
+		if *target > 0 {
+			return fmt.Sprintf("%dMiB", *target>>20)
+		}
+	}
+	return ""
+}
+
+func (s setting) description() string {
+	if c, ok := s.target.(choice); ok {
+		return s.help + ": " + strings.Join(c.allowed, ", ")
+	}
+	return s.help
+}

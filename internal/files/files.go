@@ -1,0 +1,190 @@
+// Package files finds and opens the files that a user names, on disk or in S3,
+// and publishes finished ones.
+package files
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/volley-inference/volley/internal/suggest"
+)
+
+// File is an open Source. ReadAt does not work on one that is read Once.
+type File interface {
+	io.ReadCloser
+	io.ReaderAt
+}
+
+// Source is one input file.
+type Source struct {
+	// Name is a path or an s3:// address, or "-" for standard input.
+	Name string
+	Size int64
+	// Stamp changes when the content does.
+	Stamp string
+	// Once marks a pipe.
+	Once       bool
+	Partitions []Partition
+	Open       func() (File, error) `json:"-"`
+}
+
+// Partition is a folder on the way to a file, named as Hive does: NAME=VALUE.
+type Partition struct {
+	Name, Value string
+	Null        bool
+}
+
+// Label names the source in messages.
+func (s Source) Label() string {
+	if s.Name == "-" {
+		return "standard input"
+	}
+	return suggest.Printable(s.Name)
+}
+
+// Find expands folders and globs, in the order of their names. In a folder it
+// takes the files that isTable accepts, and none that are hidden.
+func Find(ctx context.Context, names []string, isTable func(name string) bool) ([]Source, error) {
+	var sources []Source
+	for _, name := range names {
+		var found []Source
+		var err error
+		switch {
+		case name == "-":
+			found = []Source{{Name: name, Once: true, Open: func() (File, error) { return os.Stdin, nil }}}
+		case IsS3(name):
+			found, err = findInS3(ctx, name, isTable)
+		default:
+			found, err = findOnDisk(name, isTable)
+		}
+		if err == nil && len(found) == 0 {
+			err = errors.New("no Parquet, Arrow, CSV, TSV or JSON Lines file is there")
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", suggest.Printable(name), err)
+		}
+		slices.SortFunc(found, func(a, b Source) int { return strings.Compare(a.Name, b.Name) })
+		sources = append(sources, found...)
+	}
+	for i := range sources {
+		sources[i].Partitions = partitions(filepath.ToSlash(sources[i].Name))
+	}
+	return sources, nil
+}
+
+func isGlob(name string) bool { return strings.ContainsAny(name, "*?[{") }
+
+// isHidden is true of what Spark and Volley keep beside their data.
+func isHidden(relative string) bool {
+	return slices.ContainsFunc(strings.Split(relative, "/"), func(part string) bool {
+		return part != "." && strings.HasPrefix(part, ".") || strings.HasPrefix(part, "_") && !strings.Contains(part, "=")
+	})
+}
+
+func findOnDisk(name string, isTable func(string) bool) ([]Source, error) {
+	info, err := os.Stat(name)
+	if errors.Is(err, fs.ErrNotExist) && isGlob(name) {
+		return expandGlob(name, isTable)
+	} else if err != nil {
+		return nil, errors.Unwrap(err)
+	}
+	if !info.IsDir() {
+		return []Source{{
+			Name: name, Size: info.Size(), Stamp: fmt.Sprint(info.ModTime().UnixNano()), Once: !info.Mode().IsRegular(),
+			Open: func() (File, error) { return os.Open(name) },
+		}}, nil
+	}
+	entries, err := os.ReadDir(name)
+	var sources []Source
+	for _, entry := range entries {
+		path := filepath.Join(name, entry.Name())
+		if info, err := os.Stat(path); isHidden(entry.Name()) || !isTable(path) && (err != nil || !info.IsDir()) {
+			continue
+		}
+		found, err := findOnDisk(path, isTable)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", suggest.Printable(entry.Name()), err)
+		}
+		sources = append(sources, found...)
+	}
+	return sources, err
+}
+
+func expandGlob(pattern string, isTable func(string) bool) ([]Source, error) {
+	matches, err := doublestar.FilepathGlob(pattern, doublestar.WithFailOnIOErrors())
+	base, _ := doublestar.SplitPattern(filepath.ToSlash(pattern))
+	var sources []Source
+	seen := map[string]bool{}
+	for _, match := range matches {
+		if relative, _ := filepath.Rel(base, match); isHidden(filepath.ToSlash(relative)) {
+			continue
+		}
+		found, err := findOnDisk(match, isTable)
+		if err != nil {
+			return nil, err
+		}
+		for _, source := range found {
+			if !seen[source.Name] {
+				sources, seen[source.Name] = append(sources, source), true
+			}
+		}
+	}
+	return sources, err
+}
+
+func partitions(path string) []Partition {
+	var found []Partition
+	folders := strings.Split(path, "/")
+	for _, folder := range folders[:len(folders)-1] {
+		if name, value, ok := strings.Cut(folder, "="); ok && name != "" {
+			found = append(found, Partition{unescape(name), unescape(value), value == "__HIVE_DEFAULT_PARTITION__"})
+		}
+	}
+	return found
+}
+
+func unescape(text string) string {
+	if plain, err := url.PathUnescape(text); err == nil {
+		text = plain
+	}
+	return strings.ToValidUTF8(text, "\uFFFD")
+}
+
+// Same reports whether two names lead to one file.
+func Same(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return a == b || errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}
+
+// Publish moves a finished file to its destination, where it appears whole or
+// not at all. On disk, both must be in one file system.
+func Publish(ctx context.Context, file *os.File, destination string) error {
+	if IsS3(destination) {
+		if err := upload(ctx, file, destination); err != nil {
+			return fmt.Errorf("uploading %s: %w", destination, err)
+		}
+		return os.Remove(file.Name())
+	}
+	if err := file.Sync(); err != nil {
+		return err
+	}
+	if err := os.Rename(file.Name(), destination); err != nil {
+		return err
+	}
+	folder, err := os.Open(filepath.Dir(destination))
+	if err != nil {
+		return err
+	}
+	return errors.Join(folder.Sync(), folder.Close())
+}

@@ -1,0 +1,155 @@
+package job
+
+import (
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/volley-inference/volley/internal/arrowipc"
+	"github.com/volley-inference/volley/internal/results"
+	"github.com/volley-inference/volley/internal/suggest"
+)
+
+const (
+	maxFineBins = 200
+	maxBins     = 12
+	finestPower = -9
+	barWidth    = 30
+)
+
+// Histogram is the spread of one output. A list counts with its largest value.
+type Histogram struct {
+	Column string `json:"column"`
+	IsList bool   `json:"largest_of_list"`
+	Bins   []Bin  `json:"bins"`
+
+	// While the job runs, bin i of Fine starts at i times ten to the Power.
+	Fine  map[int]int64 `json:"fine,omitempty"`
+	Power int           `json:"power,omitempty"`
+}
+
+// Bin counts the scores from From up to, but not including, To.
+type Bin struct {
+	From float64 `json:"from"`
+	To   float64 `json:"to"`
+	Rows int64   `json:"rows"`
+}
+
+func isNumber(f *arrowipc.Field) bool { return f.Kind == arrowipc.Float || f.Kind == arrowipc.Int }
+
+// newHistogram takes the model's first output of numbers, if there is one.
+func newHistogram(table *results.Table) *Histogram {
+	for _, f := range table.Outputs() {
+		if isNumber(f) || f.IsList() && isNumber(f.Children[0]) {
+			return &Histogram{Column: f.Name, IsList: f.IsList(), Power: finestPower}
+		}
+	}
+	return nil
+}
+
+func (h *Histogram) addTable(table *results.Table) {
+	if h == nil {
+		return
+	}
+	at := slices.IndexFunc(table.Schema.Fields, func(f *arrowipc.Field) bool { return f.Name == h.Column })
+	var values []float64
+	for _, batch := range table.Batches {
+		for row := 0; at >= 0 && row < batch.Rows; row++ {
+			if value := largest(&batch.Columns[at], row); math.Abs(value) < 1e300 {
+				values = append(values, value)
+			}
+		}
+	}
+	if len(values) > 0 {
+		h.add(values)
+	}
+}
+
+// largest is NaN or -Inf where there is no number.
+func largest(a *arrowipc.Array, i int) float64 {
+	switch f := a.Field; {
+	case !a.Marked(i):
+		return math.Inf(-1)
+	case f.IsList():
+		most := math.Inf(-1)
+		for item, end := a.Items(i); item < end; item++ {
+			most = max(most, largest(&a.Children[0], item))
+		}
+		return most
+	case f.Kind == arrowipc.Float:
+		return a.Float(i)
+	case f.Kind == arrowipc.Int && f.Signed:
+		return float64(a.Int(i))
+	case f.Kind == arrowipc.Int:
+		return float64(a.Uint(i))
+	}
+	return math.NaN()
+}
+
+func floorDiv(a, b int) int { return int(math.Floor(float64(a) / float64(b))) }
+
+func (h *Histogram) add(values []float64) {
+	low, high := slices.Min(values), slices.Max(values)
+	for bin := range h.Fine {
+		low, high = min(low, float64(bin)*math.Pow10(h.Power)), max(high, float64(bin)*math.Pow10(h.Power))
+	}
+	for max(high-low, max(high, -low)/1e9)/math.Pow10(h.Power) > maxFineBins {
+		h.Fine, h.Power = merge(h.Fine, 10), h.Power+1
+	}
+	scale := math.Pow10(-h.Power)
+	first := int(math.Floor(low * scale))
+	var counts [maxFineBins + 3]int64
+	for _, value := range values {
+		counts[int(math.Floor(value*scale))-first]++
+	}
+	h.Fine = merge(h.Fine, 1)
+	for i, count := range counts {
+		if count > 0 {
+			h.Fine[first+i] += count
+		}
+	}
+}
+
+func merge(bins map[int]int64, by int) map[int]int64 {
+	merged := map[int]int64{}
+	for bin, count := range bins {
+		merged[floorDiv(bin, by)] += count
+	}
+	return merged
+}
+
+// coarse joins the fine bins into a few with round edges.
+func (h *Histogram) coarse() *Histogram {
+	if h == nil || len(h.Fine) == 0 {
+		return nil
+	}
+	used := slices.Sorted(maps.Keys(h.Fine))
+	steps := []int{1, 2, 5, 10, 20, 50}
+	step := steps[slices.IndexFunc(steps, func(step int) bool { return floorDiv(used[len(used)-1], step)-floorDiv(used[0], step) < maxBins })]
+	edge := func(bin int) float64 {
+		value, _ := strconv.ParseFloat(strconv.Itoa(bin*step)+"e"+strconv.Itoa(h.Power), 64)
+		return value
+	}
+	out, bins := &Histogram{Column: h.Column, IsList: h.IsList}, merge(h.Fine, step)
+	for bin := floorDiv(used[0], step); bin <= floorDiv(used[len(used)-1], step); bin++ {
+		out.Bins = append(out.Bins, Bin{edge(bin), edge(bin + 1), bins[bin]})
+	}
+	return out
+}
+
+func (h *Histogram) print(line func(string, ...any)) {
+	if h == nil {
+		return
+	}
+	if h.IsList {
+		line("\n%s, the largest of each row:", suggest.Printable(h.Column))
+	} else {
+		line("\n%s:", suggest.Printable(h.Column))
+	}
+	most := slices.MaxFunc(h.Bins, func(a, b Bin) int { return int(a.Rows - b.Rows) }).Rows
+	for _, bin := range h.Bins {
+		line("%9d  %8g to %-8g %s", bin.Rows, bin.From, bin.To, strings.Repeat("#", int((bin.Rows*barWidth+most-1)/most)))
+	}
+}

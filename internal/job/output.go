@@ -1,0 +1,275 @@
+package job
+
+import (
+	"bufio"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/volley-inference/volley/internal/arrowipc"
+	"github.com/volley-inference/volley/internal/files"
+	"github.com/volley-inference/volley/internal/results"
+	"github.com/volley-inference/volley/internal/tables"
+)
+
+const (
+	// A checkpoint ends a row group. Groups grow with the rows written, so that a
+	// kill costs a small share of a small job and a large job has large groups.
+	checkpointShare = 16
+	maxGroupRows    = 1 << 18
+	maxGroupBytes   = 32 << 20
+	// maxWaitingBytes bounds the failed rows that wait for the model's columns to show.
+	maxWaitingBytes = 64 << 20
+)
+
+// scored is a chunk with its result.
+type scored struct {
+	*chunk
+	version string
+	parts   []*results.Table
+}
+
+func (s scored) hasScores() bool {
+	for _, part := range s.parts {
+		for row := range part.All() {
+			if !row.Failed() {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// output is the job's file, while it is being written.
+type output struct {
+	config Config
+	// scratch is nil for standard output.
+	scratch  *scratch
+	state    state
+	resumeAt place
+
+	buffer *bufio.Writer
+	writer *tables.Writer
+	// waiting holds results until the columns of the file are known.
+	waiting               []scored
+	waitingBytes          int
+	groupRows, groupBytes int
+	// verified says that this run has had scores of the state's version.
+	verified bool
+}
+
+func openOutput(ctx context.Context, config Config) (*output, error) {
+	o := &output{config: config, state: newState(config)}
+	var out io.Writer = config.Stdout
+	if config.Output != "" {
+		if files.IsS3(config.Output) {
+			if err := files.CheckBucket(ctx, config.Output); err != nil {
+				return nil, err
+			}
+		}
+		var err error
+		if o.scratch, err = openScratch(config.Output); err != nil {
+			return nil, fmt.Errorf("--output %s: %w", config.Output, err)
+		}
+		if o.state, err = o.scratch.recover(o.state, config.Log); err != nil {
+			o.close()
+			return nil, err
+		}
+		out = o.scratch
+	}
+	o.buffer, o.resumeAt = bufio.NewWriterSize(out, 256<<10), o.state.Next
+	if o.state.Writer == nil {
+		return o, nil
+	}
+	config.Log.Info("resuming", "rows_done", o.state.Summary.Rows)
+	o.state.Summary.Resumed = o.state.Summary.Rows
+	schema, err := arrowipc.ParseOwn(o.state.Schema)
+	if err == nil {
+		err = o.start(schema.Schema.Fields, schema.Metadata)
+	}
+	if err != nil {
+		o.close()
+		return nil, fmt.Errorf("resuming: %w; remove %s to start afresh", err, o.scratch.folder)
+	}
+	return o, nil
+}
+
+// restart drops what an earlier run wrote.
+func (o *output) restart() error {
+	*o = output{config: o.config, scratch: o.scratch, state: newState(o.config), buffer: o.buffer}
+	o.buffer.Reset(o.scratch)
+	return o.scratch.reset()
+}
+
+func (o *output) start(fields []*arrowipc.Field, metadata []arrowipc.KeyValue) (err error) {
+	options := o.config.Write
+	options.Resume, o.state.Schema = o.state.Writer, arrowipc.AppendSchema(nil, fields, metadata)
+	if o.writer, err = tables.NewWriter(o.buffer, fields, metadata, options); err == nil {
+		o.writer.Escaped += o.state.Summary.Escaped
+	}
+	return err
+}
+
+func (o *output) add(s scored) error {
+	hasScores := s.hasScores()
+	if hasScores {
+		if err := o.checkVersion(s.version); err != nil {
+			return err
+		}
+	}
+	if o.writer != nil {
+		return o.write(s)
+	}
+	o.waiting = append(o.waiting, s)
+	for _, part := range s.parts {
+		o.waitingBytes += part.Size()
+	}
+	if hasScores || o.waitingBytes > maxWaitingBytes {
+		return o.release()
+	}
+	return nil
+}
+
+func (o *output) checkVersion(version string) error {
+	switch known := &o.state.Summary.ModelVersion; {
+	case *known == "" || *known == version:
+		*known, o.verified = version, true
+		return nil
+	case !o.verified:
+		return errOutdated
+	default:
+		return fmt.Errorf("the model changed from version %q to %q in the middle of the job; run it again, with a version in --model if that may recur", *known, version)
+	}
+}
+
+// release starts the file with the columns of the latest result, and writes all that waited.
+func (o *output) release() error {
+	last := o.waiting[len(o.waiting)-1].parts[0]
+	fields := slices.Clone(last.Schema.Fields)
+	for i, f := range fields {
+		if len(o.config.Sources) > 1 {
+			// Another file may have nulls, or other layouts and dictionaries.
+			fields[i] = arrowipc.Plain(f, false)
+			fields[i].Nullable = true
+		}
+	}
+	if err := o.start(fields, last.Metadata); err != nil {
+		return err
+	}
+	for _, s := range o.waiting {
+		if err := o.write(s); err != nil {
+			return err
+		}
+	}
+	o.waiting = nil
+	return nil
+}
+
+func (o *output) write(s scored) error {
+	summary := &o.state.Summary
+	first := 0
+	for _, part := range s.parts {
+		summary.addResult(s.chunk, part, first)
+		for _, batch := range part.Batches {
+			batch = relabel(s.chunk, part, batch, first, summary.Rows)
+			conformed, err := tables.Conform(part.Schema.Fields, batch, o.writer.Fields)
+			if err != nil {
+				return fmt.Errorf("%s: %w; keep only columns that all inputs share with --keep, or score them apart", s.label, err)
+			}
+			if err := o.writer.Write(conformed); err != nil {
+				return err
+			}
+			first += batch.Rows
+		}
+		o.groupRows, o.groupBytes = o.groupRows+part.Rows(), o.groupBytes+part.Size()
+	}
+	summary.addChunk(s.chunk)
+	o.state.Next = place{s.start.Source, s.start.Row + int64(s.rows)}
+	if o.groupRows > 0 && (int64(o.groupRows)*checkpointShare >= summary.Rows || o.groupRows >= maxGroupRows || o.groupBytes >= maxGroupBytes) {
+		return o.checkpoint()
+	}
+	if o.scratch == nil {
+		return o.buffer.Flush()
+	}
+	return nil
+}
+
+// relabel makes errors name their place in the file, and _row count through the
+// whole input. The batch starts at row first of the result.
+func relabel(c *chunk, part *results.Table, batch arrowipc.Batch, first int, rowsBefore int64) arrowipc.Batch {
+	last, decoupled := len(batch.Columns)-1, part.IsDecoupled()
+	reasons := &batch.Columns[last]
+	if reasons.Nulls == batch.Rows && !decoupled {
+		return batch
+	}
+	var located, numbers arrowipc.Array
+	located.Reset(reasons.Field)
+	numbers.Reset(batch.Columns[max(0, last-1)].Field)
+	for at := range batch.Rows {
+		row := first + at
+		if decoupled {
+			row = int(batch.Columns[last-1].Int(at))
+			numbers.AppendFixed(binary.LittleEndian.AppendUint64(nil, uint64(rowsBefore+int64(row))))
+		}
+		if reasons.Marked(at) {
+			located.AppendBytes(fmt.Appendf(nil, "%s: %s", c.locate(row), reasons.Bytes(at)))
+		} else {
+			located.AppendNulls(1)
+		}
+	}
+	batch.Columns = slices.Clone(batch.Columns)
+	if batch.Columns[last] = located; decoupled {
+		batch.Columns[last-1] = numbers
+	}
+	return batch
+}
+
+func (o *output) checkpoint() (err error) {
+	o.groupRows, o.groupBytes, o.state.Summary.Escaped = 0, 0, o.writer.Escaped
+	if o.state.Writer, err = o.writer.Checkpoint(); err != nil {
+		return err
+	}
+	if err := o.buffer.Flush(); err != nil || o.scratch == nil {
+		return err
+	}
+	return o.scratch.save(o.state)
+}
+
+func (o *output) finish(ctx context.Context) error {
+	if o.writer == nil {
+		if len(o.waiting) == 0 {
+			return errors.New("there is no input")
+		}
+		if err := o.release(); err != nil {
+			return err
+		}
+	}
+	if err := o.writer.Close(); err != nil {
+		return err
+	}
+	o.state.Summary.Escaped = o.writer.Escaped
+	if err := o.buffer.Flush(); err != nil || o.scratch == nil {
+		return err
+	}
+	return o.scratch.publish(ctx, o.config.Output)
+}
+
+// explain says what became of the work done so far.
+func (o *output) explain(err error) error {
+	if errors.Is(err, context.Canceled) {
+		err = errors.New("interrupted")
+	}
+	if o.scratch != nil && o.scratch.saved {
+		return fmt.Errorf("%w\nThe work so far is kept in %s; the same command goes on from there", err, o.scratch.folder)
+	}
+	return err
+}
+
+func (o *output) close() {
+	if o.scratch != nil {
+		o.scratch.close()
+	}
+}

@@ -1,0 +1,135 @@
+package job
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/volley-inference/volley/internal/results"
+	"github.com/volley-inference/volley/internal/suggest"
+)
+
+const (
+	maxErrorKinds = 100
+	errorsShown   = 5
+)
+
+// Summary is what a job did. Its JSON is a promise to schedulers.
+type Summary struct {
+	// Rows is Scored and Failed together. Resumed of them were done by an earlier run.
+	Rows    int64 `json:"rows"`
+	Scored  int64 `json:"scored"`
+	Failed  int64 `json:"failed"`
+	Resumed int64 `json:"resumed"`
+	// Escaped counts the cells that were kept from running as formulas.
+	Escaped      int64   `json:"escaped_cells"`
+	Seconds      float64 `json:"seconds"`
+	ModelVersion string  `json:"model_version"`
+
+	Errors    []ErrorCount     `json:"errors"`
+	Nulls     map[string]int64 `json:"nulls"`
+	Histogram *Histogram       `json:"histogram"`
+}
+
+// ErrorCount is the rows that failed in one way, and the first of them.
+type ErrorCount struct {
+	Rows  int64  `json:"rows"`
+	Error string `json:"error"`
+	First string `json:"first"`
+}
+
+// particulars are what differs between errors of one kind: values, not column names.
+var particulars = regexp.MustCompile(`(: )"(?:[^"\\]|\\.)*"|\b\d+(?:\.\d+)?\b`)
+
+func kindOf(reason string) string { return particulars.ReplaceAllString(reason, "$1") }
+
+// addResult counts one part of a chunk's result, which starts at row first.
+func (s *Summary) addResult(c *chunk, part *results.Table, first int) {
+	if s.Histogram == nil {
+		s.Histogram = newHistogram(part)
+	}
+	s.Histogram.addTable(part)
+	if part.IsDecoupled() {
+		first = 0
+	}
+	var last string
+	var count *ErrorCount
+	for row := range part.All() {
+		if !row.Failed() {
+			continue
+		}
+		if s.Failed++; count == nil || last != string(row.Reason()) {
+			last = string(row.Reason())
+			count = s.countFor(last, c.locate(first+row.Input))
+		}
+		count.Rows++
+	}
+}
+
+func (s *Summary) countFor(reason, location string) *ErrorCount {
+	kind := kindOf(reason)
+	at := slices.IndexFunc(s.Errors, func(e ErrorCount) bool { return e.Error == reason || kindOf(e.Error) == kind })
+	switch {
+	case at >= 0:
+		return &s.Errors[at]
+	case len(s.Errors) == maxErrorKinds:
+		s.Errors = append(s.Errors, ErrorCount{Error: "other errors", First: location})
+	case len(s.Errors) < maxErrorKinds:
+		s.Errors = append(s.Errors, ErrorCount{Error: reason, First: location})
+	}
+	return &s.Errors[len(s.Errors)-1]
+}
+
+func (s *Summary) addChunk(c *chunk) {
+	s.Rows += int64(c.rows)
+	if s.Scored = s.Rows - s.Failed; s.Nulls == nil {
+		s.Nulls = map[string]int64{}
+	}
+	for column, count := range c.nulls {
+		s.Nulls[column] += count
+	}
+}
+
+func (s Summary) finish(took time.Duration) *Summary {
+	s.Seconds = took.Round(time.Millisecond).Seconds()
+	s.Errors = append([]ErrorCount{}, s.Errors...)
+	slices.SortStableFunc(s.Errors, func(a, b ErrorCount) int { return cmp.Compare(b.Rows, a.Rows) })
+	s.Histogram = s.Histogram.coarse()
+	return &s
+}
+
+// Print writes the summary for people.
+func (s *Summary) Print(out io.Writer) {
+	var text strings.Builder
+	line := func(format string, args ...any) { fmt.Fprintf(&text, format+"\n", args...) }
+	line("%d rows in: %d scored, %d failed, in %.1fs", s.Rows, s.Scored, s.Failed, s.Seconds)
+	if s.Resumed > 0 {
+		line("%d of them were done by an earlier run", s.Resumed)
+	}
+	if s.Escaped > 0 {
+		line("%d cells start with ' so that no spreadsheet runs them as formulas; --raw-formulas turns that off", s.Escaped)
+	}
+	if len(s.Errors) > 0 {
+		line("\nCommonest errors, each with its first row:")
+	}
+	for _, e := range s.Errors[:min(len(s.Errors), errorsShown)] {
+		line("%9d  %s: %s", e.Rows, e.First, suggest.Printable(e.Error))
+	}
+	columns := slices.DeleteFunc(slices.Sorted(maps.Keys(s.Nulls)), func(column string) bool { return s.Nulls[column] == 0 })
+	if slices.SortStableFunc(columns, func(a, b string) int { return cmp.Compare(s.Nulls[b], s.Nulls[a]) }); len(columns) > 0 {
+		line("\nNulls:")
+	}
+	for _, column := range columns[:min(len(columns), 10)] {
+		line("%9d  %s", s.Nulls[column], suggest.Printable(column))
+	}
+	if len(columns) > 10 {
+		line("%9s  %d more columns; --json lists all", "", len(columns)-10)
+	}
+	s.Histogram.print(line)
+	_, _ = io.WriteString(out, text.String())
+}

@@ -1,0 +1,110 @@
+package streams
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/volley-inference/volley/internal/wire"
+)
+
+// Needs is what a pipeline asks of its streams and consumer.
+type Needs struct {
+	Route
+	AckWait time.Duration
+	// Pending is how many one-row messages one worker holds at full speed.
+	Pending int
+}
+
+// Preflight vets what exists already, and changes nothing. The consumer is the
+// route's own, unless one is given. The error is for what cannot work.
+func Preflight(ctx context.Context, js jetstream.JetStream, needs Needs, consumer jetstream.Consumer) (warnings []string, err error) {
+	p := preflight{Needs: needs}
+	input, err := Find(ctx, js, needs.Input)
+	if err == nil {
+		p.checkInput(input.CachedInfo())
+		if consumer == nil {
+			consumer, err = input.Consumer(ctx, needs.Name)
+		}
+	}
+	if consumer != nil {
+		p.checkConsumer(consumer.CachedInfo())
+	} else if !errors.Is(err, jetstream.ErrStreamNotFound) && !errors.Is(err, jetstream.ErrConsumerNotFound) {
+		return nil, fmt.Errorf("consumer %q: %w", needs.Name, err)
+	}
+	for _, target := range needs.targets() {
+		switch stream, err := Find(ctx, js, target.subject); {
+		case err == nil:
+			p.checkTarget(target, stream.CachedInfo())
+		case !errors.Is(err, jetstream.ErrStreamNotFound):
+			return nil, err
+		}
+	}
+	return p.warnings, errors.Join(p.errors...)
+}
+
+type preflight struct {
+	Needs
+	warnings []string
+	errors   []error
+}
+
+func (p *preflight) warn(when bool, format string, args ...any) {
+	if when {
+		p.warnings = append(p.warnings, fmt.Sprintf(format, args...))
+	}
+}
+
+func (p *preflight) refuse(when bool, format string, args ...any) {
+	if when {
+		p.errors = append(p.errors, fmt.Errorf(format, args...))
+	}
+}
+
+func dropsOld(c jetstream.StreamConfig) bool {
+	return c.Discard == jetstream.DiscardOld && (c.MaxMsgs > 0 || c.MaxBytes > 0) || c.MaxMsgsPerSubject > 0 && !c.DiscardNewPerSubject
+}
+
+func (p *preflight) checkInput(info *jetstream.StreamInfo) {
+	p.warn(dropsOld(info.Config), "input stream %s discards old messages when it is full, scored or not; set its discard policy to new", info.Config.Name)
+}
+
+func (p *preflight) checkConsumer(info *jetstream.ConsumerInfo) {
+	c, name := info.Config, info.Name
+	p.AckWait = c.AckWait
+	p.errors = append(p.errors, CheckFormat("consumer "+name, c.Metadata[wire.MetaFormat]))
+	output, recorded := c.Metadata[wire.MetaOutput]
+	p.refuse(recorded && output != p.Output,
+		"consumer %s belongs to a pipeline with output %q, not %q, and each would get only some of the results; choose another --name, or delete the consumer", name, output, p.Output)
+	filters := c.FilterSubjects
+	if c.FilterSubject != "" {
+		filters = []string{c.FilterSubject}
+	}
+	p.refuse(len(filters) > 0 && !slices.Contains(filters, p.Input), "consumer %s reads %q, not --input %q; choose another --name, or delete the consumer", name, filters, p.Input)
+	for _, target := range p.targets() {
+		p.refuse(slices.ContainsFunc(filters, func(filter string) bool { return Overlap(filter, target.subject) }),
+			"consumer %s would read what is written to %s %q; choose another subject", name, target.flag, target.subject)
+	}
+	p.refuse(c.AckPolicy != jetstream.AckExplicitPolicy, "consumer %s has ack policy %s, which loses rows; create it with explicit acks", name, c.AckPolicy)
+	p.refuse(c.HeadersOnly, "consumer %s delivers headers only; create it without that setting", name)
+	p.warn(c.MaxDeliver > 0, "consumer %s has MaxDeliver %d: a message that is handed back that often is never scored, and leaves no dead letter; set it to -1", name, c.MaxDeliver)
+	p.warn(len(c.BackOff) > 0, "consumer %s has a BackOff, which makes its AckWait %s; remove it, as the worker paces its own retries", name, c.AckWait)
+	p.warn(c.MaxAckPending > 0 && c.MaxAckPending < p.Pending,
+		"consumer %s has MaxAckPending %d, and each worker needs %d to fill its batches from one-row messages; raise it, or set it to -1", name, c.MaxAckPending, p.Pending)
+}
+
+func (p *preflight) checkTarget(t target, info *jetstream.StreamInfo) {
+	c := info.Config
+	what := fmt.Sprintf("stream %s (%s)", c.Name, t.flag)
+	p.refuse(c.NoAck || c.Sealed, "%s is sealed or has NoAck set, so nothing can be stored in it for sure; choose another subject", what)
+	p.refuse(c.RePublish != nil && Overlap(c.RePublish.Destination, p.Input) && (c.RePublish.Source == "" || Overlap(c.RePublish.Source, t.subject)),
+		"%s republishes to --input %q, which would score its own results without end; change one of them", what, p.Input)
+	p.warn(dropsOld(c), "%s discards old messages when it is full, read or not; set its discard policy to new, and the worker will wait instead", what)
+	p.warn(c.Duplicates < 2*p.AckWait, "%s has a duplicate window of %s, so a message redelivered after the AckWait of %s may be stored twice; raise it to %s or more", what, c.Duplicates, p.AckWait, 2*p.AckWait)
+	p.warn(c.Retention == jetstream.InterestPolicy && info.State.Consumers == 0, "%s has interest retention and no consumer, so it drops all that it is sent; create its consumer first", what)
+	p.warn(c.PersistMode == jetstream.AsyncPersistMode, "%s persists asynchronously, and loses stored messages if the server is killed; use the default mode", what)
+}

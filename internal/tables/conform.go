@@ -1,0 +1,54 @@
+package tables
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/volley-inference/volley/internal/arrowipc"
+)
+
+// Conform gives a batch the columns of another table, matched by name. Columns
+// that it lacks are null. The error names a column that has no place there.
+func Conform(from []*arrowipc.Field, batch arrowipc.Batch, to []*arrowipc.Field) (arrowipc.Batch, error) {
+	out := arrowipc.Batch{Rows: batch.Rows, Columns: make([]arrowipc.Array, len(to))}
+	for c, f := range from {
+		at := place(f.Name, to, out.Columns)
+		if at < 0 {
+			return out, fmt.Errorf("column %q is not among those written so far", f.Name)
+		}
+		if out.Columns[at] = batch.Columns[c]; to[at].Type() == f.Type() {
+			out.Columns[at].Field = to[at]
+			continue
+		}
+		if !to[at].Holds(f) {
+			return out, fmt.Errorf("column %q is %s here, but was %s before", f.Name, f.Type(), to[at].Type())
+		}
+		converted, err := arrowipc.Convert(arrowipc.Batch{Rows: batch.Rows, Columns: batch.Columns[c : c+1]}, to[at:at+1])
+		if err != nil {
+			return out, fmt.Errorf("column %q: %w", f.Name, err)
+		}
+		out.Columns[at] = converted.Columns[0]
+	}
+	for at, f := range to {
+		if out.Columns[at].Field == nil {
+			out.Columns[at] = arrowipc.Nulls(f, batch.Rows)
+		}
+	}
+	return out, nil
+}
+
+// place finds the first free column of a name, exactly or else nearly.
+func place(name string, to []*arrowipc.Field, taken []arrowipc.Array) int {
+	for _, matches := range []func(a, b string) bool{
+		func(a, b string) bool { return a == b },
+		func(a, b string) bool { return strings.EqualFold(strings.TrimSpace(a), strings.TrimSpace(b)) },
+	} {
+		for at, f := range slices.All(to) {
+			if taken[at].Field == nil && matches(f.Name, name) {
+				return at
+			}
+		}
+	}
+	return -1
+}

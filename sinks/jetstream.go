@@ -1,0 +1,99 @@
+package sinks
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/volley-inference/volley/internal/arrowipc"
+	"github.com/volley-inference/volley/internal/publish"
+	"github.com/volley-inference/volley/internal/results"
+	"github.com/volley-inference/volley/internal/streams"
+	"github.com/volley-inference/volley/internal/wire"
+)
+
+// JetStream publishes each result as a message, or in parts if it is too large.
+type JetStream struct {
+	publisher *publish.Publisher
+	subject   string
+	limit     int
+}
+
+// NewJetStream returns a sink for a subject that some stream covers.
+func NewJetStream(ctx context.Context, js jetstream.JetStream, subject string, log *slog.Logger) (*JetStream, error) {
+	stream, err := streams.Find(ctx, js, subject)
+	if err != nil {
+		return nil, err
+	}
+	publisher, err := publish.New(js.Conn(), log)
+	if err != nil {
+		return nil, err
+	}
+	return &JetStream{publisher, subject, streams.MaxMessage(js, stream)}, nil
+}
+
+// Write implements [Sink].
+func (s *JetStream) Write(ctx context.Context, result Result, done func(error)) {
+	msg := &nats.Msg{Subject: s.subject, Header: result.Header, Data: result.Data}
+	if publish.Fits(msg, s.limit) {
+		s.publisher.Publish(ctx, msg, done)
+		return
+	}
+	table, err := results.Parse(result.Data, result.Kept)
+	if err != nil {
+		done(err)
+		return
+	}
+	parts, refused, err := split(table, publish.Room(msg, s.limit))
+	if err != nil {
+		done(refuseAll(table, fmt.Sprintf("the result cannot be published to %q: %v; keep fewer columns, or raise the server's max_payload", s.subject, err)))
+		return
+	}
+	s.publisher.PublishAll(ctx, publish.Messages(msg, parts), func(err error) {
+		if err == nil && len(refused) > 0 {
+			err = refused
+		}
+		done(err)
+	})
+}
+
+// split puts a failed row in the place of one that fits in no message.
+func split(table *results.Table, room int) (parts []publish.Part, refused Refused, err error) {
+	reason := fmt.Sprintf("the row's result does not fit in a message of %d bytes; keep fewer columns, or raise the server's max_payload", room)
+	err = table.Split(arrowipc.Limits{Rows: wire.MaxRows, Bytes: room},
+		func(rows arrowipc.Range, data []byte) error {
+			covers := fmt.Sprintf("%d-%d", table.Row(rows.From).Input, table.Row(rows.To-1).Input+1)
+			if table.IsDecoupled() {
+				covers += fmt.Sprintf("@%d-%d", rows.From, rows.To)
+			}
+			parts = append(parts, publish.Part{Data: data, Covers: covers})
+			return nil
+		},
+		func(index int) ([]byte, error) {
+			row := table.Row(index)
+			if !row.Failed() {
+				refused = append(refused, Refusal{row.Input, reason})
+			}
+			return table.StandIn(index, reason, room)
+		})
+	return parts, refused, err
+}
+
+func refuseAll(table *results.Table, reason string) error {
+	var refused Refused
+	for row := range table.All() {
+		if !row.Failed() {
+			refused = append(refused, Refusal{row.Input, reason})
+		}
+	}
+	return refused
+}
+
+// Flush implements [Sink]. Nothing waits here to be sent.
+func (s *JetStream) Flush() {}
+
+// Close abandons what is not yet stored.
+func (s *JetStream) Close() { s.publisher.Close() }

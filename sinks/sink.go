@@ -1,0 +1,61 @@
+// Package sinks holds the places where results become durable.
+package sinks
+
+import (
+	"context"
+	"fmt"
+	"time"
+)
+
+// Sink stores results. A message is acked when every sink has stored its
+// result, so a sink may be given a result again after a crash.
+type Sink interface {
+	// Write takes a result, which it must not change, and is called from several
+	// goroutines at once. It may block to bound its memory, until ctx ends.
+	//
+	// It calls done once, from any goroutine: with nil when the result is
+	// durable, or with [Refused]. Any other error stops the pipeline, so a sink
+	// rides out an outage by itself.
+	Write(ctx context.Context, result Result, done func(error))
+
+	// Flush asks that what was written become durable soon. It does not wait.
+	Flush()
+}
+
+// Result is the answer to one input message.
+type Result struct {
+	// Data is an Arrow IPC stream: Kept columns of the input, the outputs, and _error.
+	Data []byte
+	Kept int
+	// ID is the same for every delivery of the message.
+	ID     string
+	Source Source
+	// Header holds the headers of the result as a message.
+	Header map[string][]string
+}
+
+// Source says which input message a result is for.
+type Source struct {
+	Stream   string
+	Sequence uint64
+	// Time is when the stream stored the message.
+	Time time.Time
+}
+
+// Refused is the error of a sink that stored all of a result but these rows.
+// The pipeline sends them to the dead letters.
+type Refused []Refusal
+
+// Refusal is one row that a sink cannot store.
+type Refusal struct {
+	// Row counts the rows of the input message, from 0.
+	Row    int
+	Reason string
+}
+
+func (r Refused) Error() string {
+	if len(r) == 0 {
+		return "no row was refused"
+	}
+	return fmt.Sprintf("%d rows were refused; row %d: %s", len(r), r[0].Row+1, r[0].Reason)
+}
