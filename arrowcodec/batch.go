@@ -12,35 +12,45 @@ type Batch struct {
 // Reset empties the batch, and ends the life of its tensors.
 func (b *Batch) Reset() { b.rows = 0 }
 
-// Add copies the rows from..to, none of which has failed. All messages in a
-// batch come from one Codec.
+// Add copies the rows from..to, none of which has failed. All rows of a batch
+// come from one Codec, and have one Shape.
 func (b *Batch) Add(m *Message, from, to int) {
 	if b.rows == 0 {
-		b.start(m.codec.inputs)
+		b.start(m, from)
 	}
 	b.rows += to - from
-	for i, in := range m.codec.inputs {
-		t, e := &b.tensors[i], &m.tensors[i]
+	for i, in := range m.plan.inputs {
+		t, e := &b.tensors[i], &m.tensors[in.index]
 		t.Shape[0] = b.rows
+		start, end := e.values(in, from, to)
+		if in.Sparse {
+			for _, next := range e.starts[from+1 : to+1] {
+				t.Offsets = append(t.Offsets, len(t.Keys)+next-start)
+			}
+			t.Keys = append(t.Keys, e.keys[start:end]...)
+		}
 		if e.size > 0 {
-			t.Data = append(t.Data, e.data[from*in.width*e.size:to*in.width*e.size]...)
+			t.Data = append(t.Data, e.data[start*e.size:end*e.size]...)
 			continue
 		}
-		for _, text := range e.texts[from*in.width : to*in.width] {
+		for _, text := range e.texts[start:end] {
 			t.Data = append(t.Data, text...)
 			t.Offsets = append(t.Offsets, len(t.Data))
 		}
 	}
 }
 
-func (b *Batch) start(inputs []*input) {
-	b.tensors = resize(b.tensors, len(inputs))
-	for i, in := range inputs {
+func (b *Batch) start(m *Message, row int) {
+	b.tensors = resize(b.tensors, len(m.plan.inputs))
+	for i, in := range m.plan.inputs {
 		t := &b.tensors[i]
-		t.Name, t.Type, t.Data = in.Name, in.Type, t.Data[:0]
-		t.Shape = append(append(t.Shape[:0], 0), in.Shape...)
-		if isText(in.Type) {
-			t.Offsets = append(t.Offsets[:0], 0)
+		old := *t
+		*t = model.Tensor{Name: in.Name, Type: in.Type, Data: old.Data[:0], Shape: append(append(old.Shape[:0], 0), m.tensors[in.index].shape(in, row)...)}
+		if isText(in.Type) || in.Sparse {
+			t.Offsets = append(old.Offsets[:0], 0)
+		}
+		if in.Sparse {
+			t.Keys = append(old.Keys, 0)[:0]
 		}
 	}
 }

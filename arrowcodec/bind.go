@@ -20,8 +20,13 @@ const (
 
 // plan is how the messages of one schema feed the model and the result.
 type plan struct {
+	// inputs are those that are sent, and group tells which they are.
+	inputs  []*input
+	group   string
 	sources []*source
 	kept    []*column
+	// tensorCount includes the inputs that are left out.
+	tensorCount int
 	// failedBefore is the column that says which rows arrived as failed.
 	failedBefore *column
 
@@ -38,20 +43,28 @@ type binder struct {
 	columns *columnIndex
 }
 
-func (c *Codec) bind(fields []*arrowipc.Field) *plan {
+func (c *Codec) bind(fields []*arrowipc.Field, inputs []*input) *plan {
 	b := binder{plan: &plan{}, columns: newColumnIndex(fields)}
 	b.bindErrorColumn()
-	for _, in := range c.inputs {
+	for _, in := range inputs {
 		for _, s := range in.slots {
 			for _, match := range b.columns.exact[s.column] {
 				match.reserved = true
 			}
 		}
 	}
-	for _, in := range c.inputs {
-		b.bindInput(in)
+	for _, in := range inputs {
+		if b.bindInput(in) {
+			b.inputs = append(b.inputs, in)
+		} else {
+			b.group += fmt.Sprint("-", in.index)
+		}
 	}
-	b.bindKept(c.config.Keep, c.outputs)
+	if len(b.inputs) == 0 && len(inputs) > 0 {
+		b.report(b.missing(inputs[0], &inputs[0].slots[0]))
+	}
+	b.tensorCount = len(inputs)
+	b.bindKept(c.config.Keep, c.currentOutputs(), c.decoupled)
 	if len(b.problems) > 0 {
 		b.failure = summarize(b.problems, maxProblemsInRow, "; ")
 	}
@@ -86,7 +99,8 @@ func (b *binder) bindErrorColumn() {
 	}
 }
 
-func (b *binder) bindInput(in *input) {
+// bindInput reports false for an optional input that is left out.
+func (b *binder) bindInput(in *input) bool {
 	var sources []*source
 	var missing []*slot
 	for i := range in.slots {
@@ -104,24 +118,29 @@ func (b *binder) bindInput(in *input) {
 		}
 	}
 	if len(missing) == len(in.slots) && in.whole != nil && b.bindOnlyList(in) {
-		return
+		return true
+	}
+	if len(missing) == len(in.slots) && in.Optional && len(missing) > 0 {
+		b.note("optional input %q is not sent, as no column has its name", in.Name)
+		return false
 	}
 	for _, s := range missing {
 		b.report(b.missing(in, s))
 	}
 	if len(sources) == len(in.slots) && len(sources) > 0 {
 		b.problems = append(b.problems, arrange(in, sources)...)
-	} else {
+	} else if !in.Sparse {
 		b.problems = append(b.problems, misfits(sources)...)
 	}
 	b.sources = append(b.sources, sources...)
+	return true
 }
 
 // bindOnlyList feeds a model's one input from the one list column that fits it.
 func (b *binder) bindOnlyList(in *input) bool {
 	var fitting []*source
 	for _, c := range b.columns.all {
-		if s := newSource(in, in.whole, c); s.depth() > 0 && len(arrange(in, []*source{s})) == 0 {
+		if s := newSource(in, in.whole, c); s.isListLike() && len(arrange(in, []*source{s})) == 0 {
 			if c.name == in.Name {
 				fitting = []*source{s}
 				break
@@ -155,7 +174,7 @@ func (b *binder) missing(in *input, s *slot) error {
 	return fmt.Errorf("column %q is missing%s", s.column, nearest)
 }
 
-func (b *binder) bindKept(keep []string, outputs []output) {
+func (b *binder) bindKept(keep []string, outputs []output, decoupled bool) {
 	var kept []*column
 	if keep == nil {
 		kept = slices.DeleteFunc(slices.Clone(b.columns.top), (*column).fullyConsumed)
@@ -177,11 +196,22 @@ func (b *binder) bindKept(keep []string, outputs []output) {
 		}
 	}
 	for _, c := range kept {
-		if i := slices.IndexFunc(outputs, func(o output) bool { return o.field.Name == c.name }); i >= 0 {
-			b.report(fmt.Errorf("column %q clashes with the model's output; give the output another name with --rename %s=NEW, or leave the column out with --keep",
-				c.name, outputs[i].Name))
+		if err := clash(c.name, outputs); err != nil {
+			b.report(err)
+			continue
+		}
+		if decoupled && c.name == wire.RowColumn {
+			b.report(fmt.Errorf("column %q clashes with the one that a decoupled model's result has; leave it out with --keep", c.name))
 			continue
 		}
 		b.kept = append(b.kept, c)
 	}
+}
+
+func clash(kept string, outputs []output) error {
+	if i := slices.IndexFunc(outputs, func(o output) bool { return o.field.Name == kept }); i >= 0 {
+		return fmt.Errorf("column %q clashes with the model's output; give the output another name with --rename %s=NEW, or leave the column out with --keep",
+			kept, outputs[i].Name)
+	}
+	return nil
 }

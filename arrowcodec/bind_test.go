@@ -108,7 +108,7 @@ func TestSettingsThatCannotWorkAreRefusedAtTheStart(t *testing.T) {
 		`0.5 does not fit the model's int32`:                    inputs("n", Input{Fill: 0.5}),
 		`no use under the null policy reject`:                   inputs("n", Input{Nulls: NullsReject, Fill: 0}),
 		`the model has no input "m"`:                            inputs("x", Input{Mask: "m", Fill: 0}),
-		`for each of the 2 values`:                              inputs("x", Input{Mask: "n", Fill: 0}),
+		`for each value of`:                                     inputs("x", Input{Mask: "n", Fill: 0}),
 		`go together`:                                           inputs("x", Input{Nulls: NullsMask, Fill: 0}),
 		`"p" is listed twice`:                                   inputs("age", Input{Categories: []string{"p", "p"}}),
 		`--features has "weight" where the model has "age"`:     inputs("x", Input{Columns: []string{"weight", "other"}}),

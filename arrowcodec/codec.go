@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 
 	"github.com/volley-inference/volley/internal/arrowipc"
 	"github.com/volley-inference/volley/internal/wire"
@@ -23,12 +24,16 @@ const (
 
 // Codec serves one model. Its methods are safe for concurrent use.
 type Codec struct {
-	config  Config
-	inputs  []*input
-	outputs []output
-	log     *slog.Logger
+	config    Config
+	frame     *model.DataFrame
+	decoupled bool
+	log       *slog.Logger
+	// outputs is nil until a model that declares none has answered.
+	outputs atomic.Pointer[[]output]
 
-	mu     sync.Mutex
+	mu sync.Mutex
+	// inputs is nil until a message has fixed those of a model that declares none.
+	inputs []*input
 	parser arrowipc.Parser
 	plans  map[*arrowipc.Schema]*plan
 	noted  map[string]bool
@@ -36,22 +41,32 @@ type Codec struct {
 
 // New checks the config against the model. Bindings that are not exact are
 // logged, once each.
-func New(spec model.Spec, config Config, log *slog.Logger) (*Codec, error) {
-	inputs, err := resolveInputs(spec.Inputs, config)
-	if err != nil {
-		return nil, err
-	}
-	outputs, err := resolveOutputs(spec.Outputs, config.Rename)
-	if err != nil {
-		return nil, err
-	}
+func New(spec model.Spec, config Config, log *slog.Logger) (c *Codec, err error) {
 	config.MaxMessageBytes = cmp.Or(config.MaxMessageBytes, wire.MaxDecodedBytes)
-	return &Codec{
-		config: config, inputs: inputs, outputs: outputs, log: log,
+	c = &Codec{
+		config: config, frame: spec.DataFrame, decoupled: spec.Decoupled, log: log,
 		parser: arrowipc.Parser{Limits: arrowipc.Limits{Rows: wire.MaxRows, Bytes: config.MaxMessageBytes}},
 		plans:  map[*arrowipc.Schema]*plan{},
 		noted:  map[string]bool{},
-	}, nil
+	}
+	if len(spec.Inputs) == 0 {
+		err = checkUndeclared(config)
+	} else {
+		c.inputs, err = resolveInputs(spec.Inputs, spec.DataFrame, config)
+	}
+	if err != nil || len(spec.Outputs) == 0 {
+		return c, err
+	}
+	outputs, err := c.resolveOutputs(spec.Outputs, false)
+	c.outputs.Store(&outputs)
+	return c, err
+}
+
+func (c *Codec) currentOutputs() []output {
+	if outputs := c.outputs.Load(); outputs != nil {
+		return *outputs
+	}
+	return nil
 }
 
 // Decode reads a message and encodes its rows. The error is for a payload that
@@ -64,17 +79,26 @@ func (c *Codec) Decode(payload []byte) (*Message, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newMessage(c, c.planFor(stream.Schema), payload, stream)
+	return newMessage(c, c.planFor(stream), payload, stream)
 }
 
-func (c *Codec) planFor(schema *arrowipc.Schema) *plan {
+func (c *Codec) planFor(stream *arrowipc.Stream) *plan {
+	if c.inputs == nil {
+		p := c.bindUndeclared(stream)
+		if len(p.problems) > 0 || stream.Rows() == 0 {
+			return p
+		}
+		c.inputs = p.inputs
+		c.log.Info("the model declares no inputs, so this message fixes them", "inputs", describeInputs(c.inputs))
+	}
+	schema := stream.Schema
 	if p := c.plans[schema]; p != nil {
 		return p
 	}
 	if len(c.plans) >= maxPlans {
 		clear(c.plans)
 	}
-	p := c.bind(schema.Fields)
+	p := c.bind(schema.Fields, c.inputs)
 	c.plans[schema] = p
 	for _, note := range p.notes {
 		if !c.noted[note] && len(c.noted) < maxNotes {
@@ -83,4 +107,20 @@ func (c *Codec) planFor(schema *arrowipc.Schema) *plan {
 		}
 	}
 	return p
+}
+
+// Nulls counts the nulls seen so far, by the name of the column that was asked for.
+func (c *Codec) Nulls() map[string]int64 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	counts := map[string]int64{}
+	for _, in := range c.inputs {
+		for _, s := range in.slots {
+			counts[s.column] += s.nulls.Load()
+		}
+		if whole := in.whole; whole != nil && whole.nulls != in.slots[0].nulls && whole.nulls.Load() > 0 {
+			counts[whole.column] += whole.nulls.Load()
+		}
+	}
+	return counts
 }

@@ -17,6 +17,8 @@ type Config struct {
 	// Nulls and Fill apply to every input that has no policy of its own.
 	Nulls NullPolicy
 	Fill  any
+	// Pad applies to every input of variable length that has none of its own.
+	Pad any
 
 	// MaxMessageBytes bounds what one message may decode to. Zero is 64 MiB.
 	MaxMessageBytes int
@@ -33,15 +35,32 @@ type Input struct {
 	Mask string
 	// Categories lists a feature's categories by code, in place of the model's own.
 	Categories []string
+
+	// Pad is the value that short lists are filled up with. Without it, rows
+	// share a batch only if they have one shape.
+	Pad any
+	// PadTo lists the lengths to pad to. By default there are four to each doubling.
+	PadTo []int
+	// Trim names the outputs that have a value for each item of this input, and
+	// so lose those for the padding.
+	Trim []string
+
+	// Type fixes a column of a data frame as one of: number, integer, text,
+	// boolean, json, datetime, bytes. By default the first message decides.
+	Type string
 }
 
-// NullPolicy says what a null becomes. The zero value is NullsNaN for float
-// tensors and NullsReject for all others.
+// NullPolicy says what a null becomes. The zero value is NullsNone for data
+// frames, NullsOmit for sparse tensors, NullsNaN for floats, and else NullsReject.
 type NullPolicy string
 
 const (
 	// NullsNaN sends NaN, which tree models read as missing.
 	NullsNaN NullPolicy = "nan"
+	// NullsNone sends what pandas would hold: NaN for a number, and else None.
+	NullsNone NullPolicy = "none"
+	// NullsOmit leaves the entry out of a sparse tensor.
+	NullsOmit NullPolicy = "omit"
 	// NullsReject fails the row, with an error that names the column.
 	NullsReject NullPolicy = "reject"
 	// NullsFill sends the Fill value.

@@ -33,10 +33,15 @@ func (s *source) copyPlain(m *Message, a *arrowipc.Array, from, to, at, stride i
 	default:
 		return false
 	}
-	for i := from; a.Nulls > 0 && i < to; i++ {
-		if !a.Marked(i) {
-			out.set(at+(i-from)*stride, r.fill)
+	if a.Nulls > 0 {
+		var nulls int64
+		for i := from; i < to; i++ {
+			if !a.Marked(i) {
+				out.set(at+(i-from)*stride, r.fill)
+				nulls++
+			}
 		}
+		s.nulls.Add(nulls)
 	}
 	return true
 }

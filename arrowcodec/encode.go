@@ -12,25 +12,43 @@ import (
 
 // encode writes the source's values for a batch that starts at row first.
 func (s *source) encode(m *Message, batch *arrowipc.Batch, first int) {
-	top := &batch.Columns[s.column.path[0]]
-	start := first*s.input.width + s.offset
-	if len(s.column.path) == 1 && s.depth() == 0 && s.copyPlain(m, top, 0, batch.Rows, start, s.input.width) {
+	in, out := s.input, &m.tensors[s.input.index]
+	start := first*in.width + s.offset
+	if isPlain := len(s.column.path) == 1 && s.depth() == 0 && !in.variable && !s.packed; isPlain &&
+		s.copyPlain(m, &batch.Columns[s.column.path[0]], 0, batch.Rows, start, in.width) {
 		return
 	}
 	for i := range batch.Rows {
-		if m.hasFailed(first + i) {
-			continue
+		var err error
+		switch row := first + i; {
+		case m.hasFailed(row):
+		case in.Sparse:
+			err = s.putSparse(m, batch, i)
+		default:
+			a, j := s.column.at(batch, i)
+			err = s.putRow(m, a, j, row, start+i*in.width)
 		}
-		a, j := top.At(i)
-		for _, field := range s.column.path[1:] {
-			if a != nil {
-				a, j = a.Children[field].At(j)
-			}
-		}
-		if err := s.put(m, a, j, s.lengths, start+i*s.input.width); err != nil {
+		if err != nil {
 			m.Fail(first+i, first+i+1, s.blame(err))
 		}
+		if in.variable {
+			out.endRow(first + i)
+		}
+		if mask := s.rule.mask; mask != nil && in.variable {
+			m.tensors[mask.input.index].endRow(first + i)
+		}
 	}
+}
+
+// at finds the column's value in a row. The array is nil for a null.
+func (c *column) at(batch *arrowipc.Batch, row int) (*arrowipc.Array, int) {
+	a, i := batch.Columns[c.path[0]].At(row)
+	for _, field := range c.path[1:] {
+		if a != nil {
+			a, i = a.Children[field].At(i)
+		}
+	}
+	return a, i
 }
 
 var errNull = errors.New("null")
@@ -67,7 +85,7 @@ func (s *source) put(m *Message, a *arrowipc.Array, i int, lengths []int, at int
 	return nil
 }
 
-func (s *source) putValue(m *Message, a *arrowipc.Array, i, at int) error {
+func (s *source) putValue(m *Message, a *arrowipc.Array, i, at int) (err error) {
 	if s.cells && s.rule.isMissing(a.Bytes(i)) {
 		return s.putNulls(m, at, 1)
 	}
@@ -76,29 +94,46 @@ func (s *source) putValue(m *Message, a *arrowipc.Array, i, at int) error {
 	}
 	out := &m.tensors[s.input.index]
 	switch {
-	case s.rule.dataType == model.Text && !utf8.Valid(a.Bytes(i)):
+	case out.size == 0 && s.rule.dataType != model.Bytes && a.Field.IsText() && !utf8.Valid(a.Bytes(i)):
 		return fmt.Errorf("%s is not UTF-8", suggest.Quote(a.Bytes(i)))
+	case s.rule.asJSON != 0 || s.rule.dataType == model.DateTime:
+		text, err := s.frameValue(a, i)
+		out.set(at, text)
+		return errors.Join(err, m.spend(len(text)))
 	case out.size == 0:
 		out.set(at, a.Bytes(i))
 		return nil
 	case s.cells:
-		return s.rule.storeText(a.Bytes(i), s.decimal, out.data[at*out.size:])
+		err = s.rule.storeText(a.Bytes(i), s.decimal, out.data[at*out.size:])
 	default:
-		return s.rule.storeValue(a, i, out.data[at*out.size:])
+		err = s.rule.storeValue(a, i, out.data[at*out.size:])
 	}
+	if err != nil && errors.Is(err, errUnknown) {
+		return s.putNulls(m, at, 1)
+	}
+	return err
 }
 
 func (s *source) putNulls(m *Message, at, count int) error {
+	s.nulls.Add(1)
 	if s.rule.policy == NullsReject {
 		return errNull
 	}
+	fill := s.rule.fill
+	if s.rule.asJSON == model.JSON && s.rule.policy == NullsNone && isNumeric(s.leaf.Decoded()) {
+		fill = jsonNaN
+	}
+	s.putAbsent(m, at, count, fill)
+	return nil
+}
+
+func (s *source) putAbsent(m *Message, at, count int, value []byte) {
 	for end := at + count; at < end; at++ {
-		m.tensors[s.input.index].set(at, s.rule.fill)
+		m.tensors[s.input.index].set(at, value)
 		if mask := s.rule.mask; mask != nil {
 			m.tensors[mask.input.index].set(at, mask.absent)
 		}
 	}
-	return nil
 }
 
 // encoded is the rows of one message as one tensor wants them.
@@ -107,6 +142,44 @@ type encoded struct {
 	size  int
 	data  []byte
 	texts [][]byte
+
+	// Where rows vary, each has the values from starts[row] to starts[row+1], and
+	// either a key for each or its own part of shapes.
+	starts, shapes []int
+	keys           []int64
+	// unpadded has each row's own length, if an output is trimmed to it.
+	unpadded []int
+}
+
+func (e *encoded) count() int {
+	if e.size == 0 {
+		return len(e.texts)
+	}
+	return len(e.data) / e.size
+}
+
+func (e *encoded) grow(count int) {
+	if e.size == 0 {
+		e.texts = append(e.texts, make([][]byte, count)...)
+	}
+	e.data = append(e.data, make([]byte, count*e.size)...)
+}
+
+func (e *encoded) endRow(row int) { e.starts[row+1] = e.count() }
+
+// values gives the place of the rows from..to.
+func (e *encoded) values(in *input, from, to int) (start, end int) {
+	if in.variable {
+		return e.starts[from], e.starts[to]
+	}
+	return from * in.width, to * in.width
+}
+
+func (e *encoded) shape(in *input, row int) []int {
+	if !in.variable || in.Sparse {
+		return in.Shape
+	}
+	return e.shapes[row*len(in.Shape):][:len(in.Shape)]
 }
 
 func (e *encoded) set(at int, value []byte) {

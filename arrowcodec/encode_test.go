@@ -38,7 +38,7 @@ func TestValuesConvertOrFailTheirRow(t *testing.T) {
 		{model.Float32, col("x", arrow.RunEndEncodedOf(arrow.PrimitiveTypes.Int32, int64s), "[7, 7, null, 8]"), "7|7|NaN|8"},
 		{model.Text, col("x", encText, `["a", null, "", "a", "null"]`), "a|!||a|null"},
 		{model.Text, col("x", arrow.BinaryTypes.StringView, `["longer than twelve bytes", "b"]`), "longer than twelve bytes|b"},
-		{model.Float32, csv("x", `["1.5", " 2 ", "", "NA", "True", "1,5", "0x1p2", "1e3"]`), "1.5|2|NaN|NaN|1|!|!|1000"},
+		{model.Float32, csv("x", `["1.5", " 2 ", "", "NA", "True", "1,5", "0x1p2", "1e3"]`), "1.5|2|NaN|NaN|1|1.5|!|1000"},
 		{model.Int64, csv("x", `["9007199254740993", "9007199254740993.0", "-3", "", "1.5"]`), "9007199254740993|9007199254740993|-3|!|!"},
 		{model.Text, csv("x", `["007", "None", "NA"]`), "007|None|!"},
 	} {

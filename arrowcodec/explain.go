@@ -23,26 +23,39 @@ type Explanation struct {
 // result holds. It goes by the schema of sample, an IPC stream, and the error
 // lists all that would fail its rows. With no sample, it shows what is wanted.
 func (c *Codec) Explain(sample []byte) (Explanation, error) {
-	p := &plan{}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	p, inputs := &plan{}, c.inputs
 	if sample != nil {
 		stream, err := (&arrowipc.Parser{Limits: c.parser.Limits}).Parse(sample)
 		if err != nil {
 			return Explanation{}, err
 		}
-		p = c.bind(stream.Schema.Fields)
+		if inputs == nil {
+			p = c.bindUndeclared(stream)
+			inputs = p.inputs
+		} else {
+			p = c.bind(stream.Schema.Fields, inputs)
+		}
 	}
 
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	row := func(cells ...string) { _, _ = fmt.Fprintln(table, strings.Join(cells, "\t")) }
-	for _, in := range c.inputs {
+	if inputs == nil {
+		row("The model declares no inputs: the first message fixes them. Give a sample to see how.\n")
+	}
+	for _, in := range inputs {
 		row(fmt.Sprintf("Input %q, %s %v:", in.Name, in.Type, in.Shape))
 		explainInput(in, p, sample != nil, row)
 		row()
 	}
 	row("Result:")
-	for _, f := range c.resultFields(p) {
+	for _, f := range c.resultFields(p.kept, c.currentOutputs()) {
 		row("  "+strconv.Quote(f.Name), f.Type())
+	}
+	if c.currentOutputs() == nil {
+		row("  and the outputs of the model's first reply")
 	}
 	for _, note := range p.notes {
 		row("\nNote: " + note)
@@ -83,6 +96,8 @@ func explainInput(in *input, p *plan, hasSample bool, row func(...string)) {
 			column, dataType = suggest.Quote(src.column.name), "CSV text"
 		case src != nil:
 			column, dataType = suggest.Quote(src.column.name), src.column.field.Type()
+		case in.Optional:
+			dataType = "optional"
 		case hasSample:
 			dataType = "NOT FOUND"
 		}

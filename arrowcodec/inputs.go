@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync/atomic"
 
 	"github.com/volley-inference/volley/internal/suggest"
 	"github.com/volley-inference/volley/model"
@@ -15,8 +16,10 @@ import (
 type input struct {
 	model.TensorSpec
 	index int
-	// width is the number of values in a row.
-	width int
+	// width is the number of values in a row, unless that is variable.
+	width    int
+	variable bool
+	frame    *model.DataFrame
 	// slots fill a row from left to right. A mask has none.
 	slots []slot
 	// whole, if set, lets one list column stand in for all the slots.
@@ -32,6 +35,8 @@ type slot struct {
 	// ofTensor says that column is just the tensor's name.
 	ofTensor bool
 	rule     *rule
+	// nulls counts those that were seen.
+	nulls *atomic.Int64
 }
 
 // label names what a slot feeds, for messages.
@@ -54,14 +59,12 @@ func (in *input) featureNames() []string {
 }
 
 // resolveInputs does all the binding that needs no message.
-func resolveInputs(specs []model.TensorSpec, config Config) ([]*input, error) {
-	if len(specs) == 0 {
-		return nil, errors.New("the model declares no inputs")
-	}
+func resolveInputs(specs []model.TensorSpec, frame *model.DataFrame, config Config) ([]*input, error) {
 	inputs := make([]*input, len(specs))
 	var known []string
 	for i, spec := range specs {
-		inputs[i] = &input{TensorSpec: spec, index: i, width: product(spec.Shape)}
+		inputs[i] = &input{TensorSpec: spec, index: i, frame: frame}
+		inputs[i].setShape(spec.Shape)
 		if err := inputs[i].check(); err != nil {
 			return nil, fmt.Errorf("input %q of the model: %w", spec.Name, err)
 		}
@@ -91,12 +94,22 @@ func resolveInputs(specs []model.TensorSpec, config Config) ([]*input, error) {
 	return inputs, checkMasksAreFed(inputs, masks)
 }
 
+func (in *input) setShape(shape []int) {
+	if in.Shape, in.variable = shape, in.Sparse || slices.Contains(shape, anyLength); !in.variable {
+		in.width = product(shape)
+	}
+}
+
 func (in *input) check() error {
 	switch {
 	case in.Type.Size() == 0 && !isText(in.Type):
 		return fmt.Errorf("its type, %s, is not supported", in.Type)
-	case slices.ContainsFunc(in.Shape, func(size int) bool { return size <= 0 }):
-		return fmt.Errorf("its shape, %v, has a variable size, which is not supported", in.Shape)
+	case slices.ContainsFunc(in.Shape, func(size int) bool { return size <= 0 && size != anyLength }):
+		return fmt.Errorf("its shape, %v, holds no values", in.Shape)
+	case !fitsLimit(in.Shape, maxRowValues) && !in.Sparse:
+		return fmt.Errorf("its shape, %v, holds more than %d values", in.Shape, maxRowValues)
+	case in.Sparse && (len(in.Shape) != 1 || !isFloat(in.Type)):
+		return errors.New("a sparse input needs one axis, and floats")
 	case len(in.Features) > 0 && len(in.Features) != in.width:
 		return fmt.Errorf("it has %d features, but its shape, %v, holds %d", len(in.Features), in.Shape, in.width)
 	}
@@ -116,6 +129,13 @@ func featureColumns(fed []*input, features []string) ([][]string, error) {
 	names := make([]string, len(fed))
 	for i, in := range fed {
 		names[i] = in.Name
+	}
+	if required := slices.DeleteFunc(slices.Clone(fed), func(in *input) bool { return in.Optional }); len(required) < len(fed) && len(required) == len(features) {
+		dealt, err := featureColumns(required, features)
+		for i := range dealt {
+			columns[slices.Index(fed, required[i])] = dealt[i]
+		}
+		return columns, err
 	}
 	if len(features) != len(fed) {
 		return nil, fmt.Errorf("--features names %d columns, but the model has %d inputs (%s); name one for each, or use inputs: in the config",
@@ -173,6 +193,9 @@ func (in *input) resolve(config Config, columns []string, alone bool) error {
 		}
 	}
 
+	if err := in.adapt(config, &settings, len(columns)); err != nil {
+		return fmt.Errorf("input %q: %w", in.Name, err)
+	}
 	if len(in.Features) > 0 && (len(columns) == in.width || len(columns) == 0 && in.featureNames() != nil) {
 		if err := in.resolveFeatures(config, settings, columns); err != nil || len(columns) > 0 || in.needsColumns(config) {
 			return err
@@ -182,17 +205,17 @@ func (in *input) resolve(config Config, columns []string, alone bool) error {
 			in.Name, in.width)
 	}
 
-	rule, err := newRule(in.Type, settings, nil)
+	rule, err := newRule(in, settings, nil)
 	if err != nil {
 		return fmt.Errorf("input %q: %w", in.Name, err)
 	}
 	for _, column := range columns {
-		in.slots = append(in.slots, slot{column: column, rule: rule})
+		in.slots = append(in.slots, slot{column: column, rule: rule, nulls: new(atomic.Int64)})
 	}
 	if len(columns) > 0 {
 		return nil
 	}
-	whole := slot{column: in.Name, ofTensor: true, rule: rule}
+	whole := slot{column: in.Name, ofTensor: true, rule: rule, nulls: new(atomic.Int64)}
 	if len(in.slots) == 0 {
 		in.slots = []slot{whole}
 	}
@@ -202,9 +225,36 @@ func (in *input) resolve(config Config, columns []string, alone bool) error {
 	return nil
 }
 
+// adapt settles what the settings change about the tensor itself.
+func (in *input) adapt(config Config, settings *Input, columns int) error {
+	in.Optional = in.Optional && columns == 0
+	if columns > 1 && in.variable && !in.Sparse {
+		shape, ok := solveShape(nil, in.Shape, columns)
+		if !ok {
+			return fmt.Errorf("%d columns do not fill its shape, %v", columns, in.Shape)
+		}
+		in.setShape(shape)
+	}
+	if settings.Pad == nil && in.variable && !in.Sparse {
+		settings.Pad = config.Pad
+	}
+	if settings.Fill == nil && settings.Nulls == NullsMask {
+		settings.Fill = settings.Pad
+	}
+	switch {
+	case settings.Pad == nil && (settings.PadTo != nil || settings.Trim != nil):
+		return errors.New("pad_to and trim need pad")
+	case settings.Pad != nil && (len(in.Shape) == 0 || in.Sparse || len(in.Features) > 0 || columns > 1):
+		return errors.New("pad is for an input that one list feeds")
+	case settings.Type != "":
+		return errors.New("type is for a model that declares no inputs")
+	}
+	return nil
+}
+
 func (in *input) resolveFeatures(config Config, settings Input, columns []string) error {
 	for i := range in.Features {
-		s := slot{column: in.Features[i].Name, feature: &in.Features[i]}
+		s := slot{column: in.Features[i].Name, feature: &in.Features[i], nulls: new(atomic.Int64)}
 		own := config.Inputs[s.feature.Name]
 		switch {
 		case len(own.Columns) > 1:
@@ -215,7 +265,7 @@ func (in *input) resolveFeatures(config Config, settings Input, columns []string
 			s.column = columns[i]
 		}
 		var err error
-		if s.rule, err = newRule(in.Type, inherit(own, settings), s.feature); err != nil {
+		if s.rule, err = newRule(in, inherit(own, settings), s.feature); err != nil {
 			return fmt.Errorf("%s: %w", in.label(&s), err)
 		}
 		in.slots = append(in.slots, s)
@@ -256,4 +306,17 @@ func product(shape []int) int {
 	return size
 }
 
-func isText(t model.DataType) bool { return t == model.Text || t == model.Bytes }
+const maxRowValues = 1 << 28
+
+// fitsLimit reports whether a shape's fixed sizes hold at most so many values.
+func fitsLimit(shape []int, limit int) bool {
+	count := 1
+	for _, size := range shape {
+		if count *= max(size, 1); size > limit || count > limit {
+			return false
+		}
+	}
+	return true
+}
+
+func isText(t model.DataType) bool { return model.Bytes <= t && t <= model.DateTime }

@@ -40,9 +40,9 @@ func (in *input) linkMask(inputs []*input, owners map[*input]*input) error {
 	switch {
 	case err != nil:
 		return err
-	case target.width != in.width || target.Type.Size() == 0:
-		return fmt.Errorf("mask %q is %s %v, but needs a boolean or number for each of the %d values of %q",
-			name, target.Type, target.Shape, in.width, in.Name)
+	case target.width != in.width || in.variable && !slices.Equal(target.Shape, in.Shape) || target.Type.Size() == 0:
+		return fmt.Errorf("mask %q is %s %v, but needs a boolean or number for each value of %q, which is %v",
+			name, target.Type, target.Shape, in.Name, in.Shape)
 	case owners[target] != nil:
 		return fmt.Errorf("mask %q is given for both %q and %q; it can serve one", name, owners[target].Name, in.Name)
 	}

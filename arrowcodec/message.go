@@ -1,9 +1,11 @@
 package arrowcodec
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"slices"
+	"strconv"
 	"sync"
 
 	"github.com/volley-inference/volley/internal/arrowipc"
@@ -30,6 +32,9 @@ type Message struct {
 	kept      []arrowipc.Array
 	batchRows []int
 	tensors   []encoded
+	// lengths and entries are room to work on one row in.
+	lengths []int
+	entries []entry
 
 	// reasons is nil until a row fails, and then has an entry for each row.
 	reasons             []string
@@ -62,26 +67,45 @@ func newMessage(c *Codec, p *plan, payload []byte, stream *arrowipc.Stream) (*Me
 }
 
 func (m *Message) makeTensors() error {
-	size := 0
-	for _, in := range m.codec.inputs {
-		if size += m.rows * in.width * in.Type.Size(); isText(in.Type) {
-			size += m.rows * in.width * textCost
+	m.tensors = resize(m.tensors, m.plan.tensorCount)
+	for _, in := range m.plan.inputs {
+		if err := m.spend(m.rows * (in.width*in.valueCost() + in.rowCost())); err != nil {
+			return fmt.Errorf("%w: %w", arrowipc.ErrTooLarge, err)
 		}
-	}
-	// Twice the limit leaves room for narrow columns that feed wide types.
-	if limit := 2 * m.codec.config.MaxMessageBytes; size > limit {
-		return fmt.Errorf("%w: its %d rows take more than %d MiB as tensors; send fewer in each message",
-			arrowipc.ErrTooLarge, m.rows, limit>>20)
-	}
-	m.size += size
-	m.tensors = resize(m.tensors, len(m.codec.inputs))
-	for i, in := range m.codec.inputs {
-		t, values := &m.tensors[i], m.rows*in.width
-		if t.size = in.Type.Size(); t.size == 0 {
+		t, values := &m.tensors[in.index], m.rows*in.width
+		*t = encoded{size: in.Type.Size(), data: resize(t.data, values*in.Type.Size()), keys: t.keys[:0]}
+		if t.size == 0 {
 			t.texts = make([][]byte, values)
 		}
-		t.data = resize(t.data, values*t.size)
+		if in.variable {
+			t.starts, t.shapes = make([]int, m.rows+1), make([]int, m.rows*len(in.Shape))
+		}
 	}
+	return nil
+}
+
+// valueCost is the memory of one value.
+func (in *input) valueCost() int {
+	if in.Sparse {
+		return in.Type.Size() + 8
+	}
+	return cmp.Or(in.Type.Size(), textCost)
+}
+
+func (in *input) rowCost() int {
+	if in.variable {
+		return 8 * (1 + len(in.Shape))
+	}
+	return 0
+}
+
+// spend counts memory before it is taken. Twice the limit on a message leaves
+// room for narrow columns that feed wide types.
+func (m *Message) spend(bytes int) error {
+	if limit := 2 * m.codec.config.MaxMessageBytes; bytes > limit-m.size {
+		return fmt.Errorf("the message's %d rows take more than %d MiB as tensors; send fewer in each message, or raise --memory", m.rows, limit>>20)
+	}
+	m.size += bytes
 	return nil
 }
 
@@ -103,7 +127,9 @@ func (m *Message) encode(batch *arrowipc.Batch, first int) {
 		return
 	}
 	for _, s := range m.plan.sources {
-		s.encode(m, batch, first)
+		if !s.isValues {
+			s.encode(m, batch, first)
+		}
 	}
 }
 
@@ -129,25 +155,27 @@ func (m *Message) Spans(from, to int) iter.Seq[Span] {
 		if m.failed == m.rows {
 			return
 		}
-		fixed, hasText := m.fixedRowBytes()
-		if m.failed == 0 && !hasText {
-			yield(Span{From: from, To: to, RowBytes: fixed})
+		if m.failed == 0 && !slices.ContainsFunc(m.plan.inputs, func(in *input) bool { return in.variable || isText(in.Type) }) {
+			size, _ := m.measure(from, nil)
+			yield(Span{from, to, size, m.plan.group})
 			return
 		}
 		var span Span
+		var shape []byte
 		for row := from; row < to; row++ {
 			if m.hasFailed(row) {
 				continue
 			}
-			size := fixed + m.textBytes(row)
-			if span.To == row && span.RowBytes == size {
+			var size int
+			size, shape = m.measure(row, append(shape[:0], m.plan.group...))
+			if span.To == row && span.RowBytes == size && span.Shape == string(shape) {
 				span.To++
 				continue
 			}
 			if span.To > span.From && !yield(span) {
 				return
 			}
-			span = Span{From: row, To: row + 1, RowBytes: size}
+			span = Span{row, row + 1, size, string(shape)}
 		}
 		if span.To > span.From {
 			yield(span)
@@ -155,24 +183,26 @@ func (m *Message) Spans(from, to int) iter.Seq[Span] {
 	}
 }
 
-func (m *Message) fixedRowBytes() (size int, hasText bool) {
-	for _, in := range m.codec.inputs {
-		size, hasText = size+in.width*in.Type.Size(), hasText || isText(in.Type)
-	}
-	return size, hasText
-}
-
-// textBytes counts four bytes for each value's length, as servers do.
-func (m *Message) textBytes(row int) int {
-	size := 0
-	for i, in := range m.codec.inputs {
-		if isText(in.Type) {
-			for _, text := range m.tensors[i].texts[row*in.width:][:in.width] {
+// measure returns a row's bytes, and appends its variable shapes. A text counts
+// four bytes for its length, as it does for servers.
+func (m *Message) measure(row int, shapes []byte) (size int, _ []byte) {
+	for _, in := range m.plan.inputs {
+		t := &m.tensors[in.index]
+		start, end := t.values(in, row, row+1)
+		if t.size > 0 {
+			size += (end - start) * in.valueCost()
+		} else {
+			for _, text := range t.texts[start:end] {
 				size += 4 + len(text)
 			}
 		}
+		if in.variable && !in.Sparse {
+			for _, length := range t.shape(in, row) {
+				shapes = strconv.AppendInt(append(shapes, ' '), int64(length), 10)
+			}
+		}
 	}
-	return size
+	return size, shapes
 }
 
 // Release frees the message for reuse. No batch may be using it.

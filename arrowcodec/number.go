@@ -59,6 +59,9 @@ func parseNumber(text []byte) (number, bool) {
 	return boolean(isTrue), isTrue || bytes.EqualFold(text, []byte("false"))
 }
 
+// isInexact reports whether the number is an integer that a float64 may round.
+func (n number) isInexact() bool { return !n.isFloat && n.magnitude > 1<<53 }
+
 func (n number) isNaN() bool { return n.isFloat && math.IsNaN(n.value) }
 
 // whole returns the number as an integer, if it is one.

@@ -92,7 +92,7 @@ func TestWrongRepliesAreRefused(t *testing.T) {
 	good := model.NewTensor("saw_x", values, 2, 2, 3)
 	for want, outputs := range map[string][]model.Tensor{
 		`lacks output "saw_s"`:       {good},
-		`is float64, not float32`:    {model.NewTensor("saw_x", make([]float64, 12), 2, 2, 3), words},
+		`is float64, not float32`:    {model.NewTensor("saw_x", slices.Repeat([]float64{0.1}, 12), 2, 2, 3), words},
 		`shape [1 2 3] for 2 rows`:   {model.NewTensor("saw_x", values[:6], 1, 2, 3), words},
 		`shape [3 2], not [2 3]`:     {model.NewTensor("saw_x", values, 2, 3, 2), words},
 		`has 44 bytes`:               {model.NewTensor("saw_x", values[:11], 2, 2, 3), words},

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"strconv"
 
 	"github.com/volley-inference/volley/internal/arrowipc"
@@ -24,18 +23,26 @@ type rule struct {
 	maskName string
 	mask     *mask
 
-	categorical bool
-	categories  []string
-	codes       map[string]int
+	padding *padding
+	// asJSON, if set, is the type of the values, which are written as JSON.
+	asJSON model.DataType
+	// frame is set for a column of a data frame.
+	frame      *model.DataFrame
+	whyNoNulls string
+
+	categorical, unknownIsNull bool
+	categories                 []string
+	codes                      map[string]int
 }
 
-func newRule(dataType model.DataType, settings Input, feature *model.Feature) (*rule, error) {
-	r := &rule{dataType: dataType, policy: settings.Nulls, maskName: settings.Mask, categories: settings.Categories}
+func newRule(in *input, settings Input, feature *model.Feature) (_ *rule, err error) {
+	r := &rule{dataType: in.Type, frame: in.frame, policy: settings.Nulls, maskName: settings.Mask, categories: settings.Categories}
 	if feature != nil && r.categories == nil {
 		r.categorical, r.categories = feature.Categorical, feature.Categories
 	}
+	r.unknownIsNull = feature != nil && feature.UnknownIsNull
 	if len(r.categories) > 0 {
-		if isText(dataType) {
+		if isText(in.Type) {
 			return nil, errors.New("categories are for a model that wants codes, and this one takes text")
 		}
 		r.categorical, r.codes = true, make(map[string]int, len(r.categories))
@@ -46,12 +53,44 @@ func newRule(dataType model.DataType, settings Input, feature *model.Feature) (*
 			r.codes[category] = code
 		}
 	}
-	if r.policy == "" {
-		if r.policy = NullsReject; isFloat(dataType) {
-			r.policy = NullsNaN
-		}
+	if err := r.choosePolicy(in); err != nil {
+		return nil, err
 	}
-	return r, r.setFill(settings.Fill)
+	if err := r.setFill(settings.Fill); err != nil || settings.Pad == nil {
+		return r, err
+	}
+	r.padding, err = newPadding(r, settings)
+	return r, err
+}
+
+func (r *rule) choosePolicy(in *input) error {
+	switch {
+	case r.policy == NullsOmit && !in.Sparse, r.policy == NullsNone && in.frame == nil, r.policy == NullsNaN && in.Sparse, r.policy == NullsMask && in.Sparse:
+		return fmt.Errorf("the null policy %s does not suit this model: none is for data frames, and a sparse input takes omit, reject or fill", r.policy)
+	case in.frame != nil || in.Type == model.JSON:
+		return r.chooseFramePolicy(in)
+	case r.policy != "":
+	case in.Sparse:
+		r.policy = NullsOmit
+	case isFloat(in.Type):
+		r.policy = NullsNaN
+	default:
+		r.policy = NullsReject
+	}
+	return nil
+}
+
+// encodeSetting writes a value that the user gave.
+func (r *rule) encodeSetting(value any) ([]byte, error) {
+	text := []byte(fmt.Sprint(value))
+	switch {
+	case r.asJSON != 0:
+		return r.cellToJSON(text, "")
+	case isText(r.dataType):
+		return text, nil
+	}
+	encoded := make([]byte, r.dataType.Size())
+	return encoded, r.storeText(text, "", encoded)
 }
 
 func (r *rule) setFill(fill any) error {
@@ -60,24 +99,26 @@ func (r *rule) setFill(fill any) error {
 	}
 	r.fill = make([]byte, r.dataType.Size())
 	switch r.policy {
-	case NullsNaN, NullsReject:
+	case NullsNaN, NullsNone, NullsOmit, NullsReject:
 		if fill != nil {
 			return fmt.Errorf("a fill value has no use under the null policy %s; drop one of them", r.policy)
 		}
-		if r.policy == NullsNaN && !float(math.NaN()).store(r.dataType, r.fill) {
+		if r.asJSON != 0 {
+			r.fill = map[NullPolicy][]byte{NullsNaN: jsonNaN, NullsNone: []byte("null")}[r.policy]
+		} else if (r.policy == NullsNaN || r.policy == NullsNone) && !float(math.NaN()).store(r.dataType, r.fill) {
 			return fmt.Errorf("%s has no NaN; use the null policy reject, fill or mask", r.dataType)
 		}
 	case NullsFill, NullsMask:
 		if fill == nil {
 			return fmt.Errorf("the null policy %s needs a value: give --fill, or fill: in the config", r.policy)
 		}
-		if r.fillText = fmt.Sprint(fill); isText(r.dataType) {
-			r.fill = []byte(r.fillText)
-		} else if err := r.storeText([]byte(r.fillText), "", r.fill); err != nil {
+		var err error
+		r.fillText = fmt.Sprint(fill)
+		if r.fill, err = r.encodeSetting(fill); err != nil {
 			return fmt.Errorf("fill: %w", err)
 		}
 	default:
-		return fmt.Errorf("%q is not a null policy; use nan, reject, fill or mask", r.policy)
+		return fmt.Errorf("%q is not a null policy; use nan, none, omit, reject, fill or mask", r.policy)
 	}
 	return nil
 }
@@ -85,10 +126,12 @@ func (r *rule) setFill(fill any) error {
 // refusal says what to do about a column whose values cannot feed the rule, or "".
 func (r *rule) refusal(f *arrowipc.Field, isCells bool) string {
 	values := f.Decoded()
-	isNumber := slices.Contains([]arrowipc.Kind{arrowipc.Bool, arrowipc.Int, arrowipc.Float, arrowipc.Decimal}, values.Kind)
+	isNumber := isNumeric(values) || values.Kind == arrowipc.Bool
 	switch {
 	case values.Kind == arrowipc.Null || isCells:
 		return ""
+	case r.asJSON != 0 || r.dataType == model.DateTime:
+		return r.frameRefusal(values)
 	case isText(r.dataType):
 		if values.IsText() || values.IsBinary() && r.dataType == model.Bytes {
 			return ""
@@ -107,25 +150,34 @@ func (r *rule) refusal(f *arrowipc.Field, isCells bool) string {
 	return ""
 }
 
+func isNumeric(f *arrowipc.Field) bool {
+	return f.Kind == arrowipc.Int || f.Kind == arrowipc.Float || f.Kind == arrowipc.Decimal
+}
+
 const noCategories = "the model does not store its categories: list them in training order as categories: under inputs: in the config, or send their codes"
 
 // storeValue writes a value that is not null.
 func (r *rule) storeValue(a *arrowipc.Array, i int, dst []byte) error {
+	if value, ok := numberAt(a, i); ok {
+		return r.storeNumber(value, dst)
+	}
+	return r.storeCategory(a.Bytes(i), dst)
+}
+
+func numberAt(a *arrowipc.Array, i int) (number, bool) {
 	switch f := a.Field; {
 	case f.Kind == arrowipc.Float:
-		return r.storeNumber(float(a.Float(i)), dst)
+		return float(a.Float(i)), true
 	case f.Kind == arrowipc.Int && f.Signed:
-		return r.storeNumber(integer(a.Int(i)), dst)
+		return integer(a.Int(i)), true
 	case f.Kind == arrowipc.Int:
-		return r.storeNumber(unsigned(a.Uint(i)), dst)
+		return unsigned(a.Uint(i)), true
 	case f.Kind == arrowipc.Bool:
-		return r.storeNumber(boolean(a.Bool(i)), dst)
+		return boolean(a.Bool(i)), true
 	case f.Kind == arrowipc.Decimal:
-		value, _ := parseNumber(arrowipc.AppendText(nil, a, i))
-		return r.storeNumber(value, dst)
-	default:
-		return r.storeCategory(a.Bytes(i), dst)
+		return parseNumber(arrowipc.AppendText(nil, a, i))
 	}
+	return number{}, false
 }
 
 // storeText writes a value that was typed by a person, or read from a CSV cell.
@@ -137,6 +189,9 @@ func (r *rule) storeText(text []byte, decimal string, dst []byte) error {
 			if _, known := r.codes[string(spelling)]; known {
 				return r.storeCategory(spelling, dst)
 			}
+		}
+		if value, ok := parseNumber(trimmed); ok && typeOfCell(trimmed) == model.Bool {
+			return r.storeNumber(value, dst)
 		}
 		return r.storeCategory(text, dst)
 	}
@@ -162,9 +217,15 @@ func (r *rule) storeNumber(value number, dst []byte) error {
 			var digits [24]byte
 			return r.storeCategory(whole.appendText(digits[:0]), dst)
 		}
+		if ok && whole.negative && r.unknownIsNull && r.policy != NullsReject {
+			return errUnknown
+		}
 		if !ok || whole.negative {
 			return fmt.Errorf("%s is no category; send a null for a missing one", value)
 		}
+	}
+	if r.frame != nil && isFloat(r.dataType) && value.isInexact() {
+		return errInexact(value)
 	}
 	if !value.store(r.dataType, dst) {
 		return fmt.Errorf("%s does not fit the model's %s", value, r.dataType)
@@ -172,8 +233,14 @@ func (r *rule) storeNumber(value number, dst []byte) error {
 	return nil
 }
 
+// errUnknown asks for a null in the value's place.
+var errUnknown = errors.New("it is not one of the model's categories")
+
 func (r *rule) storeCategory(name, dst []byte) error {
 	code, known := r.codes[string(name)]
+	if !known && r.unknownIsNull && r.policy != NullsReject {
+		return errUnknown
+	}
 	if !known {
 		return fmt.Errorf("%s is not one of the model's categories (%s)", suggest.Quote(name), suggest.List(r.categories))
 	}
@@ -186,7 +253,7 @@ func (r *rule) storeCategory(name, dst []byte) error {
 // isMissing reports whether a CSV cell stands for a null.
 func (r *rule) isMissing(cell []byte) bool {
 	switch {
-	case isText(r.dataType):
+	case isText(r.dataType) && r.asJSON != model.Bool:
 		return cells.IsMissing(cell)
 	case r.codes == nil:
 		return cells.IsMissingNumber(cell)
@@ -213,6 +280,10 @@ func (r *rule) describeValues() string {
 		return "one of " + suggest.List(r.categories)
 	case r.categorical:
 		return "category codes"
+	case r.asJSON != 0:
+		return r.asJSON.String()
+	case r.padding != nil:
+		return r.dataType.String() + ", padded"
 	default:
 		return r.dataType.String()
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/volley-inference/volley/internal/arrowipc"
 	"github.com/volley-inference/volley/internal/suggest"
 	"github.com/volley-inference/volley/internal/wire"
+	"github.com/volley-inference/volley/model"
 )
 
 // source is a column that feeds some of the values in a tensor's row.
@@ -25,6 +26,14 @@ type source struct {
 	// cells marks the untyped text of a CSV file.
 	cells   bool
 	decimal string
+	// packed marks one value that holds the whole list: a cell with JSON in it,
+	// or the bytes of an image.
+	packed bool
+	// shape is that of every row, if the type tells it but the lists do not.
+	shape []int
+	// values is the second column of a sparse input that has its keys in the first.
+	values   *source
+	isValues bool
 	// nullError is made once, as it is the same for every row.
 	nullError error
 }
@@ -33,7 +42,7 @@ const anyLength = -1
 
 func newSource(in *input, s *slot, c *column) *source {
 	src := &source{slot: s, input: in, column: c, leaf: c.field}
-	for list := c.field.Decoded(); list.IsList(); list = src.leaf.Decoded() {
+	for list := c.field.Decoded(); list.IsList() && in.Type != model.JSON; list = src.leaf.Decoded() {
 		length := anyLength
 		if list.Kind == arrowipc.FixedList {
 			length = list.Size
@@ -41,14 +50,26 @@ func newSource(in *input, s *slot, c *column) *source {
 		src.lengths, src.leaf = append(src.lengths, length), list.Children[0]
 	}
 	marker := src.leaf.Meta(wire.CellsKey)
-	src.cells = src.leaf.IsText() && (marker == wire.CellsValue || marker == wire.CellsQuoted && !isText(in.Type))
+	src.cells = src.leaf.IsText() && (marker == wire.CellsValue || marker == wire.CellsQuoted && (!isText(in.Type) || s.rule.asJSON == model.Bool))
 	src.decimal = src.leaf.Meta(wire.DecimalKey)
 	src.nullError = fmt.Errorf("column %s has a null, and %s takes none; to stand in for it, set a fill value with --fill or under inputs: in the config",
 		suggest.Quote(c.name), in.label(s))
+	if in.frame != nil && s.rule.whyNoNulls != "" {
+		src.nullError = fmt.Errorf("column %s has a null, and %s", suggest.Quote(c.name), s.rule.whyNoNulls)
+	}
+	isList := s.feature == nil && len(in.slots) <= 1 || s.ofTensor
+	if isList && src.depth() == 0 && (in.variable || in.width > 1) {
+		src.packed = src.cells || src.leaf.Decoded().IsBinary() && in.Type == model.Uint8
+	}
 	return src
 }
 
 func (s *source) depth() int { return len(s.lengths) }
+
+// isListLike leaves out cells, any of which could hold a list.
+func (s *source) isListLike() bool {
+	return s.depth() > 0 || s.input.Sparse && s.sparseForm() != notSparse && !s.cells
+}
 
 func (s *source) width() int { return product(s.lengths) }
 
@@ -60,7 +81,7 @@ func (s *source) misfit(wants, advice string) error {
 // misfits finds the sources that are of the wrong type, whatever the others are.
 func misfits(sources []*source) (problems []error) {
 	for _, s := range sources {
-		if advice := s.rule.refusal(s.leaf, s.cells); advice != "" {
+		if advice := s.rule.refusal(s.leaf, s.cells || s.packed); advice != "" {
 			problems = append(problems, s.misfit(s.rule.describeValues(), advice))
 		} else if s.feature != nil && !s.fit(nil) {
 			problems = append(problems, s.misfit("one value", "send a plain column"))
@@ -72,6 +93,9 @@ func misfits(sources []*source) (problems []error) {
 // arrange places the sources side by side in the input's row, and returns
 // whatever keeps them from fitting it.
 func arrange(in *input, sources []*source) []error {
+	if in.Sparse {
+		return arrangeSparse(sources)
+	}
 	switch problems := misfits(sources); {
 	case len(problems) > 0:
 		return problems
@@ -85,9 +109,16 @@ func arrange(in *input, sources []*source) []error {
 
 // fit takes the source for one flat list, or for nested lists of the shape.
 func (s *source) fit(shape []int) bool {
-	if s.column.field.Kind == arrowipc.Null {
+	switch {
+	case s.packed:
+		return true
+	case slices.Contains(shape, anyLength):
+		return s.fitVariable(shape)
+	case s.column.field.Kind == arrowipc.Null:
 		s.lengths = []int{product(shape)}
 		return true
+	case s.rule.padding != nil && s.depth() > 0 && s.lengths[0] <= shape[0]:
+		s.lengths[0] = anyLength
 	}
 	for _, lengths := range [][]int{shape, squeeze(shape), {product(shape)}} {
 		if slices.EqualFunc(s.lengths, lengths, func(have, want int) bool { return have == anyLength || have == want }) {
@@ -98,16 +129,21 @@ func (s *source) fit(shape []int) bool {
 	return false
 }
 
-// tensorLiesAs checks a fixed-shape tensor, whose type alone shows a flat list.
-func tensorLiesAs(f *arrowipc.Field, shape []int) bool {
+// tensorShape reads a fixed-shape tensor, whose type alone shows a flat list. The
+// shape is nil for any other column, and ok is false for one stored out of order.
+func tensorShape(f *arrowipc.Field) (shape []int, ok bool) {
 	if f.Meta("ARROW:extension:name") != "arrow.fixed_shape_tensor" {
-		return true
+		return nil, true
 	}
 	var tensor struct{ Shape, Permutation []int }
-	if json.Unmarshal([]byte(f.Meta("ARROW:extension:metadata")), &tensor) != nil || !slices.IsSorted(tensor.Permutation) {
-		return false
-	}
-	return len(squeeze(shape)) <= 1 || slices.Equal(squeeze(tensor.Shape), squeeze(shape))
+	err := json.Unmarshal([]byte(f.Meta("ARROW:extension:metadata")), &tensor)
+	sound := err == nil && fitsLimit(tensor.Shape, maxRowValues) && !slices.ContainsFunc(tensor.Shape, func(size int) bool { return size < 0 })
+	return tensor.Shape, sound && slices.IsSorted(tensor.Permutation) && product(tensor.Shape) == f.Size
+}
+
+func tensorLiesAs(f *arrowipc.Field, shape []int) bool {
+	own, ok := tensorShape(f)
+	return ok && (own == nil || len(squeeze(shape)) <= 1 || slices.Equal(squeeze(own), squeeze(shape)))
 }
 
 func squeeze(shape []int) []int {

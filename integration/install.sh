@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs the real programs that the tests and benchmarks run against, each in
-# a folder of its own below VOLLEY_TOOLS (default .tools). Needs Go and Python 3.11.
+# a folder of its own below VOLLEY_TOOLS (default .tools). Needs Go, Python 3.11
+# with its shared library, and for the last three tools below, micromamba or apt.
 #
 # Usage: integration/install.sh [TOOL...]
 set -euo pipefail
@@ -19,7 +20,43 @@ install_nats() { go build -o "$tools/bin/nats-server" github.com/nats-io/nats-se
 
 install_lint() { GOBIN=$tools/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0; }
 
-[ $# -gt 0 ] || set -- python nats
+install_mlserver() {
+  python_env mlserver
+  # Their own requirements would add XGBoost's GPU libraries.
+  "$tools/mlserver/bin/pip" install --quiet --disable-pip-version-check --no-deps mlserver-sklearn==1.7.1 mlserver-xgboost==1.7.1
+}
+
+install_mlserver_1_6() { python_env mlserver-1.6; }
+
+install_ray() { python_env ray; }
+
+# The PyTriton wheel holds a whole tritonserver with its Python backend.
+install_triton() {
+  python_env triton
+  local server=$tools/triton/lib/python3.11/site-packages/pytriton/tritonserver
+  cp "$server/python_backend_stubs/3.11/triton_python_backend_stub" "$server/backends/python/"
+  chmod +x "$server/backends/python/triton_python_backend_stub" "$server/bin/tritonserver"
+}
+
+install_minilm() {
+  "$tools/python/bin/hf" download --quiet Xenova/all-MiniLM-L6-v2 onnx/model.onnx --local-dir "$tools/minilm" >/dev/null
+}
+
+install_nats_oldest() { GOBIN=$tools/nats-oldest go install github.com/nats-io/nats-server/v2@v2.10.29; }
+
+conda_env() { micromamba create --quiet --yes --prefix "$tools/$1" --channel conda-forge "${@:2}" >/dev/null; }
+
+install_s3() { conda_env s3 seaweedfs; }
+
+install_deploy() { conda_env deploy kubernetes-helm docker-compose; }
+
+# Unpacked, not installed, so that no service starts.
+install_debian() {
+  mkdir -p "$tools/debian"
+  (cd "$tools/debian" && apt-get download -qq prometheus postgresql-15 && for deb in *.deb; do dpkg -x "$deb" . && rm "$deb"; done)
+}
+
+[ $# -gt 0 ] || set -- python nats nats-oldest mlserver triton minilm s3 deploy debian
 for tool in "$@"; do
   echo "installing $tool"
   "install_${tool//[-.]/_}"

@@ -6,7 +6,7 @@ import "strconv"
 type DataType uint8
 
 // The types of the Open Inference Protocol, with its BYTES told apart into
-// opaque bytes, UTF-8 text, and nested values written as JSON.
+// opaque bytes, UTF-8 text, values written as JSON, and times in ISO 8601.
 const (
 	Bool DataType = iota + 1
 	Int8
@@ -24,6 +24,7 @@ const (
 	Bytes
 	Text
 	JSON
+	DateTime
 )
 
 var dataTypes = [...]struct {
@@ -34,7 +35,7 @@ var dataTypes = [...]struct {
 	Int8: {"int8", 1}, Int16: {"int16", 2}, Int32: {"int32", 4}, Int64: {"int64", 8},
 	Uint8: {"uint8", 1}, Uint16: {"uint16", 2}, Uint32: {"uint32", 4}, Uint64: {"uint64", 8},
 	Float16: {"float16", 2}, BFloat16: {"bfloat16", 2}, Float32: {"float32", 4}, Float64: {"float64", 8},
-	Bytes: {"bytes", 0}, Text: {"text", 0}, JSON: {"json", 0},
+	Bytes: {"bytes", 0}, Text: {"text", 0}, JSON: {"json", 0}, DateTime: {"datetime", 0},
 }
 
 func (t DataType) known() bool { return t != 0 && int(t) < len(dataTypes) }

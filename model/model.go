@@ -13,9 +13,10 @@ type Model interface {
 	Spec() Spec
 
 	// Infer scores one batch, and is called from several goroutines at once.
-	// There is a tensor for each of the Spec's inputs, in that order. Their
-	// memory is reused after Infer returns, so Infer must neither change it
-	// nor keep it, not even in the reply. The reply passes to the caller.
+	// There is a tensor for each of the Spec's inputs, in that order, but for
+	// optional ones that no column feeds. Their memory is reused after Infer
+	// returns, so Infer must neither change it nor keep it, not even in the
+	// reply. The reply passes to the caller.
 	Infer(ctx context.Context, inputs []Tensor) (Reply, error)
 }
 
@@ -33,14 +34,30 @@ type Spec struct {
 	// Version is reported for replies that name none. Empty means "1".
 	Version string
 
+	// With no Inputs, the model is sent a tensor for each column that the user
+	// names. With no Outputs, they are learnt from the first reply.
 	Inputs  []TensorSpec
 	Outputs []TensorSpec
+	// DataFrame, if set, says that the inputs become the columns of a pandas frame.
+	DataFrame *DataFrame
+	// Decoupled says that a row gets any number of answers: see [Reply.Answers].
+	Decoupled bool
 
 	// MaxBatchSize and MaxBatchBytes bound the rows and the input bytes of one
 	// call, and MaxConcurrency the calls in flight. Zero is no limit.
 	MaxBatchSize, MaxBatchBytes, MaxConcurrency int
 	// BatchSize and Concurrency are what suits the model, if it knows.
 	BatchSize, Concurrency int
+	// Computes says that Infer works on this machine's processors, and does not
+	// wait for a server. More calls in flight then cannot help.
+	Computes bool
+}
+
+// DataFrame describes a model that reads a data frame. Text and booleans that
+// may be null reach it as JSON tensors.
+type DataFrame struct {
+	// NoJSON, if set, says why it cannot be sent JSON, and what to do about that.
+	NoJSON string
 }
 
 // TensorSpec describes one input or output.
@@ -48,8 +65,15 @@ type TensorSpec struct {
 	Name string
 	Type DataType
 	// Shape is the shape of one row, without the batch axis. Empty is one
-	// value a row. In an output, -1 is a size that differs between replies.
+	// value a row, and -1 is a size that may differ between calls.
 	Shape []int
+	// Optional inputs are left out if no column feeds them.
+	Optional bool
+	// Sparse inputs have keys from 0 up to, but not including, Shape[0], or any
+	// that is not negative if that is -1.
+	Sparse bool
+	// Entries, if not zero, is how many every row of a sparse input must have.
+	Entries int
 	// Features, if set, has an entry for each value of an input's row. Named
 	// features are fed from the columns of those names.
 	Features []Feature
@@ -63,6 +87,8 @@ type Feature struct {
 	// Categories lists the categories by code, integers in decimal. Without
 	// them, the column has to hold the codes.
 	Categories []string
+	// UnknownIsNull treats any other category as a null. Otherwise it fails its row.
+	UnknownIsNull bool
 }
 
 // Reply is a model's answer to one batch.
@@ -71,10 +97,16 @@ type Reply struct {
 	Outputs []Tensor
 	// Version is the version that answered. Empty means the Spec's.
 	Version string
-	// InputRows gives, in ascending order, the input row of each output row,
-	// for a model that answers a row any number of times. Nil is one answer
-	// for each row, which is the only form that a pipeline accepts.
-	InputRows []int
+	// Answers stands in for Outputs if the model is decoupled.
+	Answers []Answer
+}
+
+// Answer is one of the result rows that a decoupled model gives for a row.
+type Answer struct {
+	// Row counts the rows of the batch, from 0.
+	Row int
+	// Outputs have one row each. Those that are left out are null.
+	Outputs []Tensor
 }
 
 // A model wraps one of these in its error to say what the caller should do.

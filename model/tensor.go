@@ -14,8 +14,8 @@ type Tensor struct {
 	// Data holds the values in row-major order, little-endian, without gaps.
 	Data []byte
 
-	// Offsets starts at 0 and divides what has no fixed size. For Bytes, Text
-	// and JSON, value i is Data[Offsets[i]:Offsets[i+1]]. In a sparse tensor,
+	// Offsets starts at 0 and divides what has no fixed size. For a type of
+	// size 0, value i is Data[Offsets[i]:Offsets[i+1]]. In a sparse tensor,
 	// row i has the keys and values from Offsets[i] up to Offsets[i+1].
 	Offsets []int
 	// Keys is non-nil in a sparse tensor, and has the key of each value.
@@ -65,7 +65,7 @@ func Values[T Element](t Tensor) []T {
 	return unsafe.Slice((*T)(unsafe.Pointer(&t.Data[0])), len(t.Data)/t.Type.Size())
 }
 
-// Bytes returns value i of a Bytes, Text or JSON tensor, without copying it.
+// Bytes returns value i of a tensor whose type has size 0, without copying it.
 func (t Tensor) Bytes(i int) []byte {
 	return t.Data[t.Offsets[i]:t.Offsets[i+1]]
 }

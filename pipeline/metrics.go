@@ -3,6 +3,8 @@ package pipeline
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -95,6 +97,7 @@ func newMetrics(p *pipeline) (*metrics, error) {
 	in.counter("volley.retries", "{call}", "Calls repeated because the model was away or busy.", func(r report) { r(m.retries.Load()) })
 	in.counter("volley.isolation.calls", "{call}", "Calls spent on finding bad rows.", func(r report) { r(m.isolationCalls.Load()) })
 	in.counter("volley.dead_letters", "{message}", "Dead letters stored.", func(r report) { r(m.deadLetters.Load()) })
+	in.counter("volley.nulls", "{value}", "Nulls seen in each feature.", func(r report) { reportNulls(p.codec.Nulls(), r) })
 	in.gauge("volley.held", "By", "Memory of the messages being scored.", func(r report) { r(int64(p.window.bytes())) })
 	in.gauge("volley.held.messages", "{message}", "Messages not yet acked.", func(r report) { r(int64(p.ledger.count())) })
 	in.gauge("volley.concurrency", "{call}", "Calls that may be in flight.", func(r report) { r(int64(p.limiter.slots())) })
@@ -114,6 +117,23 @@ func newMetrics(p *pipeline) (*metrics, error) {
 		return nil
 	}, in.observables...)
 	return m, errors.Join(in.err, err)
+}
+
+// maxFeatureLabels bounds the series of a very wide model.
+const maxFeatureLabels = 500
+
+func reportNulls(nulls map[string]int64, r report) {
+	var rest int64
+	for i, feature := range slices.Sorted(maps.Keys(nulls)) {
+		if i < maxFeatureLabels {
+			r(nulls[feature], "feature", feature)
+		} else {
+			rest += nulls[feature]
+		}
+	}
+	if len(nulls) > maxFeatureLabels {
+		r(rest, "feature", "(others)")
+	}
 }
 
 func oneUnless(problem error) int64 {

@@ -103,7 +103,12 @@ func newPipeline(config Config) (*pipeline, error) {
 
 // rowsWanted keeps a full batch waiting for each slot that frees up.
 func (p *pipeline) rowsWanted() int {
-	return max(32, (p.limiter.slots()+2)*p.MaxBatchSize)
+	batches := p.limiter.slots() + 2
+	if slices.ContainsFunc(p.spec.Inputs, func(in model.TensorSpec) bool { return !in.Sparse && slices.Contains(in.Shape, -1) }) {
+		// Each shape has a batch of its own to fill.
+		batches += 12
+	}
+	return max(32, batches*p.MaxBatchSize)
 }
 
 func (p *pipeline) preflight(ctx context.Context) ([]string, error) {

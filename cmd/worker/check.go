@@ -1,18 +1,22 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/volley-inference/volley/arrowcodec"
+	"github.com/volley-inference/volley/internal/backend"
 	"github.com/volley-inference/volley/internal/config"
 	"github.com/volley-inference/volley/internal/files"
 	"github.com/volley-inference/volley/internal/job"
 	"github.com/volley-inference/volley/internal/tables"
+	"github.com/volley-inference/volley/model"
 	"github.com/volley-inference/volley/pipeline"
 )
 
@@ -38,14 +42,29 @@ With --nats, also vet the streams and the consumer that exist. Nothing is create
 }
 
 func check(ctx context.Context, s setup, sampleName []string) error {
-	opened, err := s.openModel(ctx)
+	description, spec, err := backend.DescribeConfig(s.Model, s.Backend)
+	if fmt.Print(description); err == nil && len(spec.Inputs) > 0 {
+		return explain(ctx, s, spec, sampleName)
+	} else if !errors.Is(err, backend.ErrNotConfig) {
+		return err
+	}
+	opened, err := s.openModel(ctx, time.Nanosecond, s.newWaitLog())
 	if err != nil {
 		return err
 	}
 	defer func() { _ = opened.Close() }()
-	spec := opened.Spec()
-	fmt.Printf("Model %q, version %q\n\n", spec.Name, spec.Version)
+	spec = opened.Spec()
+	fmt.Printf("Model %q, version %q\n", spec.Name, cmp.Or(spec.Version, "1"))
+	if described, ok := opened.(backend.Described); ok {
+		fmt.Print(described.Describe())
+	}
+	if err := explain(ctx, s, spec, sampleName); err != nil {
+		return err
+	}
+	return checkStreams(ctx, s)
+}
 
+func explain(ctx context.Context, s setup, spec model.Spec, sampleName []string) error {
 	var sample []byte
 	if sources, err := files.Find(ctx, sampleName, tables.IsTable); err != nil {
 		return err
@@ -59,8 +78,8 @@ func check(ctx context.Context, s setup, sampleName []string) error {
 		return err
 	}
 	explanation, problems := codec.Explain(sample)
-	fmt.Print(explanation.Text)
-	return errors.Join(problems, checkStreams(ctx, s))
+	fmt.Print("\n" + explanation.Text)
+	return problems
 }
 
 func checkStreams(ctx context.Context, s setup) error {

@@ -1,17 +1,17 @@
 package main
 
 import (
-	"cmp"
 	"context"
-	"fmt"
+	"errors"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/volley-inference/volley/internal/config"
-	"github.com/volley-inference/volley/internal/streams"
+	"github.com/volley-inference/volley/model"
 	"github.com/volley-inference/volley/pipeline"
 )
 
@@ -61,22 +61,15 @@ func parseStart(flag, text string) (*pipeline.Start, error) {
 }
 
 func run(ctx context.Context, setups []setup) error {
-	process := setups[0]
-	names := map[string]bool{}
-	for i := range setups {
-		s := &setups[i]
-		opened, err := s.openModel(ctx)
-		if err != nil {
-			return err
-		}
-		defer func() { _ = opened.Close() }()
-		s.Pipeline.Name, s.Pipeline.Memory = cmp.Or(s.Pipeline.Name, streams.Name(opened.Spec().Name)), process.Pipeline.Memory/len(setups)
-		if names[s.Pipeline.Name] {
-			return config.Usage("two pipelines are called %q; give each its own name:", s.Pipeline.Name)
-		}
-		names[s.Pipeline.Name] = true
-		if _, err := pipeline.Check(ctx, s.Pipeline); err != nil {
-			return config.Usage("%w", err)
+	process, names := setups[0], &sync.Map{}
+	services := make([]*service, len(setups))
+	for i, s := range setups {
+		s.Pipeline.Memory /= len(setups)
+		services[i] = &service{setup: s, names: names, waiting: s.newWaitLog()}
+		defer services[i].close()
+		// Mistakes show before a broker starts, and a server that is away holds up no other pipeline.
+		if err := services[i].open(ctx, time.Nanosecond); err != nil && !errors.Is(err, model.ErrUnavailable) {
+			return ignoreIfStopped(ctx, err)
 		}
 	}
 	process.limitMemory()
@@ -88,14 +81,8 @@ func run(ctx context.Context, setups []setup) error {
 	process.log.Info("connected", "nats", b.URL)
 
 	group, ctx := errgroup.WithContext(ctx)
-	for _, s := range setups {
-		s.Pipeline.JetStream = b.JetStream
-		group.Go(func() error {
-			if err := pipeline.Run(ctx, s.Pipeline); err != nil {
-				return fmt.Errorf("pipeline %s: %w", s.Pipeline.Name, err)
-			}
-			return nil
-		})
+	for _, s := range services {
+		group.Go(func() error { return s.serve(ctx, b) })
 	}
 	return group.Wait()
 }

@@ -90,7 +90,7 @@ func score(ctx context.Context, s setup, inputs []string, o scoreOptions) (*job.
 	}
 	settings := []any{s.Model, s.Backend, s.Pipeline.Columns, s.Pipeline.Name, s.Pipeline.Input}
 	if s.Model != "" || s.Remote.URL == "" {
-		opened, err := s.openModel(ctx)
+		opened, err := s.openModel(ctx, s.Pipeline.GiveUpAfter, s.newWaitLog())
 		if err != nil {
 			return nil, err
 		}
@@ -99,7 +99,7 @@ func score(ctx context.Context, s setup, inputs []string, o scoreOptions) (*job.
 			return nil, config.Usage("%w", err)
 		}
 		settings = append(settings, opened.Spec().Version)
-	} else if c := s.Pipeline.Columns; c.Keep != nil || c.Features != nil || c.Inputs != nil || c.Rename != nil || c.Nulls != "" || c.Fill != nil {
+	} else if c := s.Pipeline.Columns; c.Keep != nil || c.Features != nil || c.Inputs != nil || c.Rename != nil || c.Nulls != "" || c.Fill != nil || c.Pad != nil {
 		return nil, config.Usage("without --model the running workers choose the columns; give --keep, --features and the like to them")
 	}
 	s.limitMemory()
@@ -108,6 +108,9 @@ func score(ctx context.Context, s setup, inputs []string, o scoreOptions) (*job.
 		return nil, err
 	}
 	defer b.Close()
+	if err := s.attach(ctx, b); err != nil {
+		return nil, err
+	}
 	fingerprint, err := json.Marshal(settings)
 	if err != nil {
 		return nil, err

@@ -3,18 +3,24 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"os"
 	"runtime"
 	"runtime/debug"
+	"time"
 
+	"github.com/cenkalti/backoff/v4"
 	"golang.org/x/term"
 
 	"github.com/volley-inference/volley/internal/backend"
 	"github.com/volley-inference/volley/internal/broker"
 	"github.com/volley-inference/volley/internal/cells"
 	"github.com/volley-inference/volley/internal/config"
+	"github.com/volley-inference/volley/internal/lease"
 	"github.com/volley-inference/volley/internal/tables"
+	"github.com/volley-inference/volley/internal/trouble"
+	"github.com/volley-inference/volley/model"
 )
 
 // setup is the settings of one pipeline, and the ways to open what they name.
@@ -84,14 +90,40 @@ func (s setup) connectOrStart(embedded broker.Embedded) (*broker.Broker, error) 
 	return broker.Start(embedded, s.log)
 }
 
-// openModel sets the pipeline's model, which the caller closes.
-func (s *setup) openModel(ctx context.Context) (backend.Model, error) {
+// openModel sets the pipeline's model, which the caller closes. It waits for a
+// server that is away for as long as patience, if that is positive, or without end.
+func (s *setup) openModel(ctx context.Context, patience time.Duration, waiting *trouble.Log) (backend.Model, error) {
 	if s.Model == "" {
 		return nil, config.Usage("name the model with --model, or with model: in the config")
 	}
-	opened, err := backend.Open(ctx, s.Model, s.Backend, s.log)
-	s.Pipeline.Model = opened
+	s.Backend.MaxReplyBytes = s.Pipeline.Memory / 8
+	began := time.Now()
+	opened, err := backoff.RetryWithData(func() (backend.Model, error) {
+		opened, err := backend.Open(ctx, s.Model, s.Backend, s.log)
+		if !errors.Is(err, model.ErrUnavailable) || patience > 0 && time.Since(began) >= patience {
+			return opened, backoff.Permanent(err)
+		}
+		waiting.Fail(err)
+		return nil, err
+	}, backoff.WithContext(trouble.Backoff(), ctx))
+	if err == nil {
+		waiting.Succeed()
+		s.Pipeline.Model = opened
+	}
 	return opened, err
+}
+
+func (s setup) newWaitLog() *trouble.Log {
+	return trouble.New(s.log, "waiting for the model's server", "the model's server answers")
+}
+
+// attach gives the pipeline its broker, through which it may have to take turns at the model.
+func (s *setup) attach(ctx context.Context, b *broker.Broker) (err error) {
+	s.Pipeline.JetStream = b.JetStream
+	if exclusive, ok := s.Pipeline.Model.(backend.Exclusive); ok {
+		s.Pipeline.Model, err = lease.Guard(ctx, b, s.Pipeline.Replicas, exclusive.LockName(), s.Pipeline.Model)
+	}
+	return err
 }
 
 func (s setup) readOptions() tables.ReadOptions {

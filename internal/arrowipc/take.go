@@ -37,6 +37,16 @@ func Convert(batch Batch, fields []*Field) (_ Batch, err error) {
 	return newGatherer().take(batch, fields, []Range{{0, batch.Rows}}), nil
 }
 
+// Repeat copies rows in any order and number. It fails if the copy would pass maxBytes.
+func (b Batch) Repeat(ranges []Range, maxBytes int) (_ Batch, err error) {
+	defer catch(&err)
+	fields := make([]*Field, len(b.Columns))
+	for i := range b.Columns {
+		fields[i] = b.Columns[i].Field
+	}
+	return (&gatherer{budget: &budget{limit: maxBytes}}).take(b, fields, ranges), nil
+}
+
 // Take copies the given rows, which ascend and count through all batches. It
 // fails if the copy would pass maxBytes.
 func (s *Stream) Take(ranges []Range, maxBytes int) (_ *Stream, err error) {

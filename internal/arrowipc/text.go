@@ -49,36 +49,63 @@ func AppendText(dst []byte, a *Array, i int) []byte {
 
 // AppendJSON appends value i as JSON. NaN and infinities, which JSON lacks,
 // are the strings "NaN", "+Inf" and "-Inf". A map is an object.
-func AppendJSON(dst []byte, a *Array, i int) []byte {
+func AppendJSON(dst []byte, a *Array, i int) []byte { return jsonStyle{}.append(dst, a, i) }
+
+// AppendPythonJSON is AppendJSON for Python's reader, which takes NaN and
+// Infinity bare, and reads every float as 64 bits.
+func AppendPythonJSON(dst []byte, a *Array, i int) []byte {
+	return jsonStyle{python: true}.append(dst, a, i)
+}
+
+// AppendJSONObject appends row i of the columns as a JSON object.
+func AppendJSONObject(dst []byte, columns []Array, i int) []byte {
+	return jsonStyle{}.appendObject(dst, columns, i)
+}
+
+type jsonStyle struct{ python bool }
+
+func (s jsonStyle) append(dst []byte, a *Array, i int) []byte {
 	if a, i = a.At(i); a == nil {
 		return append(dst, "null"...)
 	}
 	switch f := a.Field; {
 	case f.Kind == Struct:
-		return AppendJSONObject(dst, a.Children, i)
+		return s.appendObject(dst, a.Children, i)
 	case f.Kind == Map:
 		from, to := a.Items(i)
 		entries := a.Children[0].Children
 		return appendJoined(dst, "{}", from, to, func(dst []byte, j int) []byte {
-			return AppendJSON(append(appendJSONString(dst, AppendText(nil, &entries[0], j)), ':'), &entries[1], j)
+			return s.append(append(AppendJSONString(dst, AppendText(nil, &entries[0], j)), ':'), &entries[1], j)
 		})
 	case f.IsList():
 		from, to := a.Items(i)
-		return appendJoined(dst, "[]", from, to, func(dst []byte, j int) []byte { return AppendJSON(dst, &a.Children[0], j) })
+		return appendJoined(dst, "[]", from, to, func(dst []byte, j int) []byte { return s.append(dst, &a.Children[0], j) })
+	case f.Kind == Float && s.python:
+		return AppendPythonFloat(dst, a.Float(i))
 	case f.Kind == Bool, f.Kind == Int, f.Kind == Decimal, f.Kind == Float && math.Abs(a.Float(i)) <= math.MaxFloat64:
 		return AppendText(dst, a, i)
 	case f.IsText():
-		return appendJSONString(dst, a.Bytes(i))
+		return AppendJSONString(dst, a.Bytes(i))
 	default:
-		return appendJSONString(dst, AppendText(nil, a, i))
+		return AppendJSONString(dst, AppendText(nil, a, i))
 	}
 }
 
-// AppendJSONObject appends row i of the columns as a JSON object.
-func AppendJSONObject(dst []byte, columns []Array, i int) []byte {
+func (s jsonStyle) appendObject(dst []byte, columns []Array, i int) []byte {
 	return appendJoined(dst, "{}", 0, len(columns), func(dst []byte, c int) []byte {
-		return AppendJSON(append(appendJSONString(dst, []byte(columns[c].Field.Name)), ':'), &columns[c], i)
+		return s.append(append(AppendJSONString(dst, []byte(columns[c].Field.Name)), ':'), &columns[c], i)
 	})
+}
+
+// AppendPythonFloat appends a number that Python's JSON reader makes a float of.
+func AppendPythonFloat(dst []byte, value float64) []byte {
+	switch {
+	case math.IsInf(value, 1):
+		return append(dst, "Infinity"...)
+	case math.IsInf(value, -1):
+		return append(dst, "-Infinity"...)
+	}
+	return appendFloat(dst, value, 64)
 }
 
 func appendJoined(dst []byte, brackets string, from, to int, appendItem func([]byte, int) []byte) []byte {
@@ -92,9 +119,9 @@ func appendJoined(dst []byte, brackets string, from, to int, appendItem func([]b
 	return append(dst, brackets[1])
 }
 
-// appendJSONString escapes more control characters than JSON asks for, so that
+// AppendJSONString escapes more control characters than JSON asks for, so that
 // no text can steer a terminal.
-func appendJSONString(dst, text []byte) []byte {
+func AppendJSONString(dst, text []byte) []byte {
 	dst = append(dst, '"')
 	for _, r := range string(text) {
 		switch {
@@ -144,15 +171,10 @@ func appendTemporal(dst []byte, a *Array, i int) []byte {
 		return appendInterval(dst, a.Bytes(i))
 	case Duration:
 		return appendSeconds(append(dst, "PT"...), a.Int(i), f.unit)
-	case Date:
-		if f.Width == 4 {
-			return time.Unix(a.Int(i)*24*60*60, 0).UTC().AppendFormat(dst, time.DateOnly)
-		}
-		return time.UnixMilli(a.Int(i)).UTC().AppendFormat(dst, time.DateOnly)
 	}
-	perSecond := unitsPerSecond[f.unit]
-	moment := time.Unix(a.Int(i)/perSecond, a.Int(i)%perSecond*(1e9/perSecond)).UTC()
-	switch {
+	switch moment := a.Time(i); {
+	case f.Kind == Date:
+		return moment.AppendFormat(dst, time.DateOnly)
 	case f.Kind == Time:
 		return moment.AppendFormat(dst, "15:04:05.999999999")
 	case f.zone == "":
@@ -161,6 +183,21 @@ func appendTemporal(dst []byte, a *Array, i int) []byte {
 		return moment.AppendFormat(dst, time.RFC3339Nano)
 	}
 }
+
+// Time returns a date, time or timestamp, in UTC.
+func (a *Array) Time(i int) time.Time {
+	switch {
+	case a.Field.Kind == Date && a.Field.Width == 4:
+		return time.Unix(a.Int(i)*24*60*60, 0).UTC()
+	case a.Field.Kind == Date:
+		return time.UnixMilli(a.Int(i)).UTC()
+	}
+	perSecond := unitsPerSecond[a.Field.unit]
+	return time.Unix(a.Int(i)/perSecond, a.Int(i)%perSecond*(1e9/perSecond)).UTC()
+}
+
+// HasZone reports whether a timestamp is a moment, and not a time on some wall clock.
+func (f *Field) HasZone() bool { return f.zone != "" }
 
 func appendSeconds(dst []byte, count int64, unit int) []byte {
 	return append(appendDecimal(dst, le.AppendUint64(nil, uint64(count)), 3*unit), 'S')
@@ -177,4 +214,27 @@ func appendInterval(dst, value []byte) []byte {
 	default:
 		return appendSeconds(fmt.Appendf(dst, "P%dM%dDT", first, signedAt(value, 4, 1)), signedAt(value, 8, 1), nanoseconds)
 	}
+}
+
+// Cost is roughly the bytes of value i as text. It stops counting once past the
+// limit, since a few bytes of views or null lists can stand for a huge value.
+func (a *Array) Cost(i, limit int) int {
+	const least = 4
+	if a, i = a.At(i); a == nil {
+		return least
+	}
+	cost := least
+	switch f := a.Field; {
+	case f.Kind == Struct:
+		for c := 0; c < len(a.Children) && cost <= limit; c++ {
+			cost += len(f.Children[c].Name) + a.Children[c].Cost(i, limit-cost)
+		}
+	case f.Kind == Map || f.IsList():
+		for item, end := a.Items(i); item < end && cost <= limit; item++ {
+			cost += a.Children[0].Cost(item, limit-cost)
+		}
+	case f.Kind != Bool:
+		cost += len(a.Bytes(i))
+	}
+	return cost
 }

@@ -65,7 +65,7 @@ func (s setting) variable() string { return "VOLLEY_" + strings.ToUpper(s.key) }
 
 // table is the one list of settings, from which all else is made.
 func (s *Settings) table() []setting {
-	p, c := &s.Pipeline, &s.Pipeline.Columns
+	p, c, b := &s.Pipeline, &s.Pipeline.Columns, &s.Backend
 	return []setting{
 		{"model", "REF", Scoring, &s.Model, "model file or folder, or its address on a server"},
 		{"name", "NAME", Naming, &p.Name, "name of the pipeline; by default the model's"},
@@ -77,8 +77,19 @@ func (s *Settings) table() []setting {
 		{"features", "COL,...", Scoring, (*names)(&c.Features), "columns that feed the model, in its order, if its own names do not say"},
 		{"nulls", "POLICY", Scoring, choice{(*string)(&c.Nulls), nullPolicies}, "what a null becomes"},
 		{"fill", "VALUE", Scoring, &c.Fill, "value that stands in for a null"},
+		{"pad", "VALUE", Scoring, &c.Pad, "value that fills up lists of variable length, so that like lengths share a batch"},
+		{"outputs", "NAME,...", Scoring, (*names)(&b.Outputs), "outputs to ask for; by default the model's own choice"},
+		{"text_outputs", "NAME,...", Scoring, (*names)(&b.TextOutputs), "BYTES outputs that hold text"},
 		{"rename", "OUTPUT=NAME", Scoring, &c.Rename, "name of an output's column"},
 		{"trees", "WHICH", Scoring, choice{&s.Backend.Trees, []string{"all", "best"}}, "trees to use of an XGBoost model that stopped early"},
+		{"content_type", "TYPE", Scoring, choice{&b.ContentType, []string{"pd", "np"}}, "whether an MLServer model takes a data frame or one array"},
+		{"row_axis", "", Scoring, &b.RowAxis, "a leading -1 counts rows, in a Triton model with max_batch_size 0"},
+		{"model_config", "FILE", Scoring, &b.ConfigFile, "config.pbtxt to use in place of the server's"},
+		{"header", "TEXT", Scoring, &b.Headers, `"Name: value" to send to the model's server; may be repeated`},
+		{"model_ca", "FILE", Scoring, &b.CA, "certificate authority of the model's server"},
+		{"model_cert", "FILE", Scoring, &b.Cert, "client certificate for the model's server"},
+		{"model_key", "FILE", Scoring, &b.Key, "key of that certificate"},
+		{"onnx_library", "PATH", Scoring, &b.ONNXLibrary, "libonnxruntime, or a Python environment that has it"},
 
 		{"max_batch_size", "ROWS", Scoring, &p.MaxBatchSize, "most rows in a call; by default what the model takes"},
 		{"max_batch_bytes", "SIZE", Scoring, (*size)(&p.MaxBatchBytes), "most input bytes in a call; by default what the model takes"},
@@ -109,5 +120,6 @@ func (s *Settings) table() []setting {
 }
 
 var nullPolicies = []string{
-	string(arrowcodec.NullsNaN), string(arrowcodec.NullsReject), string(arrowcodec.NullsFill), string(arrowcodec.NullsMask),
+	string(arrowcodec.NullsNaN), string(arrowcodec.NullsNone), string(arrowcodec.NullsOmit),
+	string(arrowcodec.NullsReject), string(arrowcodec.NullsFill), string(arrowcodec.NullsMask),
 }

@@ -30,7 +30,7 @@ type (
 // isList reports whether the setting takes several values.
 func (s setting) isList() bool {
 	switch s.target.(type) {
-	case *names, *[]string, *map[string]string:
+	case *names, *[]string, *[]int, *map[string]string:
 		return true
 	}
 	return false
@@ -62,6 +62,13 @@ func (s setting) setItems(items []string) error {
 		*target = items
 	case *[]string:
 		*target = items
+	case *[]int:
+		for _, item := range items {
+			count, err := parseCount(item)
+			if *target = append(*target, count); err != nil {
+				return err
+			}
+		}
 	case *map[string]string:
 		*target = map[string]string{}
 		for _, item := range items {

@@ -12,6 +12,7 @@ import (
 	"github.com/apache/arrow/go/v17/parquet"
 	"github.com/apache/arrow/go/v17/parquet/compress"
 	"github.com/apache/arrow/go/v17/parquet/metadata"
+	"github.com/apache/arrow/go/v17/parquet/schema"
 )
 
 const (
@@ -48,6 +49,23 @@ func checkFooter(file io.ReaderAt, size int64) error {
 	s.in = bufio.NewReaderSize(s.in, 1<<20)
 	if s.skimStruct() != nil || children > maxSchemaNodes {
 		return fmt.Errorf("its footer is damaged, or has more than %d columns", maxSchemaNodes)
+	}
+	return nil
+}
+
+// checkLists refuses what the library would flatten in silence.
+func checkLists(group *schema.GroupNode) error {
+	for i := range group.NumFields() {
+		child, ok := group.Field(i).(*schema.GroupNode)
+		if !ok {
+			continue
+		}
+		if child.RepetitionType() == parquet.Repetitions.Repeated && child.ConvertedType() == schema.ConvertedTypes.List {
+			return fmt.Errorf("column %q has nested lists in the two-level form of old writers, which is not supported; %s", child.Path(), rewriteAdvice)
+		}
+		if err := checkLists(child); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -74,6 +74,9 @@ func parquetDecoder(source io.ReaderAt, size int64, rows int) (_ decoder, err er
 }
 
 func (r *parquetReader) readSchema() (_ []arrowipc.KeyValue, err error) {
+	if err := checkLists(r.file.MetaData().Schema.Root()); err != nil {
+		return nil, err
+	}
 	stored := r.simplifyStoredSchema()
 	if r.arrow, err = pqarrow.NewFileReader(r.file, pqarrow.ArrowReadProperties{}, memory.DefaultAllocator); err != nil {
 		return nil, fmt.Errorf("%w; drop that column, or cast it to a plainer type", err)

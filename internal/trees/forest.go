@@ -20,7 +20,7 @@ import (
 // Node is a split or a leaf, as a model file has it. The root is at index 0.
 type Node struct {
 	Leaf  bool
-	Value float32
+	Value float64
 
 	Feature     int
 	Left, Right int
@@ -38,10 +38,20 @@ type Tree struct {
 	Nodes  []Node
 }
 
+// Sum is the type in which a library adds its leaves up.
+type Sum interface{ float32 | float64 }
+
 // Forest is an ensemble laid out for scoring. It is safe for concurrent use.
-type Forest struct {
+type Forest[T Sum] struct {
+	layout
+	base []T
+	// leaves has a value for each node of each tree.
+	leaves [][]T
+}
+
+// layout is all of a forest that finds the leaves.
+type layout struct {
 	features int
-	base     []float32
 	trees    []tree
 	columns  []column
 	// categoryBits holds the sets of all categorical splits. Bit 0 is never set.
@@ -58,7 +68,6 @@ type column struct {
 type tree struct {
 	output, depth int
 	splits        []split
-	leaves        []float32
 	// sets is nil in a tree that has no categorical split.
 	sets []categorySet
 }
@@ -79,32 +88,40 @@ const (
 )
 
 // New lays the trees out. Each output starts from its value in base.
-func New(features int, base []float32, trees []Tree) (*Forest, error) {
-	b := builder{Forest: &Forest{features: features, base: base, categoryBits: []uint32{0}}, columnOf: map[column]int{}}
+func New[T Sum](features int, base []T, trees []Tree) (*Forest[T], error) {
+	f := &Forest[T]{layout: layout{features: features, categoryBits: []uint32{0}}, base: base}
+	b := builder{layout: &f.layout, columnOf: map[column]int{}}
 	for i, source := range trees {
-		if err := b.add(source); err != nil {
+		order, err := b.add(source, len(base))
+		if err != nil {
 			return nil, fmt.Errorf("tree %d is damaged: %w", i, err)
 		}
+		leaves := make([]T, len(order))
+		for node, original := range order {
+			leaves[node] = T(source.Nodes[original].Value)
+		}
+		f.leaves = append(f.leaves, leaves)
 	}
-	return b.Forest, nil
+	return f, nil
 }
 
 type builder struct {
-	*Forest
+	*layout
 	columnOf map[column]int
 }
 
-// add renumbers the nodes breadth first, which puts siblings side by side.
-func (b *builder) add(source Tree) error {
-	if source.Output < 0 || source.Output >= len(b.base) || len(source.Nodes) == 0 {
-		return errors.New("it is empty, or belongs to no output")
+// add renumbers the nodes breadth first, which puts siblings side by side, and
+// returns their old numbers.
+func (b *builder) add(source Tree, outputs int) ([]int, error) {
+	if source.Output < 0 || source.Output >= outputs || len(source.Nodes) == 0 {
+		return nil, errors.New("it is empty, or belongs to no output")
 	}
 	t := tree{output: source.Output}
 	order, depths, seen := []int{0}, []int{0}, make([]bool, len(source.Nodes))
 	hasSets := false
 	for i := 0; i < len(order); i++ {
 		if order[i] < 0 || order[i] >= len(seen) || seen[order[i]] {
-			return errors.New("its nodes do not form a tree")
+			return nil, errors.New("its nodes do not form a tree")
 		}
 		seen[order[i]] = true
 		node := source.Nodes[order[i]]
@@ -112,18 +129,18 @@ func (b *builder) add(source Tree) error {
 		if !node.Leaf {
 			var err error
 			if s, set, err = b.layOut(node); err != nil {
-				return err
+				return nil, err
 			}
 			s.left, hasSets = uint32(len(order)), hasSets || node.Categorical
 			order, depths = append(order, node.Left, node.Right), append(depths, depths[i]+1, depths[i]+1)
 		}
-		t.splits, t.leaves, t.sets = append(t.splits, s), append(t.leaves, node.Value), append(t.sets, set)
+		t.splits, t.sets = append(t.splits, s), append(t.sets, set)
 	}
 	if t.depth = depths[len(depths)-1]; !hasSets {
 		t.sets = nil
 	}
 	b.trees = append(b.trees, t)
-	return nil
+	return order, nil
 }
 
 func (b *builder) layOut(node Node) (s split, set categorySet, err error) {

@@ -29,7 +29,7 @@ func walk(nodes []Node, row []float32) float32 {
 			node = nodes[node.Right]
 		}
 	}
-	return node.Value
+	return float32(node.Value)
 }
 
 var awkward = []float32{
@@ -50,7 +50,7 @@ func drawNodes(t *rapid.T, features int) []Node {
 			Categorical:     rapid.IntRange(0, 5).Draw(t, "kind") == 5,
 			RightCategories: rapid.SliceOf(rapid.SampledFrom([]int{0, 1, 2, 31, 32, 63})).Draw(t, "set"),
 		}
-		nodes = append(nodes, Node{Leaf: true, Value: float32(len(nodes)) / 7}, Node{Leaf: true, Value: -float32(len(nodes)) / 3})
+		nodes = append(nodes, Node{Leaf: true, Value: float64(len(nodes)) / 7}, Node{Leaf: true, Value: -float64(len(nodes)) / 3})
 	}
 	return nodes
 }
@@ -106,7 +106,7 @@ func BenchmarkPredict(b *testing.B) {
 	for i := range trees {
 		for n := range 2<<depth - 1 {
 			trees[i].Nodes = append(trees[i].Nodes, Node{
-				Leaf: n >= 1<<depth-1, Value: random.Float32(), Feature: random.IntN(features),
+				Leaf: n >= 1<<depth-1, Value: random.Float64(), Feature: random.IntN(features),
 				Left: 2*n + 1, Right: 2*n + 2, MissingLeft: random.IntN(2) == 0, Threshold: random.Float32(),
 			})
 		}

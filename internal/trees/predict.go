@@ -10,13 +10,13 @@ const blockRows = 64
 var blocks = sync.Pool{New: func() any { return new([]int32) }}
 
 // Outputs is the number of values that the forest gives for a row.
-func (f *Forest) Outputs() int { return len(f.base) }
+func (f *Forest[T]) Outputs() int { return len(f.base) }
 
 // Predict sums the leaves for rows of features, in which NaN is missing. It
-// adds in float32 and in the order of the trees, as XGBoost does.
-func (f *Forest) Predict(features []float32) []float32 {
+// adds in the order of the trees, as the libraries do.
+func (f *Forest[T]) Predict(features []float32) []T {
 	rows, outputs := len(features)/f.features, len(f.base)
-	sums := make([]float32, rows*outputs)
+	sums := make([]T, rows*outputs)
 	for row := range rows {
 		copy(sums[row*outputs:], f.base)
 	}
@@ -39,14 +39,14 @@ func (f *Forest) Predict(features []float32) []float32 {
 				}
 			}
 			for row, node := range at {
-				blockSums[row*outputs+t.output] += t.leaves[node]
+				blockSums[row*outputs+t.output] += f.leaves[i][node]
 			}
 		}
 	}
 	return sums
 }
 
-func (f *Forest) load(block []int32, features []float32, rows int) {
+func (f *layout) load(block []int32, features []float32, rows int) {
 	for i, c := range f.columns {
 		missing := int32(math.MaxInt32)
 		if c.missingLeft {
@@ -92,7 +92,7 @@ func step(splits []split, block []int32, at []uint32) bool {
 
 // stepWithSets looks every value up in its node's set. That of a numeric split
 // is empty, and a negative value lands on the last bit, which is never set.
-func (f *Forest) stepWithSets(t *tree, block []int32, at []uint32) bool {
+func (f *layout) stepWithSets(t *tree, block []int32, at []uint32) bool {
 	var moved uint32
 	for row, node := range at {
 		s, set := &t.splits[node], t.sets[node]

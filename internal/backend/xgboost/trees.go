@@ -85,7 +85,7 @@ func (t *treeFile) nodes(weight float32) (nodes []trees.Node, ok bool) {
 		// A leaf keeps its value where a split has its threshold.
 		condition := float32(t.Conditions[i])
 		nodes[i] = trees.Node{
-			Leaf: t.Left[i] == -1, Value: condition * weight,
+			Leaf: t.Left[i] == -1, Value: float64(condition * weight),
 			Feature: t.Features[i], Left: t.Left[i], Right: t.Right[i], MissingLeft: bool(t.DefaultLeft[i]),
 			Threshold: condition, Categorical: t.SplitTypes[i] != 0,
 		}

@@ -32,12 +32,12 @@ type Model struct {
 	Notes []string
 
 	spec      model.Spec
-	forest    *trees.Forest
+	forest    *trees.Forest[float32]
 	objective objective
 }
 
 // Load reads a model that was saved as JSON or UBJSON.
-func Load(name string, data []byte, choice Trees) (*Model, error) {
+func Load(data []byte, choice Trees) (*Model, error) {
 	if choice != "" && choice != AllTrees && choice != BestTrees {
 		return nil, fmt.Errorf("--trees is %q; use all or best", choice)
 	}
@@ -67,7 +67,6 @@ func Load(name string, data []byte, choice Trees) (*Model, error) {
 		output.Shape = []int{m.forest.Outputs()}
 	}
 	m.spec = model.Spec{
-		Name:    name,
 		Inputs:  []model.TensorSpec{{Name: "features", Type: model.Float32, Shape: []int{len(features)}, Features: features}},
 		Outputs: []model.TensorSpec{output},
 	}
@@ -101,6 +100,9 @@ func (m *Model) loadForest(file *modelFile, e *ensemble, choice Trees) error {
 
 // Spec implements model.Model.
 func (m *Model) Spec() model.Spec { return m.spec }
+
+// PicksClass reports whether a prediction is a class, and not a score.
+func (m *Model) PicksClass() bool { return m.objective.picksClass }
 
 // Infer implements model.Model.
 func (m *Model) Infer(_ context.Context, inputs []model.Tensor) (model.Reply, error) {

@@ -40,7 +40,7 @@ func read(t testing.TB, archive fs.FS, name string) []byte {
 }
 
 func load(t *testing.T, archive fs.FS, name string, choice Trees) *Model {
-	m, err := Load("m", read(t, archive, name), choice)
+	m, err := Load(read(t, archive, name), choice)
 	testkit.Must(t, err)
 	return m
 }
@@ -139,14 +139,14 @@ func TestWhatIsNotSupportedIsRefusedByName(t *testing.T) {
 			"damaged":              valid[:len(valid)/2],
 			"cut short":            read(t, archive, "dart.ubj")[:900],
 		} {
-			_, err := Load("m", data, "")
+			_, err := Load(data, "")
 			testkit.WantError(t, err, want)
 		}
 	}
 }
 
 func loadAndScore(t *testing.T, data []byte) {
-	m, err := Load("m", data, "")
+	m, err := Load(data, "")
 	if err != nil {
 		return
 	}

@@ -1,0 +1,188 @@
+package arrowcodec
+
+import (
+	"errors"
+	"fmt"
+	"math/bits"
+	"slices"
+
+	"github.com/volley-inference/volley/internal/arrowipc"
+)
+
+// padding fills a list up to a length that follows from its own alone, so that
+// no row's encoding depends on its batch, and like lengths share one.
+type padding struct {
+	value   []byte
+	lengths []int
+	trimmed bool
+}
+
+func newPadding(r *rule, settings Input) (*padding, error) {
+	value, err := r.encodeSetting(settings.Pad)
+	if err != nil {
+		return nil, fmt.Errorf("pad: %w", err)
+	}
+	if len(settings.PadTo) > 0 && (slices.Min(settings.PadTo) < 1 || slices.Max(settings.PadTo) > maxRowValues) {
+		return nil, fmt.Errorf("pad_to: give lengths from 1 to %d", maxRowValues)
+	}
+	return &padding{value, slices.Sorted(slices.Values(settings.PadTo)), len(settings.Trim) > 0}, nil
+}
+
+// length is less than own if the list is longer than all that are allowed.
+func (p *padding) length(own int) int {
+	if len(p.lengths) > 0 {
+		at, _ := slices.BinarySearch(p.lengths, own)
+		return p.lengths[min(at, len(p.lengths)-1)]
+	}
+	step := max(8, 1<<bits.Len(uint(own))/8)
+	return max(1, (own+step-1)/step) * step
+}
+
+// solveShape appends the shape that holds so many values. Only its first
+// variable size may be other than 1.
+func solveShape(dst, template []int, count int) ([]int, bool) {
+	fixed, open := 1, 0
+	for _, size := range template {
+		if size == anyLength {
+			open++
+		} else {
+			fixed *= size
+		}
+	}
+	fits, rest := count%fixed == 0 && (open == 1 || count == fixed), count/fixed
+	for _, size := range template {
+		if size == anyLength {
+			size, rest = rest, 1
+		}
+		dst = append(dst, size)
+	}
+	return dst, fits
+}
+
+func agree(have, want int) bool { return have == anyLength || want == anyLength || have == want }
+
+// fitVariable takes nested lists of the shape, a fixed-shape tensor, or whatever
+// leaves no doubt about the one size that varies.
+func (s *source) fitVariable(shape []int) bool {
+	own, ok := tensorShape(s.column.field)
+	switch {
+	case !ok:
+		return false
+	case own != nil && slices.EqualFunc(own, shape, agree):
+		s.shape = own
+	case s.column.field.Kind == arrowipc.Null:
+		s.lengths = shape
+	case slices.EqualFunc(s.lengths, shape, agree):
+		s.lengths = shape
+	case s.depth() == 0:
+		_, ok = solveShape(nil, shape, 1)
+	default:
+		ok = s.depth() == 1 && !slices.Contains(shape[slices.Index(shape, anyLength)+1:], anyLength)
+	}
+	return ok
+}
+
+// putRow writes a whole row, which is null if a is nil, from position at on. An
+// input of variable shape gets new room instead.
+func (s *source) putRow(m *Message, a *arrowipc.Array, i, row, at int) (err error) {
+	if s.packed {
+		return s.putPacked(m, a, i, row, at)
+	}
+	if !s.input.variable && s.rule.padding == nil {
+		return s.put(m, a, i, s.lengths, at)
+	}
+	if a == nil && s.rule.policy == NullsReject {
+		return s.putNulls(m, at, 0)
+	}
+	if a == nil && s.rule.padding == nil && slices.Contains(s.lengths, anyLength) {
+		return errors.New("the list is null, so its length is unknown; set --pad to send it as an empty one")
+	}
+	lengths, own := append(m.lengths[:0], s.lengths...), 0
+	for depth, list, item := 0, a, i; depth < len(lengths); depth++ {
+		from, to := 0, 0
+		if list != nil {
+			from, to = list.Items(item)
+		}
+		if lengths[depth] == anyLength {
+			lengths[depth] = to - from
+		}
+		if depth == 0 {
+			own = to - from
+		}
+		if from == to {
+			list = nil
+		} else {
+			list, item = list.Children[0].At(from)
+		}
+	}
+	m.lengths = lengths
+	if at, err = s.makeRoom(m, row, at, own); err != nil {
+		return err
+	}
+	return s.put(m, a, i, m.lengths, at)
+}
+
+// makeRoom places a row whose lists have m.lengths, and writes its padding. own
+// is the length of the outer list, and takes the place of the padded one.
+func (s *source) makeRoom(m *Message, row, at, own int) (_ int, err error) {
+	in, out, lengths := s.input, &m.tensors[s.input.index], m.lengths
+	padding := s.rule.padding
+	if len(lengths) == 0 || s.shape != nil {
+		padding = nil
+	}
+	if padding != nil && in.Shape[0] == anyLength {
+		lengths[0] = padding.length(own)
+	}
+	if !fitsLimit(lengths, maxRowValues) {
+		return 0, fmt.Errorf("the lists hold more than %d values", maxRowValues)
+	}
+	count := product(lengths)
+	if in.variable {
+		if at, err = s.appendRow(m, row, count); err != nil {
+			return 0, err
+		}
+	}
+	if padding == nil {
+		return at, nil
+	}
+	lengths[0] = min(own, lengths[0])
+	s.putAbsent(m, at+product(lengths), count-product(lengths), padding.value)
+	if padding.trimmed {
+		out.unpadded = resize(out.unpadded, m.rows)
+		out.unpadded[row] = own
+	}
+	return at, nil
+}
+
+func (s *source) appendRow(m *Message, row, count int) (at int, err error) {
+	in, out := s.input, &m.tensors[s.input.index]
+	shape := out.shape(in, row)
+	switch {
+	case s.shape != nil:
+		copy(shape, s.shape)
+	case len(m.lengths) == len(shape):
+		copy(shape, m.lengths)
+	default:
+		if _, fits := solveShape(shape[:0], in.Shape, count); !fits {
+			return 0, fmt.Errorf("its %d values do not fill the model's shape, %v", count, in.Shape)
+		}
+	}
+	at = out.count()
+	for _, target := range s.targets() {
+		if err := m.spend(count * target.valueCost()); err != nil {
+			return 0, err
+		}
+		// A row that failed here may have left the two with different counts.
+		t := &m.tensors[target.index]
+		t.grow(at + count - t.count())
+		copy(t.shape(target, row), shape)
+	}
+	return at, nil
+}
+
+func (s *source) targets() []*input {
+	if s.rule.mask == nil {
+		return []*input{s.input}
+	}
+	return []*input{s.input, s.rule.mask.input}
+}

@@ -1,0 +1,180 @@
+package arrowcodec
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/volley-inference/volley/internal/arrowipc"
+	"github.com/volley-inference/volley/internal/suggest"
+	"github.com/volley-inference/volley/model"
+)
+
+// Scores is a model's reply, checked against the model's spec.
+type Scores struct {
+	// Version is the reply's.
+	Version string
+
+	// tensors follows the order of the codec's outputs.
+	tensors []model.Tensor
+	// answers has, for each row of a decoupled model's batch, the tensors of each answer.
+	answers [][][]model.Tensor
+}
+
+// Check accepts a reply to a batch of so many rows, or says what is wrong with it.
+func (c *Codec) Check(reply model.Reply, rows int) (scores *Scores, err error) {
+	scores = &Scores{Version: reply.Version}
+	if !c.decoupled {
+		if reply.Answers != nil {
+			return nil, errors.New("the model's reply has Answers, but its Spec is not Decoupled")
+		}
+		scores.tensors, err = c.checkOutputs(reply.Outputs, rows)
+		return scores, err
+	}
+	if reply.Outputs != nil {
+		return nil, errors.New("the model's Spec is Decoupled, so its reply needs Answers and no Outputs")
+	}
+	scores.answers = make([][][]model.Tensor, rows)
+	for _, answer := range reply.Answers {
+		if answer.Row < 0 || answer.Row >= rows {
+			return nil, fmt.Errorf("the model answers row %d of a batch of %d", answer.Row, rows)
+		}
+		tensors, err := c.checkOutputs(answer.Outputs, 1)
+		if err != nil {
+			return nil, err
+		}
+		scores.answers[answer.Row] = append(scores.answers[answer.Row], tensors)
+	}
+	return scores, nil
+}
+
+func (c *Codec) checkOutputs(given []model.Tensor, rows int) (_ []model.Tensor, err error) {
+	outputs := c.currentOutputs()
+	if outputs == nil {
+		if outputs, err = c.learnOutputs(given); err != nil {
+			return nil, err
+		}
+	}
+	tensors := make([]model.Tensor, len(outputs))
+	for i, out := range outputs {
+		at := slices.IndexFunc(given, func(t model.Tensor) bool { return t.Name == out.Name })
+		if at < 0 && c.decoupled {
+			continue
+		} else if at < 0 {
+			return nil, fmt.Errorf("the model's reply lacks output %q", out.Name)
+		}
+		if tensors[i], err = out.conform(given[at], rows); err != nil {
+			return nil, fmt.Errorf("output %q of the model's reply %w", out.Name, err)
+		}
+	}
+	// Only a sound reply fixes the outputs, and only the first.
+	if c.outputs.Load() == nil && c.outputs.CompareAndSwap(nil, &outputs) || &c.currentOutputs()[0] == &outputs[0] {
+		return tensors, nil
+	}
+	return c.checkOutputs(given, rows)
+}
+
+func (c *Codec) learnOutputs(given []model.Tensor) ([]output, error) {
+	if len(given) == 0 {
+		return nil, errors.New("the model's reply has no outputs")
+	}
+	specs := make([]model.TensorSpec, len(given))
+	for i, t := range given {
+		specs[i] = model.TensorSpec{Name: t.Name, Type: t.Type}
+		if len(t.Shape) > 1 && len(squeeze(t.Shape[1:])) > 0 {
+			specs[i].Shape = slices.Repeat([]int{anyLength}, len(t.Shape)-1)
+		}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	outputs, err := c.resolveOutputs(specs, true)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", model.ErrMisconfigured, err)
+	}
+	return outputs, nil
+}
+
+// conform returns the tensor with the type and axes that the spec gives it.
+func (o output) conform(t model.Tensor, rows int) (model.Tensor, error) {
+	if len(t.Shape) == 0 || t.Shape[0] != rows || slices.Min(t.Shape) < 0 {
+		return t, fmt.Errorf("has shape %v for %d rows", t.Shape, rows)
+	}
+	if !slices.EqualFunc(t.Shape[1:], o.Shape, agree) {
+		if slices.Contains(o.Shape, anyLength) || !slices.Equal(squeeze(t.Shape[1:]), squeeze(o.Shape)) {
+			return t, fmt.Errorf("has rows of shape %v, not %v", t.Shape[1:], o.Shape)
+		}
+		t.Shape = append([]int{rows}, o.Shape...)
+	}
+	if isText(t.Type) && isText(o.Type) && (o.Type == model.JSON) == (t.Type == model.JSON) {
+		t.Type = o.Type
+	}
+	if err := checkValues(t); err != nil || t.Type == o.Type {
+		return t, err
+	}
+	return convert(t, o.Type)
+}
+
+// convert allows for pandas, whose types follow the values of each batch. No
+// value may change on the way, but that NaN in a column of integers is a null.
+func convert(t model.Tensor, to model.DataType) (model.Tensor, error) {
+	wrongType := fmt.Errorf("is %s, not %s", t.Type, to)
+	if isText(t.Type) || isText(to) || t.Type == model.Bool || to == model.Bool || t.Type == model.BFloat16 || to == model.BFloat16 {
+		return t, wrongType
+	}
+	count := product(t.Shape)
+	out := model.Tensor{Name: t.Name, Type: to, Shape: t.Shape, Data: make([]byte, count*to.Size()), Valid: slices.Clone(t.Valid)}
+	source, target := asArray(t), asArray(out)
+	for i := range count {
+		value, _ := numberAt(source, i)
+		if value.isNaN() && !isFloat(to) {
+			if out.Valid == nil {
+				out.Valid = slices.Repeat([]bool{true}, count)
+			}
+			out.Valid[i] = false
+			continue
+		}
+		fits := value.store(to, out.Data[i*to.Size():])
+		stored, _ := numberAt(target, i)
+		if !fits || !value.isNaN() && (toFloat[float64](stored) != toFloat[float64](value) || value.isInexact() && isFloat(to)) {
+			return t, fmt.Errorf("%w, and holds %s", wrongType, value)
+		}
+	}
+	return out, nil
+}
+
+func asArray(t model.Tensor) *arrowipc.Array {
+	return &arrowipc.Array{Field: fieldFor(model.TensorSpec{Type: t.Type}), Values: t.Data}
+}
+
+func checkValues(t model.Tensor) error {
+	if !fitsLimit(t.Shape, maxRowValues) || len(t.Data) > math.MaxInt32 {
+		return fmt.Errorf("has shape %v, which is more than %d values", t.Shape, maxRowValues)
+	}
+	count := product(t.Shape)
+	switch size := t.Type.Size(); {
+	case size == 0 && !isText(t.Type):
+		return fmt.Errorf("is %s", t.Type)
+	case t.Keys != nil:
+		return errors.New("is sparse, which is not supported")
+	case count == 0 && !fitsLimit(t.Shape, maxEmptyLists):
+		return fmt.Errorf("has shape %v, which is more than %d empty lists", t.Shape, maxEmptyLists)
+	case t.Valid != nil && len(t.Valid) != count:
+		return fmt.Errorf("marks %d values as valid or not, but has shape %v", len(t.Valid), t.Shape)
+	case size > 0 && len(t.Data) != count*size:
+		return fmt.Errorf("has %d bytes, but its shape, %v, needs %d", len(t.Data), t.Shape, count*size)
+	case size > 0:
+		return nil
+	case len(t.Offsets) != count+1 || t.Offsets[0] != 0 || t.Offsets[count] != len(t.Data) || !slices.IsSorted(t.Offsets):
+		return fmt.Errorf("does not hold the %d values of its shape, %v", count, t.Shape)
+	}
+	for i := range count {
+		if t.Type != model.Bytes && !utf8.Valid(t.Bytes(i)) {
+			return fmt.Errorf("holds %s, which is not UTF-8", suggest.Quote(t.Bytes(i)))
+		}
+	}
+	return nil
+}
+
+const maxEmptyLists = 1 << 22

@@ -1,0 +1,173 @@
+package angelserving
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/volley-inference/volley/internal/arrowipc"
+	"github.com/volley-inference/volley/internal/backend/angel"
+	"github.com/volley-inference/volley/internal/floats"
+	"github.com/volley-inference/volley/internal/suggest"
+	"github.com/volley-inference/volley/model"
+)
+
+func appendList[T any](dst []byte, items []T, appendItem func([]byte, T) []byte) []byte {
+	dst = append(dst, '[')
+	for _, item := range items {
+		dst = append(appendItem(dst, item), ',')
+	}
+	dst[len(dst)-1] = ']'
+	return dst
+}
+
+func appendKey(dst []byte, key int64) []byte { return strconv.AppendInt(dst, key, 10) }
+
+// appendValue writes no exponent, and always a point, which is what the server's parser is sure of.
+func appendValue(dst []byte, value float64) []byte {
+	if dst = strconv.AppendFloat(dst, value, 'f', -1, 64); value == math.Trunc(value) {
+		dst = append(dst, ".0"...)
+	}
+	return dst
+}
+
+// inferSparse sends the rows that have every feature as dense instances. The two
+// forms cannot share a request.
+func (m *Model) inferSparse(ctx context.Context, t model.Tensor) ([]model.Tensor, error) {
+	var instances [2][][]byte
+	var rows [2][]int
+	allValues := floats.Of(t)
+	for row := range t.Shape[0] {
+		keys, values := t.Keys[t.Offsets[row]:t.Offsets[row+1]], allValues[t.Offsets[row]:t.Offsets[row+1]]
+		if len(keys) == t.Shape[1] {
+			instances[0], rows[0] = append(instances[0], appendList(nil, values, appendValue)), append(rows[0], row)
+			continue
+		}
+		if len(keys) == 0 {
+			// The server stops at an empty row. A zero adds nothing to the score.
+			keys, values = []int64{0}, []float64{0}
+		}
+		instance := append(appendList([]byte(`{"sparseIndices":`), keys, appendKey), `,"sparseValues":`...)
+		instances[1], rows[1] = append(instances[1], append(appendList(instance, values, appendValue), '}')), append(rows[1], row)
+	}
+	var outputs []model.Tensor
+	for _, spec := range angel.Outputs() {
+		outputs = append(outputs, model.NewTensor(spec.Name, make([]float64, t.Shape[0])))
+	}
+	for form := range instances {
+		predictions, err := m.predict(ctx, instances[form])
+		for i := 0; i < len(predictions) && err == nil; i++ {
+			err = readPrediction(predictions[i], i, outputs, rows[form][i])
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return outputs, nil
+}
+
+func readPrediction(prediction gjson.Result, position int, outputs []model.Tensor, row int) error {
+	if sid := prediction.Get("sid").String(); sid != strconv.Itoa(position) {
+		return fmt.Errorf("the server's answer %d is marked as that of row %s", position, suggest.Quote(sid))
+	}
+	for _, out := range outputs {
+		value, err := strconv.ParseFloat(prediction.Get(out.Name).String(), 64)
+		if err != nil {
+			return fmt.Errorf("the server's answer has no number under %q", out.Name)
+		}
+		model.Values[float64](out)[row] = value
+	}
+	return nil
+}
+
+// inferNamed quotes every value. The server casts them all to the type of one
+// field, and only from text does that either work or fail, and never truncate.
+func (m *Model) inferNamed(ctx context.Context, inputs []model.Tensor) ([]model.Tensor, error) {
+	instances := make([][]byte, inputs[0].Shape[0])
+	for _, t := range inputs {
+		texts, err := textsOf(t)
+		if err != nil {
+			return nil, err
+		}
+		for row, text := range texts {
+			if instances[row] == nil {
+				instances[row] = []byte(`{"values":{`)
+			} else {
+				instances[row] = append(instances[row], ',')
+			}
+			instances[row] = arrowipc.AppendJSONString(append(arrowipc.AppendJSONString(instances[row], []byte(t.Name)), ':'), text)
+		}
+	}
+	for row := range instances {
+		instances[row] = append(instances[row], "}}"...)
+	}
+	predictions, err := m.predict(ctx, instances)
+	if err != nil {
+		return nil, err
+	}
+	return m.namedOutputs(predictions)
+}
+
+func textsOf(t model.Tensor) (texts [][]byte, err error) {
+	switch t.Type {
+	case model.Text:
+		for row := range t.Shape[0] {
+			texts = append(texts, t.Bytes(row))
+		}
+	case model.Int64:
+		for _, value := range model.Values[int64](t) {
+			texts = append(texts, appendKey(nil, value))
+		}
+	default:
+		for _, value := range floats.Of(t) {
+			if math.IsNaN(value) || math.IsInf(value, 0) {
+				return nil, fmt.Errorf("field %q is null or not finite, and Angel Serving has no missing value; set one with --fill", t.Name)
+			}
+			texts = append(texts, appendValue(nil, value))
+		}
+	}
+	return texts, nil
+}
+
+const notAvailable = "N/A"
+
+// namedOutputs takes an output for a number if its first value is written as
+// Java writes a double. All others stay text.
+func (m *Model) namedOutputs(predictions []gjson.Result) (outputs []model.Tensor, err error) {
+	rows := make([]map[string]gjson.Result, len(predictions))
+	for i, prediction := range predictions {
+		rows[i] = prediction.Map()
+	}
+	for _, name := range slices.Sorted(maps.Keys(rows[0])) {
+		texts, valid, numbers := make([]string, len(rows)), make([]bool, len(rows)), make([]float64, len(rows))
+		for i, row := range rows {
+			if valid[i] = row[name].Exists() && row[name].String() != notAvailable; !valid[i] {
+				continue
+			}
+			texts[i] = row[name].String()
+			numbers[i], err = strconv.ParseFloat(texts[i], 64)
+			if _, known := m.isNumber[name]; !known {
+				m.isNumber[name] = err == nil && strings.ContainsAny(texts[i], ".N")
+			}
+			if err != nil && m.isNumber[name] {
+				return nil, fmt.Errorf("output %q is %s, and was a number before", name, suggest.Quote(texts[i]))
+			}
+		}
+		out := model.NewTextTensor(name, texts)
+		if m.isNumber[name] {
+			out = model.NewTensor(name, numbers)
+		} else {
+			// One that has had no value yet has become a text column by now.
+			m.isNumber[name] = false
+		}
+		out.Valid = valid
+		outputs = append(outputs, out)
+	}
+	return outputs, nil
+}

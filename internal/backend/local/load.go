@@ -1,0 +1,199 @@
+// Package local opens models that run in process: a file, or a folder in Triton's layout.
+package local
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/volley-inference/volley/internal/backend/angel"
+	"github.com/volley-inference/volley/internal/backend/lightgbm"
+	"github.com/volley-inference/volley/internal/backend/onnx"
+	"github.com/volley-inference/volley/internal/backend/xgboost"
+	"github.com/volley-inference/volley/internal/modelconfig"
+	"github.com/volley-inference/volley/internal/suggest"
+	"github.com/volley-inference/volley/model"
+)
+
+const (
+	// maxModelBytes is the limit of a tree model's file, which is read whole.
+	maxModelBytes = 1 << 30
+	// batchSize is where a larger batch stops making trees any faster.
+	batchSize = 1024
+)
+
+// Options say how to load a model.
+type Options struct {
+	Trees xgboost.Trees
+	ONNX  onnx.Options
+}
+
+// version is one loaded model.
+type version struct {
+	model.Model
+	spec  model.Spec
+	close func() error
+}
+
+func exists(path ...string) bool {
+	_, err := os.Stat(filepath.Join(path...))
+	return err == nil
+}
+
+// load opens a file, or the folder of one version.
+func load(path string, config modelconfig.Config, options Options, log *slog.Logger) (*version, error) {
+	file, err := modelFile(path, config)
+	if err != nil {
+		return nil, err
+	}
+	v, notes, err := loadFile(file, config, options)
+	if err == nil {
+		if err = v.configure(config); err != nil {
+			_ = v.close()
+		}
+	}
+	if err != nil && file != path {
+		err = fmt.Errorf("%s: %w", filepath.Base(file), err)
+	}
+	for _, note := range notes {
+		log.Warn(note)
+	}
+	return v, err
+}
+
+// modelFile returns the folder itself for an Angel model.
+func modelFile(path string, config modelconfig.Config) (string, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return "", errors.Unwrap(err)
+	}
+	if !info.IsDir() || exists(path, angel.GraphFile) {
+		return path, nil
+	}
+	if name := cmp.Or(config.GetDefaultModelFilename(), filFiles[parameter(config, "model_type")]); name != "" {
+		return filepath.Join(path, filepath.Base(name)), nil
+	}
+	entries, err := os.ReadDir(path)
+	var found []string
+	for _, entry := range entries {
+		if name := entry.Name(); slices.Contains([]string{".json", ".ubj", ".txt", ".onnx", ".model", ".bst", ".pmml"}, filepath.Ext(name)) && name[0] != '.' {
+			found = append(found, name)
+		}
+	}
+	for _, usual := range []string{"model.onnx", "xgboost.json", "xgboost.ubj", "model.json", "model.ubj", "model.txt"} {
+		if slices.Contains(found, usual) {
+			return filepath.Join(path, usual), nil
+		}
+	}
+	if err != nil || len(found) != 1 {
+		return "", cmp.Or(err, fmt.Errorf("it needs one model file, and has %s; name it with default_model_filename in %s, or give its path", suggest.List(found), modelconfig.FileName))
+	}
+	return filepath.Join(path, found[0]), nil
+}
+
+func loadFile(path string, config modelconfig.Config, options Options) (v *version, notes []string, err error) {
+	v = &version{close: func() error { return nil }}
+	switch {
+	case exists(path, angel.GraphFile):
+		v.Model, err = angel.Load(os.DirFS(path))
+	case strings.EqualFold(filepath.Ext(path), ".pmml"):
+		err = errors.New("PMML does not run in process; serve it with Angel Serving, and give its angel+http:// address")
+	case strings.EqualFold(filepath.Ext(path), ".onnx"):
+		if len(options.ONNX.Outputs) == 0 {
+			for _, out := range config.GetOutput() {
+				options.ONNX.Outputs = append(options.ONNX.Outputs, out.GetName())
+			}
+		}
+		var session onnx.Model
+		if session, err = onnx.Load(path, options.ONNX); err == nil {
+			v.Model, v.close = session, session.Close
+		}
+	default:
+		if config.GetBackend() == "fil" {
+			// FIL knows nothing of early stopping.
+			options.Trees = cmp.Or(options.Trees, xgboost.AllTrees)
+		}
+		v.Model, notes, err = loadTrees(path, options.Trees)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	v.spec = v.Model.Spec()
+	v.spec.BatchSize, v.spec.Concurrency = cmp.Or(v.spec.BatchSize, batchSize), cmp.Or(v.spec.Concurrency, runtime.GOMAXPROCS(0))
+	v.spec.Computes = true
+	return v, notes, nil
+}
+
+func loadTrees(path string, choice xgboost.Trees) (model.Model, []string, error) {
+	if info, err := os.Stat(path); err != nil {
+		return nil, nil, errors.Unwrap(err)
+	} else if info.Size() > maxModelBytes || !info.Mode().IsRegular() {
+		return nil, nil, fmt.Errorf("it is not a file of at most %d GiB", maxModelBytes>>30)
+	}
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	if lightgbm.Is(data) {
+		m, err := lightgbm.Load(data)
+		if err != nil {
+			return nil, nil, err
+		}
+		return m, m.Notes, nil
+	}
+	m, err := xgboost.Load(data, choice)
+	if err != nil {
+		return nil, nil, err
+	}
+	return m, m.Notes, nil
+}
+
+// configure applies a config.pbtxt, if there is one.
+func (v *version) configure(config modelconfig.Config) error {
+	layout, err := config.Layout(false)
+	if err != nil {
+		return fmt.Errorf("%s: %w", modelconfig.FileName, err)
+	}
+	if limit := int(config.GetMaxBatchSize()); limit > 0 && v.spec.MaxBatchSize == 0 {
+		v.spec.MaxBatchSize, v.spec.BatchSize = limit, min(limit, cmp.Or(layout.BatchSize, v.spec.BatchSize))
+	}
+	if config.GetBackend() == "fil" {
+		return v.actAsFIL(config, layout)
+	}
+	for _, in := range layout.Inputs {
+		if !slices.ContainsFunc(v.spec.Inputs, func(own model.TensorSpec) bool { return own.Name == in.Name }) {
+			return fmt.Errorf("%s names input %q, which the model lacks", modelconfig.FileName, in.Name)
+		}
+	}
+	return nil
+}
+
+// digest names the content of a file or folder, for a model with no version number.
+func digest(path string) (string, error) {
+	hash := sha256.New()
+	resolved, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return "", err
+	}
+	err = filepath.WalkDir(resolved, func(name string, entry fs.DirEntry, err error) error {
+		if info, statErr := os.Stat(name); err != nil || statErr != nil || !info.Mode().IsRegular() || entry.Name()[0] == '.' && name != resolved {
+			return err
+		}
+		file, err := os.Open(name)
+		if err == nil {
+			_, err = io.Copy(hash, file)
+			err = errors.Join(err, file.Close())
+		}
+		return err
+	})
+	return fmt.Sprintf("%.6x", hash.Sum(nil)), err
+}

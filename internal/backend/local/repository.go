@@ -1,0 +1,245 @@
+package local
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/volley-inference/volley/internal/backend/angel"
+	"github.com/volley-inference/volley/internal/modelconfig"
+	"github.com/volley-inference/volley/model"
+)
+
+const pollEvery = 500 * time.Millisecond
+
+// Model is a model on disk. From a folder of numbered versions it serves the
+// highest that its version_policy allows and that loads.
+type Model struct {
+	// folder is empty for a model that has only one version.
+	name, folder string
+	options      Options
+	log          *slog.Logger
+
+	mu      sync.RWMutex
+	current *version
+
+	// These are for one goroutine: stamp is that of the current version, and the
+	// maps hold the stamps of versions as last seen, and as they failed to load.
+	stamp        string
+	seen, broken map[int64]string
+}
+
+// Open loads a file, the folder of one version, or a folder of versions.
+func Open(path string, options Options, log *slog.Logger) (*Model, error) {
+	absolute, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	m := &Model{name: filepath.Base(absolute), options: options, log: log, seen: map[int64]string{}, broken: map[int64]string{}}
+	if m.name == angel.GraphFile || m.name == modelconfig.FileName {
+		return Open(filepath.Dir(path), options, log)
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, errors.Unwrap(err)
+	}
+	number, notNumber := strconv.ParseUint(m.name, 10, 63)
+	switch {
+	case !info.IsDir():
+		m.name = strings.TrimSuffix(m.name, filepath.Ext(m.name))
+		return m, m.loadOnly(path, modelconfig.Config{}, "")
+	case notNumber == nil && len(versionsIn(path)) == 0:
+		m.name = filepath.Base(filepath.Dir(absolute))
+		config, err := readConfig(filepath.Dir(absolute))
+		if err != nil {
+			return nil, err
+		}
+		return m, m.loadOnly(path, config, strconv.FormatUint(number, 10))
+	case len(versionsIn(path)) == 0 && !exists(path, modelconfig.FileName):
+		return m, m.loadOnly(path, modelconfig.Config{}, "")
+	}
+	m.folder = path
+	next, err := m.findNext(false)
+	if next == nil {
+		return nil, err
+	}
+	m.report(err)
+	m.current, m.stamp = next.version, next.stamp
+	return m, nil
+}
+
+func (m *Model) loadOnly(path string, config modelconfig.Config, number string) (err error) {
+	if m.current, err = load(path, config, m.options, m.log); err != nil {
+		return err
+	}
+	if m.current.spec.Name, m.current.spec.Version = m.name, number; number == "" {
+		m.current.spec.Version, err = digest(path)
+	}
+	return err
+}
+
+func readConfig(folder string) (modelconfig.Config, error) {
+	config, err := modelconfig.Read(filepath.Join(folder, modelconfig.FileName))
+	if errors.Is(err, fs.ErrNotExist) {
+		return config, nil
+	} else if err != nil {
+		return config, err
+	}
+	if runtime := cmp.Or(config.GetBackend(), config.GetPlatform()); !slices.Contains([]string{"", "fil", "onnxruntime", "onnxruntime_onnx"}, runtime) {
+		return config, fmt.Errorf("its backend, %q, does not run in process, as only fil and onnxruntime do; serve it with Triton, and give its grpc:// address", runtime)
+	}
+	return config, config.CheckFolder(folder)
+}
+
+// versionsIn lists the numbered folders, highest first.
+func versionsIn(folder string) (numbers []int64) {
+	entries, _ := os.ReadDir(folder)
+	for _, entry := range entries {
+		number, err := strconv.ParseInt(entry.Name(), 10, 64)
+		if info, statErr := os.Stat(filepath.Join(folder, entry.Name())); err == nil && statErr == nil && info.IsDir() && strconv.FormatInt(max(0, number), 10) == entry.Name() {
+			numbers = append(numbers, number)
+		}
+	}
+	slices.SortFunc(numbers, func(a, b int64) int { return cmp.Compare(b, a) })
+	return numbers
+}
+
+// stampOf changes when a version's files do, or the configuration.
+func stampOf(folder string, number int64) string {
+	stamp := strconv.FormatInt(number, 10)
+	note := func(name string, _ fs.DirEntry, _ error) error {
+		if info, err := os.Stat(filepath.Join(folder, name)); err == nil && !info.IsDir() {
+			stamp += fmt.Sprintln(name, info.Size(), info.ModTime().UnixNano())
+		}
+		return nil
+	}
+	_ = fs.WalkDir(os.DirFS(folder), strconv.FormatInt(number, 10), note)
+	_ = note(modelconfig.FileName, nil, nil)
+	return stamp
+}
+
+type candidate struct {
+	*version
+	number int64
+	stamp  string
+}
+
+// findNext returns a version to serve in place of the current one, if there is
+// one, and the reasons why higher ones are not. If patient, it leaves a version
+// alone until its files have stopped changing.
+func (m *Model) findNext(patient bool) (_ *candidate, failures error) {
+	config, err := readConfig(m.folder)
+	if err != nil {
+		return nil, err
+	}
+	numbers := versionsIn(m.folder)
+	if specific := config.GetVersionPolicy().GetSpecific(); specific != nil {
+		numbers = slices.DeleteFunc(numbers, func(n int64) bool { return !slices.Contains(specific.GetVersions(), n) })
+	}
+	if len(numbers) == 0 {
+		return nil, errors.New("it has no version that its version_policy allows; put the model's file in a numbered folder, such as 1/")
+	}
+	for _, number := range numbers {
+		stamp, before := stampOf(m.folder, number), m.seen[number]
+		switch m.seen[number] = stamp; {
+		case stamp == m.stamp:
+			return nil, failures
+		case stamp == m.broken[number] && m.serves(number), patient && stamp != before && m.serves(number):
+			// What was loaded from there before is still good.
+			return nil, failures
+		case stamp == m.broken[number], patient && stamp != before:
+			continue
+		}
+		name := strconv.FormatInt(number, 10)
+		v, err := load(filepath.Join(m.folder, name), config, m.options, m.log)
+		if err == nil {
+			v.spec.Name, v.spec.Version = m.name, name
+			return &candidate{v, number, stamp}, failures
+		}
+		if m.broken[number], failures = stamp, errors.Join(failures, fmt.Errorf("version %d: %w", number, err)); m.serves(number) {
+			break
+		}
+	}
+	return nil, failures
+}
+
+func (m *Model) serves(number int64) bool {
+	return m.current != nil && m.current.spec.Version == strconv.FormatInt(number, 10)
+}
+
+func (m *Model) report(err error) {
+	if err != nil {
+		m.log.Error("a version of the model cannot be used, so another serves", "model", m.name, "error", err)
+	}
+}
+
+// Watch follows the folder until ctx ends, and swaps versions in between calls.
+// One with other inputs or outputs cannot be swapped in under a running pipeline:
+// if accept takes its Spec, Watch returns a function that does so afterwards.
+func (m *Model) Watch(ctx context.Context, accept func(model.Spec) error) (swap func()) {
+	var reported string
+	for m.folder != "" {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(pollEvery):
+		}
+		next, err := m.findNext(true)
+		if text := fmt.Sprint(err); text != reported {
+			reported = text
+			m.report(err)
+		}
+		if next == nil {
+			continue
+		}
+		spec := next.spec
+		if spec.Version = m.current.spec.Version; reflect.DeepEqual(spec, m.current.spec) {
+			m.swap(next)
+		} else if err := accept(next.spec); err == nil {
+			return func() { m.swap(next) }
+		} else {
+			m.broken[next.number] = next.stamp
+			m.report(errors.Join(fmt.Errorf("version %d: %w", next.number, err), next.close()))
+		}
+	}
+	return nil
+}
+
+func (m *Model) swap(next *candidate) {
+	m.mu.Lock()
+	old := m.current
+	m.current, m.stamp = next.version, next.stamp
+	m.mu.Unlock()
+	_ = old.close()
+	m.log.Info("serving another version", "model", m.name, "version", next.spec.Version)
+}
+
+// Spec implements model.Model.
+func (m *Model) Spec() model.Spec {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return m.current.spec
+}
+
+// Infer implements model.Model.
+func (m *Model) Infer(ctx context.Context, inputs []model.Tensor) (model.Reply, error) {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	reply, err := m.current.Infer(ctx, inputs)
+	reply.Version = m.current.spec.Version
+	return reply, err
+}
+
+// Close frees the model.
+func (m *Model) Close() error { return m.current.close() }

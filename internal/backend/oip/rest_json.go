@@ -1,0 +1,233 @@
+package oip
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
+	"github.com/x448/float16"
+
+	"github.com/volley-inference/volley/internal/arrowipc"
+	"github.com/volley-inference/volley/internal/laxjson"
+	"github.com/volley-inference/volley/internal/suggest"
+	"github.com/volley-inference/volley/model"
+)
+
+type jsonParameters struct {
+	ContentType  string `json:"content_type,omitempty"`
+	Size         *int   `json:"binary_data_size,omitempty"`
+	Binary       bool   `json:"binary_data,omitempty"`
+	BinaryOutput bool   `json:"binary_data_output,omitempty"`
+}
+
+type jsonTensor struct {
+	Name       string         `json:"name"`
+	Datatype   string         `json:"datatype,omitempty"`
+	Shape      []int          `json:"shape,omitzero"`
+	Parameters jsonParameters `json:"parameters,omitzero"`
+}
+
+// appendOpen appends an object without its closing brace.
+func appendOpen(dst []byte, object any) []byte {
+	// These objects hold nothing that fails to encode.
+	text, _ := json.Marshal(object) //nolint:errchkjson
+	return append(dst, text[:len(text)-1]...)
+}
+
+// encodeREST writes the data by hand, since encoding/json refuses NaN. Binary
+// tensors follow the first jsonLength bytes.
+func encodeREST(r request) (body []byte, jsonLength int, err error) {
+	d := r.dialect
+	var binary [][]byte
+	body = append(body, `{"inputs":[`...)
+	for _, in := range r.inputs {
+		tensor := jsonTensor{in.Name, datatypeOf(in.Type), in.Shape, jsonParameters{ContentType: d.contentTypeFor(in.Type)}}
+		// Triton can misread a length that straddles two of its buffers, so text goes as JSON.
+		if d.binary && (in.Type.Size() > 0 || firstNotText(in) >= 0 || slices.Contains(in.Data, 0)) {
+			binary = append(binary, d.raw(in))
+			tensor.Parameters.Size = new(len(binary[len(binary)-1]))
+			body = append(appendOpen(body, tensor), "},"...)
+			continue
+		}
+		if body, err = d.appendData(append(appendOpen(body, tensor), `,"data":[`...), in); err != nil {
+			return nil, 0, fmt.Errorf("input %q: %w", in.Name, err)
+		}
+		body = append(body, "]},"...)
+	}
+	rest := struct {
+		Outputs    []jsonTensor   `json:"outputs,omitempty"`
+		Parameters jsonParameters `json:"parameters,omitzero"`
+	}{Parameters: jsonParameters{ContentType: d.contentType, BinaryOutput: d.binary}}
+	for _, name := range d.outputs {
+		rest.Outputs = append(rest.Outputs, jsonTensor{Name: name, Parameters: jsonParameters{Binary: d.binary}})
+	}
+	body[len(body)-1] = ']'
+	if members := appendOpen(nil, rest)[1:]; len(members) > 0 {
+		body = append(append(body, ','), members...)
+	}
+	body = append(body, '}')
+	return slices.Concat(append([][]byte{body}, binary...)...), len(body), nil
+}
+
+func firstNotText(t model.Tensor) int {
+	for i := range len(t.Offsets) - 1 {
+		if !utf8.Valid(t.Bytes(i)) {
+			return i
+		}
+	}
+	return -1
+}
+
+func (d *dialect) appendData(dst []byte, t model.Tensor) ([]byte, error) {
+	if i := firstNotText(t); i >= 0 && !d.mlserver {
+		return nil, fmt.Errorf("%s is not text, and this server's REST takes only JSON; use its gRPC address", suggest.Quote(t.Bytes(i)))
+	}
+	for i := range valueCount(t) {
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		switch {
+		case t.Type.Size() > 0:
+			dst = d.appendNumber(dst, t, i)
+		case t.Type == model.JSON && d.mlserver && !d.pdJSON:
+			// An older MLServer passes values through that have no content type.
+			dst = append(dst, t.Bytes(i)...)
+		default:
+			dst = arrowipc.AppendJSONString(dst, d.element(t, i))
+		}
+	}
+	return dst, nil
+}
+
+func (d *dialect) appendNumber(dst []byte, t model.Tensor, i int) []byte {
+	var word [8]byte
+	size := t.Type.Size()
+	copy(word[:], t.Data[i*size:][:size])
+	bits, unused := le.Uint64(word[:]), 64-8*size
+	var value float64
+	switch t.Type {
+	case model.Bool:
+		return strconv.AppendBool(dst, bits != 0)
+	case model.Int8, model.Int16, model.Int32, model.Int64:
+		return strconv.AppendInt(dst, int64(bits<<unused)>>unused, 10)
+	case model.Float16:
+		value = float64(float16.Frombits(uint16(bits)).Float32())
+	case model.BFloat16:
+		value = float64(math.Float32frombits(uint32(bits) << 16))
+	case model.Float32:
+		value = float64(math.Float32frombits(uint32(bits)))
+	case model.Float64:
+		value = math.Float64frombits(bits)
+	default:
+		return strconv.AppendUint(dst, bits, 10)
+	}
+	switch {
+	case d.mlserver && math.IsNaN(value):
+		return append(dst, "null"...)
+	case d.mlserver && math.IsInf(value, 0):
+		return append(arrowipc.AppendPythonFloat(append(dst, '"'), value), '"')
+	}
+	// Another server refuses a bare NaN or reads it; a null it might read as 0.
+	return arrowipc.AppendPythonFloat(dst, value)
+}
+
+func decodeREST(body []byte, jsonLength string) (decoded response, err error) {
+	var binary []byte
+	if jsonLength != "" {
+		length, err := strconv.Atoi(jsonLength)
+		if err != nil || length < 0 || length > len(body) {
+			return decoded, errors.New("the model's reply has a wrong " + jsonLengthHeader)
+		}
+		body, binary = body[:length], body[length:]
+	}
+	if !laxjson.Valid(body) {
+		return decoded, fmt.Errorf("the model's reply is not JSON: %s", suggest.Quote(body))
+	}
+	reply := gjson.ParseBytes(body)
+	decoded.version = reply.Get("model_version").String()
+	reply.Get("outputs").ForEach(func(_, item gjson.Result) bool {
+		t := describeJSON(item)
+		var out output
+		out, err = newOutput(t.GetName(), t.GetDatatype(), contentTypeOf(t.GetParameters()), toInts(t.GetShape()))
+		switch size := item.Get("parameters.binary_data_size"); {
+		case err != nil:
+		case !size.Exists():
+			err = out.appendJSON(item.Get("data"), 0)
+		case size.Int() < 0 || size.Int() > int64(len(binary)):
+			err = errors.New("is cut short")
+		default:
+			err, binary = out.setRaw(binary[:size.Int()]), binary[size.Int():]
+		}
+		if decoded.outputs = append(decoded.outputs, out.Tensor); err != nil {
+			err = outputError(t.GetName(), err)
+		}
+		return err == nil
+	})
+	return decoded, err
+}
+
+const maxNesting = 32
+
+// appendJSON flattens nested data. A null among floats is MLServer's NaN.
+func (o *output) appendJSON(value gjson.Result, depth int) (err error) {
+	isFloat := model.Float16 <= o.Type && o.Type <= model.Float64
+	switch {
+	case value.IsArray() && depth < maxNesting:
+		value.ForEach(func(_, item gjson.Result) bool { err = o.appendJSON(item, depth+1); return err == nil })
+		return err
+	case !value.Exists():
+		return errors.New("has no data")
+	case isFloat:
+		return o.appendFloat(value)
+	}
+	if value.Type == gjson.Null && o.Valid == nil {
+		o.Valid = slices.Repeat([]bool{true}, valueCount(o.Tensor))
+	}
+	if o.Valid != nil {
+		o.Valid = append(o.Valid, value.Type != gjson.Null)
+	}
+	switch {
+	case o.Type.Size() == 0 && (value.Type == gjson.String || value.Type == gjson.Null):
+		return o.appendBytes([]byte(value.Str))
+	case o.Type.Size() == 0:
+		return o.appendBytes([]byte(value.Raw))
+	case value.Type == gjson.Null || o.Type == model.Bool && value.IsBool():
+		return o.appendInteger(value.Uint(), false)
+	}
+	if signed, err := strconv.ParseInt(value.Raw, 10, 64); err == nil {
+		return o.appendInteger(uint64(signed), signed < 0)
+	} else if unsigned, err := strconv.ParseUint(value.Raw, 10, 64); err == nil {
+		return o.appendInteger(unsigned, false)
+	} else if value.Type == gjson.Number && value.Num == math.Trunc(value.Num) && math.Abs(value.Num) <= 1<<53 {
+		return o.appendInteger(uint64(int64(value.Num)), value.Num < 0)
+	}
+	return fmt.Errorf("holds %s, which is no %s", suggest.Quote(value.Raw), o.Type)
+}
+
+func (o *output) appendFloat(value gjson.Result) (err error) {
+	number := math.NaN()
+	if text := value.Raw; value.Type != gjson.Null {
+		if value.Type == gjson.String {
+			text = value.Str
+		}
+		if number, err = strconv.ParseFloat(text, 64); err != nil {
+			return fmt.Errorf("holds %s, which is no %s", suggest.Quote(value.Raw), o.Type)
+		}
+	}
+	switch o.Type {
+	case model.Float64:
+		o.Data = le.AppendUint64(o.Data, math.Float64bits(number))
+	case model.Float32:
+		o.Data = le.AppendUint32(o.Data, math.Float32bits(float32(number)))
+	case model.Float16:
+		o.Data = le.AppendUint16(o.Data, float16.Fromfloat32(float32(number)).Bits())
+	default:
+		o.Data = le.AppendUint16(o.Data, uint16((math.Float32bits(float32(number))+0x8000)>>16))
+	}
+	return nil
+}

@@ -1,0 +1,189 @@
+//go:build cgo
+
+package onnx
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	ort "github.com/yalue/onnxruntime_go"
+
+	"github.com/volley-inference/volley/internal/suggest"
+	"github.com/volley-inference/volley/model"
+)
+
+var starting sync.Mutex
+
+// start loads the library, once for the process.
+func start(library string) error {
+	starting.Lock()
+	defer starting.Unlock()
+	if ort.IsInitialized() {
+		return nil
+	}
+	path, err := findLibrary(library)
+	if err != nil {
+		return err
+	}
+	ort.SetSharedLibraryPath(path)
+	if err := ort.InitializeEnvironment(ort.WithLogLevelFatal()); err != nil {
+		return fmt.Errorf("%s: %w; %s", path, err, installAdvice)
+	}
+	return ort.DisableTelemetry()
+}
+
+type session struct {
+	*ort.DynamicAdvancedSession
+	spec    model.Spec
+	outputs []string
+	// oneRow says that the tensors have no batch axis.
+	oneRow bool
+}
+
+// Load takes the inputs and outputs from the model. A first axis of open size
+// counts the rows; without one, each row is a call.
+func Load(path string, options Options) (Model, error) {
+	if err := start(options.Library); err != nil {
+		return nil, err
+	}
+	inputs, outputs, err := ort.GetInputOutputInfo(path)
+	if err != nil {
+		return nil, fmt.Errorf("it is damaged, or ONNX Runtime %s does not support it: %w", ort.GetVersion(), err)
+	}
+	if outputs, err = choose(outputs, options.Outputs); err != nil {
+		return nil, err
+	}
+	s := &session{spec: model.Spec{BatchSize: 256, Concurrency: 2}, outputs: namesOf(outputs)}
+	s.oneRow = slices.ContainsFunc(inputs, func(in ort.InputOutputInfo) bool { return len(in.Dimensions) == 0 || in.Dimensions[0] >= 0 })
+	if err := s.describe(inputs, outputs); err != nil {
+		return nil, err
+	}
+	s.DynamicAdvancedSession, err = ort.NewDynamicAdvancedSession(path, namesOf(inputs), s.outputs, nil)
+	return s, err
+}
+
+func namesOf(infos []ort.InputOutputInfo) (names []string) {
+	for _, info := range infos {
+		names = append(names, info.Name)
+	}
+	return names
+}
+
+func choose(all []ort.InputOutputInfo, wanted []string) (chosen []ort.InputOutputInfo, err error) {
+	if len(wanted) == 0 {
+		return all, nil
+	}
+	for _, name := range wanted {
+		at := slices.Index(namesOf(all), name)
+		if at < 0 {
+			return nil, fmt.Errorf("it has no output %q; --outputs can name %s", name, suggest.List(namesOf(all)))
+		}
+		chosen = append(chosen, all[at])
+	}
+	return chosen, nil
+}
+
+func (s *session) describe(inputs, outputs []ort.InputOutputInfo) error {
+	if len(inputs) == 0 || len(outputs) == 0 {
+		return errors.New("it has no inputs, or no outputs")
+	}
+	for _, info := range inputs {
+		spec := s.specOf(info)
+		if info.OrtValueType != ort.ONNXTypeTensor || spec.Type == 0 || len(info.Dimensions) == 0 {
+			return fmt.Errorf("input %q is no tensor of numbers or text with at least one axis, which is all that is supported", info.Name)
+		}
+		if s.spec.Inputs = append(s.spec.Inputs, spec); slices.Contains(spec.Shape, -1) || len(spec.Shape) > 1 {
+			// Sequences and images cost far more for each row than a table does.
+			s.spec.BatchSize = 32
+		}
+	}
+	rankUnknown := false
+	for _, info := range outputs {
+		spec := s.specOf(info)
+		switch {
+		case info.OrtValueType == ort.ONNXTypeSequence && !s.oneRow:
+			spec = model.TensorSpec{Name: info.Name, Type: model.Float32, Shape: []int{-1}}
+		case info.OrtValueType != ort.ONNXTypeTensor || spec.Type == 0 || spec.Type == model.Float16 || spec.Type == model.BFloat16:
+			// The Go binding copies only half of a 16-bit tensor.
+			return fmt.Errorf("output %q (%s, %s) is not supported; leave it out with --outputs, or cast it to float32", info.Name, info.OrtValueType, info.DataType)
+		case len(info.Dimensions) == 0:
+			rankUnknown = true
+		}
+		s.spec.Outputs = append(s.spec.Outputs, spec)
+	}
+	if rankUnknown {
+		s.spec.Outputs = nil
+	}
+	if s.oneRow {
+		s.spec.BatchSize, s.spec.MaxBatchSize = 1, 1
+	}
+	return nil
+}
+
+func (s *session) specOf(info ort.InputOutputInfo) model.TensorSpec {
+	spec := model.TensorSpec{Name: info.Name, Type: dataTypes[info.DataType]}
+	for axis, size := range info.Dimensions {
+		if axis > 0 || s.oneRow {
+			spec.Shape = append(spec.Shape, int(size))
+		}
+	}
+	return spec
+}
+
+func (s *session) Spec() model.Spec { return s.spec }
+
+func (s *session) Close() error { return s.Destroy() }
+
+func (s *session) Infer(ctx context.Context, inputs []model.Tensor) (reply model.Reply, err error) {
+	values := make([]ort.Value, len(inputs)+len(s.outputs))
+	defer func() {
+		for _, value := range values {
+			if value != nil {
+				_ = value.Destroy()
+			}
+		}
+	}()
+	for i, t := range inputs {
+		if s.oneRow {
+			t.Shape = t.Shape[1:]
+		}
+		if values[i], err = toValue(t); err != nil {
+			return reply, fmt.Errorf("input %q: %w", t.Name, err)
+		}
+	}
+	if err := s.run(ctx, values[:len(inputs)], values[len(inputs):]); err != nil {
+		return reply, err
+	}
+	for i, name := range s.outputs {
+		t, err := fromValue(values[len(inputs)+i])
+		if err != nil {
+			return reply, fmt.Errorf("%w: output %q %w; leave it out with --outputs", model.ErrMisconfigured, name, err)
+		}
+		if t.Name = name; s.oneRow {
+			t.Shape = append([]int{1}, t.Shape...)
+		}
+		reply.Outputs = append(reply.Outputs, t)
+	}
+	return reply, nil
+}
+
+func (s *session) run(ctx context.Context, inputs, outputs []ort.Value) error {
+	options, err := ort.NewRunOptions()
+	if err != nil {
+		return err
+	}
+	terminated := make(chan struct{})
+	stop := context.AfterFunc(ctx, func() { _ = options.Terminate(); close(terminated) })
+	err = s.RunWithOptions(inputs, outputs, options)
+	if !stop() {
+		<-terminated
+	}
+	if err != nil && strings.Contains(err.Error(), "ailed to allocate") {
+		err = fmt.Errorf("%w: %w", model.ErrTooLarge, err)
+	}
+	return errors.Join(err, options.Destroy())
+}

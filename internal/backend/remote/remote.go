@@ -1,0 +1,208 @@
+// Package remote holds what the backends of all model servers share.
+package remote
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"os"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"go.opentelemetry.io/otel/propagation"
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/volley-inference/volley/model"
+)
+
+// Options say how to reach a server.
+type Options struct {
+	// Headers are "Name: value". They are secrets, and so no part of a job's identity.
+	Headers []string `json:"-"`
+	// CA, Cert and Key are paths of PEM files.
+	CA, Cert, Key string `json:"-"`
+	// MaxReplyBytes is 64 MiB if zero.
+	MaxReplyBytes int `json:"-"`
+}
+
+// ReplyLimit is the most bytes that a reply may have.
+func (o Options) ReplyLimit() int { return cmp.Or(o.MaxReplyBytes, 64<<20) }
+
+// Header parses the headers. Its error quotes none of them.
+func (o Options) Header() (http.Header, error) {
+	header := http.Header{}
+	for i, line := range o.Headers {
+		name, value, ok := strings.Cut(line, ":")
+		if value = strings.TrimSpace(value); !ok || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+			return nil, fmt.Errorf(`--header number %d is not "Name: value"`, i+1)
+		}
+		header.Add(name, value)
+	}
+	return header, nil
+}
+
+// TLS is nil for an address that is not secure, which then takes no certificates.
+func (o Options) TLS(secure bool) (*tls.Config, error) {
+	if !secure {
+		if o.CA != "" || o.Cert != "" || o.Key != "" {
+			return nil, errors.New("--model-ca, --model-cert and --model-key need an address with TLS: grpcs:// or https://")
+		}
+		return nil, nil
+	}
+	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	if o.CA != "" {
+		authority, err := os.ReadFile(o.CA)
+		if config.RootCAs = x509.NewCertPool(); err != nil || !config.RootCAs.AppendCertsFromPEM(authority) {
+			return nil, fmt.Errorf("--model-ca: %w", cmp.Or(err, errors.New("the file holds no PEM certificate")))
+		}
+	}
+	if o.Cert != "" || o.Key != "" {
+		pair, err := tls.LoadX509KeyPair(o.Cert, o.Key)
+		if err != nil {
+			return nil, fmt.Errorf("--model-cert and --model-key: %w", err)
+		}
+		config.Certificates = []tls.Certificate{pair}
+	}
+	return config, nil
+}
+
+// Address is a model on a server.
+type Address struct {
+	Scheme string
+	// Hosts are HOST:PORT. Path starts with a slash.
+	Hosts []string
+	Path  string
+}
+
+// ParseAddress reads SCHEME://HOST:PORT[,HOST:PORT...]/PATH. Its error quotes none of it.
+func ParseAddress(ref string) (a Address, err error) {
+	if strings.ContainsAny(ref, "@?#") {
+		return a, errors.New(`--model takes no user, password or query; send them with --header "Name: value"`)
+	}
+	scheme, rest, _ := strings.Cut(ref, "://")
+	hosts, path, _ := strings.Cut(rest, "/")
+	a = Address{strings.ToLower(scheme), strings.Split(hosts, ","), strings.TrimSuffix("/"+path, "/")}
+	for _, host := range a.Hosts {
+		if host == "" || !httpguts.ValidHostHeader(host) {
+			return a, errors.New("--model needs HOST:PORT after its scheme, or several with commas between them")
+		}
+	}
+	return a, nil
+}
+
+// Client calls one server over HTTP.
+type Client struct {
+	client *http.Client
+	header http.Header
+	limit  int
+}
+
+// NewClient follows no redirect, which would take the headers elsewhere.
+func NewClient(options Options, secure bool) (*Client, error) {
+	header, err := options.Header()
+	if err != nil {
+		return nil, err
+	}
+	config, err := options.TLS(secure)
+	transport := &http.Transport{
+		Proxy: http.ProxyFromEnvironment, TLSClientConfig: config, TLSHandshakeTimeout: 10 * time.Second,
+		DialContext:        (&net.Dialer{Timeout: 5 * time.Second}).DialContext,
+		DisableCompression: true, MaxIdleConnsPerHost: 1024,
+		// MLServer closes an idle connection after five seconds.
+		IdleConnTimeout: 4 * time.Second,
+	}
+	noRedirect := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return &Client{&http.Client{Transport: transport, CheckRedirect: noRedirect}, header, options.ReplyLimit()}, err
+}
+
+// Response is a reply of any status.
+type Response struct {
+	Status int
+	Header http.Header
+	Body   []byte
+}
+
+// Do makes a GET, or a POST if there is a body. A server that cannot be reached
+// is unavailable; one that drops a request may have died of its rows.
+func (c *Client) Do(ctx context.Context, url string, header http.Header, body []byte) (Response, error) {
+	var sent atomic.Bool
+	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteHeaders: func() { sent.Store(true) }})
+	method := http.MethodPost
+	if body == nil {
+		method = http.MethodGet
+	}
+	request, err := http.NewRequestWithContext(traced, method, url, bytes.NewReader(body))
+	if err != nil {
+		return Response{}, fmt.Errorf("%w: %w", model.ErrMisconfigured, err)
+	}
+	maps.Copy(request.Header, header)
+	maps.Copy(request.Header, c.header)
+	request.Host = cmp.Or(c.header.Get("Host"), request.Host)
+	// This lets the client try again when a kept connection turns out to be closed.
+	request.Header["Idempotency-Key"] = nil
+	propagation.TraceContext{}.Inject(ctx, propagation.HeaderCarrier(request.Header))
+
+	reply, err := c.client.Do(request)
+	if err != nil {
+		return Response{}, classifyFailure(err, sent.Load() && body != nil)
+	}
+	defer func() { _ = reply.Body.Close() }()
+	data := bytes.NewBuffer(make([]byte, 0, max(0, min(reply.ContentLength, int64(c.limit)))+bytes.MinRead))
+	if _, err := data.ReadFrom(io.LimitReader(reply.Body, int64(c.limit)+1)); err != nil {
+		return Response{}, classifyFailure(err, body != nil)
+	}
+	if data.Len() > c.limit {
+		return Response{}, fmt.Errorf("%w: the reply is larger than %d MiB, an eighth of --memory", model.ErrTooLarge, c.limit>>20)
+	}
+	if reply.StatusCode == http.StatusInternalServerError {
+		// MLServer closes the connection after such a reply, and does not say so.
+		c.client.CloseIdleConnections()
+	}
+	return Response{reply.StatusCode, reply.Header, data.Bytes()}, nil
+}
+
+func classifyFailure(err error, rowsWereSent bool) error {
+	switch {
+	case IsTLSFault(err.Error()):
+		return fmt.Errorf("%w: %w; check the scheme, --model-ca and --model-cert", model.ErrMisconfigured, err)
+	case rowsWereSent:
+		return fmt.Errorf("the connection broke during the call: %w", err)
+	}
+	return fmt.Errorf("%w: %w", model.ErrUnavailable, err)
+}
+
+// IsTLSFault goes by the text, as gRPC passes on nothing else.
+func IsTLSFault(text string) bool {
+	return strings.Contains(text, "x509: ") || strings.Contains(text, "remote error: tls: ") ||
+		strings.Contains(text, "does not look like a TLS handshake") || strings.Contains(text, "HTTP response to HTTPS client")
+}
+
+// Close frees the connections.
+func (c *Client) Close() { c.client.CloseIdleConnections() }
+
+// Scrub takes the secrets out of what a server said, in case it echoes them.
+func Scrub(text string, header http.Header) string {
+	for _, values := range header {
+		for _, value := range values {
+			for word := range strings.FieldsSeq(value) {
+				if len(word) > len("Bearer") {
+					text = strings.ReplaceAll(text, word, "[secret]")
+				}
+			}
+		}
+	}
+	return text
+}
+
+// CompareVersions orders numbers as numbers.
+func CompareVersions(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) }
