@@ -19,6 +19,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/volley-inference/volley/internal/testkit"
 )
@@ -59,11 +60,20 @@ func Main(m *testing.M, parallel int) {
 // Tool is the path of something that integration/install.sh installs.
 func Tool(t testing.TB, path string) string {
 	t.Helper()
-	path = filepath.Join(cmp.Or(os.Getenv("VOLLEY_TOOLS"), Path(".tools")), path)
-	if _, err := os.Stat(path); err != nil {
-		t.Fatalf("%v; run integration/install.sh", err)
+	if !Installed(path) {
+		t.Fatalf("%s is missing; run integration/install.sh", toolPath(path))
 	}
-	return path
+	return toolPath(path)
+}
+
+// Installed reports whether a tool is there.
+func Installed(path string) bool {
+	_, err := os.Stat(toolPath(path))
+	return err == nil
+}
+
+func toolPath(path string) string {
+	return filepath.Join(cmp.Or(os.Getenv("VOLLEY_TOOLS"), Path(".tools")), path)
 }
 
 // Command makes a command that sees none of the caller's own settings.
@@ -143,7 +153,12 @@ func Start(t testing.TB, command *exec.Cmd) *Process {
 func StartShared(t testing.TB, command *exec.Cmd) *Process {
 	t.Helper()
 	p := launch(t, command)
-	atExit = append(atExit, p.Kill)
+	atExit = append(atExit, func() {
+		// Triton leaves its shared memory behind if it is killed.
+		_ = p.Process.Signal(syscall.SIGTERM)
+		defer time.AfterFunc(10*time.Second, p.Kill).Stop()
+		p.Exit()
+	})
 	return p
 }
 

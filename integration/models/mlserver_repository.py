@@ -1,0 +1,61 @@
+"""Writes the tests' MLServer repository. Run it with MLServer's own Python."""
+
+import importlib.util
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+root = Path(sys.argv[1])
+
+
+def add(name, implementation, **settings):
+    (root / name).mkdir()
+    (root / name / "model-settings.json").write_text(
+        json.dumps({"name": name, "implementation": implementation, **settings})
+    )
+    return root / name
+
+
+def add_trained():
+    import joblib
+    import xgboost
+    from sklearn.compose import make_column_transformer
+    from sklearn.impute import SimpleImputer
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import OneHotEncoder
+
+    random = np.random.default_rng(1)
+    frame = pd.DataFrame(
+        {
+            "amount": np.where(random.random(300) < 0.2, np.nan, random.normal(size=300)),
+            "visits": np.where(random.random(300) < 0.2, np.nan, random.integers(0, 9, 300)),
+            "city": random.choice(np.array(["Oslo", "Zürich", "null", "", None]), 300),
+        }
+    )
+    label = (frame.amount.fillna(1) + frame.city.isna() - frame.visits.fillna(0) / 4 > 0).astype(int)
+    text = make_pipeline(SimpleImputer(missing_values=None, strategy="constant"), OneHotEncoder())
+    columns = make_column_transformer((SimpleImputer(), ["amount", "visits"]), (text, ["city"]))
+    pipeline = make_pipeline(columns, LogisticRegression()).fit(frame, label)
+    joblib.dump(pipeline, add("sklearn", "mlserver_sklearn.SKLearnModel") / "model.joblib")
+    numbers = frame[["amount", "visits"]]
+    trees = xgboost.XGBRegressor(n_estimators=10).fit(numbers, label)
+    trees.save_model(add("xgboost", "mlserver_xgboost.XGBoostModel") / "model.json")
+    rows = frame.astype(object).where(frame.notna(), None).to_dict("list")
+    scores = {"sklearn": pipeline.predict_proba(frame).tolist(), "xgboost": trees.predict(numbers).tolist()}
+    (root / "expected.json").write_text(json.dumps({"rows": rows, **scores}))
+
+
+settings = {"parallel_workers": 0, "metrics_endpoint": None, "gzip_enabled": False}
+(root / "settings.json").write_text(json.dumps(settings))
+add("reporter", "mlserver_models.Reporter")
+add("doubler", "mlserver_models.Doubler")
+add("returns_none", "mlserver_models.ReturnsNone")
+for slots in [1, 16]:
+    inputs = [{"name": "x", "datatype": "FP32", "shape": [-1, 30]}]
+    add(f"waiter{slots}", "mlserver_models.Waiter", inputs=inputs, parameters={"extra": {"slots": slots}})
+if importlib.util.find_spec("mlserver_sklearn"):
+    add_trained()

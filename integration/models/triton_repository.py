@@ -1,0 +1,71 @@
+"""Writes the tests' Triton repository."""
+
+import shutil
+import sys
+from pathlib import Path
+
+TYPES = "BOOL INT8 INT16 INT32 INT64 UINT8 UINT16 UINT32 UINT64 FP16 FP32 FP64 STRING".split()
+
+
+def tensor(role, name, kind, dims="1", more=""):
+    return f'{role} [{{ name: "{name}" data_type: TYPE_{kind} dims: [{dims}] {more} }}]'
+
+
+def add(name, limit, *lines, instances=1):
+    folder = Path(sys.argv[1], name)
+    (folder / "1").mkdir(parents=True)
+    if name != "ensemble":
+        shutil.copy(Path(__file__).with_name("triton_model.py"), folder / "1" / "model.py")
+        lines = ('backend: "python"', f"instance_group [{{ kind: KIND_CPU count: {instances} }}]", *lines)
+    (folder / "config.pbtxt").write_text("\n".join([f'name: "{name}"', f"max_batch_size: {limit}", *lines]))
+
+
+y, rows = tensor("output", "y", "FP32"), tensor("output", "rows", "INT32")
+add("batched", 32, tensor("input", "x__0", "FP32", "3"), y, rows)
+add("single", 0, tensor("input", "x", "FP32", "3"), y, tensor("output", "axes", "INT32"))
+add(
+    "rows",
+    0,
+    tensor("input", "x", "FP32", "-1, 3"),
+    tensor("output", "y", "FP32", "-1"),
+    tensor("output", "rows", "INT32", "-1"),
+)
+add("rollout", 16, tensor("input", "x", "FP32"), y)
+add("waiter1", 64, tensor("input", "x", "FP32", "30"), y)
+add(
+    "reporter",
+    64,
+    *[tensor("input", kind.lower(), kind, "-1", "optional: true") for kind in TYPES],
+    tensor("output", "saw", "STRING"),
+)
+add(
+    "echo",
+    64,
+    *[tensor("input", kind.lower(), kind) for kind in [*TYPES, "BF16"]],
+    *[tensor("output", kind.lower() + "_out", kind) for kind in [*TYPES, "BF16"]],
+)
+add(
+    "ragged",
+    16,
+    tensor("input", "ids", "INT64", "-1"),
+    tensor("input", "mask", "INT64", "-1", "optional: true"),
+    tensor("output", "total", "INT64"),
+    tensor("output", "doubled", "INT64", "-1"),
+    rows,
+)
+add(
+    "decoupled",
+    8,
+    tensor("input", "n", "INT32"),
+    tensor("output", "y", "INT32"),
+    "model_transaction_policy { decoupled: true }",
+)
+add(
+    "ensemble",
+    16,
+    'platform: "ensemble"',
+    tensor("input", "point", "FP32", "3"),
+    tensor("output", "sum", "FP32"),
+    'ensemble_scheduling { step [{ model_name: "batched" model_version: -1',
+    'input_map { key: "x__0" value: "point" } output_map { key: "y" value: "sum" } }] }',
+)

@@ -1,0 +1,96 @@
+//go:build real
+
+package real
+
+import (
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/apache/arrow/go/v17/arrow"
+
+	"github.com/volley-inference/volley/integration/rig"
+	"github.com/volley-inference/volley/internal/testkit"
+	"github.com/volley-inference/volley/internal/testkit/natstest"
+)
+
+// runCase runs one function of a script against a server.
+func runCase(t *testing.T, file, name string, server rig.ModelServer, more ...string) {
+	t.Helper()
+	script(t, file, slices.Concat([]string{name}, server.Args(), more)...)
+}
+
+func TestEveryTypeArrivesAsTheDocsSay(t *testing.T) {
+	t.Parallel()
+	script(t, "null_table.py", append(rig.MLServer(t, "mlserver").Args(), rig.Triton(t).Args()...)...)
+}
+
+func TestMLServer(t *testing.T) {
+	t.Parallel()
+	for _, name := range []string{"nulls", "trained", "mistakes"} {
+		t.Run(name, func(t *testing.T) { runCase(t, "mlserver_cases.py", name, rig.MLServer(t, "mlserver")) })
+	}
+	// These share a model that counts its calls.
+	server := rig.MLServer(t, "mlserver")
+	t.Run("large", func(t *testing.T) { runCase(t, "mlserver_cases.py", "large", server) })
+	for name, ref := range map[string]string{"gRPC": "grpc://" + server.GRPC + "/doubler", "REST": "http://" + server.HTTP + "/v2/models/doubler"} {
+		t.Run("poison over "+name, func(t *testing.T) {
+			_, url := rig.StartEmbedded(t, "--model", ref, "--features", "x", "--max-batch-size", "256")
+			runCase(t, "mlserver_cases.py", "poison", server, url)
+		})
+	}
+}
+
+func TestNullsOnMLServer16(t *testing.T) {
+	t.Parallel()
+	if !rig.Installed("mlserver-1.6") {
+		t.Skip("run integration/install.sh mlserver-1.6")
+	}
+	runCase(t, "mlserver_cases.py", "nulls_before_pd_json", rig.MLServer(t, "mlserver-1.6"))
+}
+
+func TestTriton(t *testing.T) {
+	t.Parallel()
+	for _, name := range []string{"batched", "unbatched", "datatypes", "lengths", "decoupled"} {
+		t.Run(name, func(t *testing.T) { runCase(t, "triton_cases.py", name, rig.Triton(t)) })
+	}
+	t.Run("rollout", func(t *testing.T) {
+		_, url := rig.StartEmbedded(t, "--model", "grpc://"+rig.Triton(t).GRPC+"/rollout")
+		runCase(t, "triton_cases.py", "rollout", rig.Triton(t), url)
+	})
+}
+
+func TestABacklogOfSingleRowsFillsTritonsBatches(t *testing.T) {
+	t.Parallel()
+	const rows, limit = 6400, 32
+	js := natstest.Start(t)
+	js.Send("volley.batched.in", slices.Repeat([][]byte{testkit.Stream(t, testkit.Col("x", arrow.ListOf(arrow.PrimitiveTypes.Float32), "[[1,2,3]]"))}, rows)...)
+	rig.StartRun(t, "--model", "grpc://"+rig.Triton(t).GRPC+"/batched", "--nats", js.URL)
+	js.AwaitAcks("batched")
+	calls, results := 0.0, js.All("volley.batched.out")
+	for _, msg := range results {
+		result := testkit.ReadStream(t, msg.Data())
+		result.Want(t, "y", "6")
+		size, _ := strconv.Atoi(result.Cells["rows"][0])
+		if calls += 1 / float64(size); size > limit {
+			t.Fatalf("the model saw a call of %d rows", size)
+		}
+	}
+	testkit.Equal(t, "results", len(results), rows)
+	if t.Logf("calls average %.1f of %d rows", rows/calls, limit); rows/calls < 0.9*limit {
+		t.Fail()
+	}
+}
+
+func TestCheckShowsOrRefusesEverySampleConfig(t *testing.T) {
+	t.Parallel()
+	for _, path := range testkit.DataFiles(t, "triton-configs/*/config.pbtxt") {
+		outcome := rig.Run(t, rig.Worker("check", "--model", path))
+		shown := strings.Contains(outcome.Stdout, "On the wire: input") || strings.Contains(outcome.Stdout, "declares no tensors")
+		if t.Logf("%s: exit status %d\n%s%s", filepath.Base(filepath.Dir(path)), outcome.Code, outcome.Stdout, outcome.Stderr); !shown || outcome.Code != 0 {
+			outcome.Want(t, 1, "is refused: ")
+		}
+	}
+}
