@@ -95,5 +95,11 @@ func refuseAll(table *results.Table, reason string) error {
 // Flush implements [Sink]. Nothing waits here to be sent.
 func (s *JetStream) Flush() {}
 
+// Problem implements [Troubled].
+func (s *JetStream) Problem() error {
+	_, err := s.publisher.Trouble.Current()
+	return err
+}
+
 // Close abandons what is not yet stored.
 func (s *JetStream) Close() { s.publisher.Close() }

@@ -22,6 +22,16 @@ type Sink interface {
 	Flush()
 }
 
+// Closer is a Sink that holds something. Close abandons what is not yet
+// durable, and is for after the pipeline has returned.
+type Closer interface {
+	Sink
+	Close()
+}
+
+// Troubled is a Sink that can say why it is not storing, or nil if it is.
+type Troubled interface{ Problem() error }
+
 // Result is the answer to one input message.
 type Result struct {
 	// Data is an Arrow IPC stream: Kept columns of the input, the outputs, and _error.

@@ -83,6 +83,9 @@ func explain(ctx context.Context, s setup, spec model.Spec, sampleName []string)
 }
 
 func checkStreams(ctx context.Context, s setup) error {
+	if err := s.parseSinks(); err != nil {
+		return err
+	}
 	if s.Remote.URL != "" {
 		b, err := s.connect()
 		if err != nil {

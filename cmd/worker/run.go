@@ -65,6 +65,9 @@ func run(ctx context.Context, setups []setup) error {
 	services := make([]*service, len(setups))
 	for i, s := range setups {
 		s.Pipeline.Memory /= len(setups)
+		if err := s.parseSinks(); err != nil {
+			return err
+		}
 		services[i] = &service{setup: s, names: names, waiting: s.newWaitLog()}
 		defer services[i].close()
 		// Mistakes show before a broker starts, and a server that is away holds up no other pipeline.

@@ -58,6 +58,10 @@ func (s *service) serve(ctx context.Context, b *broker.Broker) error {
 	if err == nil {
 		err = s.attach(ctx, b)
 	}
+	if err == nil {
+		err = s.openSinks(ctx)
+	}
+	defer s.closeSinks()
 	if err != nil {
 		return ignoreIfStopped(ctx, err)
 	}

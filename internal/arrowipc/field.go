@@ -2,6 +2,7 @@ package arrowipc
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -124,6 +125,13 @@ type Field struct {
 	typeIDs []byte
 	// dictionaryID is the id under which the field was read.
 	dictionaryID int
+}
+
+// NewMoment makes a nullable field of timestamps in microseconds, in UTC.
+func NewMoment(name string) *Field {
+	f := NewField(name, Timestamp)
+	f.unit, f.zone = slices.Index(timeUnits[:], "us"), "UTC"
+	return f
 }
 
 // NewField makes a nullable field of a kind that needs no other parameter.

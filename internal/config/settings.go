@@ -70,7 +70,8 @@ func (s *Settings) table() []setting {
 		{"model", "REF", Scoring, &s.Model, "model file or folder, or its address on a server"},
 		{"name", "NAME", Naming, &p.Name, "name of the pipeline; by default the model's"},
 		{"input", "SUBJECT", Naming, &p.Input, "subject to read; by default volley.NAME.in"},
-		{"output", "SUBJECT", Serving, &p.Output, "subject of the results; by default volley.NAME.out"},
+		{"output", "SUBJECT", Serving, &p.Output, "subject of the results; by default volley.NAME.out, unless there is a sink"},
+		{"sink", "WHERE", Serving, &s.Sinks, "store the results in parquet:FOLDER, postgres://...?table=NAME, kv:BUCKET?key=COL or stdout; may be repeated"},
 		{"dead_letter", "SUBJECT", Naming, &p.DeadLetter, "subject of failed rows; by default volley.NAME.dead"},
 
 		{"keep", "COL,...", Scoring, (*names)(&c.Keep), "columns to copy to the result; by default those the model does not use"},
@@ -113,6 +114,8 @@ func (s *Settings) table() []setting {
 		{"nats_domain", "NAME", Connection, &s.Remote.Domain, "JetStream domain"},
 		{"log_level", "LEVEL", Connection, choice{&s.LogLevel, []string{"debug", "info", "warn", "error"}}, "least level to log"},
 		{"log_format", "FORMAT", Connection, choice{&s.LogFormat, []string{"auto", "text", "json"}}, "auto is text on a terminal"},
+		{"listen", "HOST:PORT", Process, &s.Listen, "serve /metrics, /healthz and /readyz there"},
+		{"pprof", "", Process, &s.Pprof, "serve /debug/pprof/ there too"},
 		{"broker_listen", "HOST:PORT", Process, &s.Embedded.Listen, "address of the embedded broker"},
 		{"broker_store", "FOLDER", Process, &s.Embedded.Store, "where the embedded broker keeps its streams"},
 		{"memory", "SIZE", Process | Offline, (*size)(&p.Memory), "memory that the worker keeps within, besides a model that it loads"},

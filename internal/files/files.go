@@ -188,3 +188,25 @@ func Publish(ctx context.Context, file *os.File, destination string) error {
 	}
 	return errors.Join(folder.Sync(), folder.Close())
 }
+
+// Write stores a file that appears whole or not at all, and makes its folder.
+func Write(ctx context.Context, name string, data []byte) error {
+	if IsS3(name) {
+		return put(ctx, name, data)
+	}
+	folder, base := filepath.Split(name)
+	if err := os.MkdirAll(filepath.Clean(folder), 0o777); err != nil {
+		return err
+	}
+	file, err := os.Create(folder + "." + base + ".tmp")
+	if err != nil {
+		return err
+	}
+	if _, err = file.Write(data); err == nil {
+		err = Publish(ctx, file, name)
+	}
+	if err != nil {
+		_ = os.Remove(file.Name())
+	}
+	return errors.Join(err, file.Close())
+}

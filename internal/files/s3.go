@@ -1,6 +1,7 @@
 package files
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -144,6 +145,14 @@ func upload(ctx context.Context, file *os.File, destination string) error {
 	client, bucket, key, err := connect(destination)
 	if err == nil {
 		_, err = client.FPutObject(ctx, bucket, key, file.Name(), minio.PutObjectOptions{ContentType: "application/octet-stream"})
+	}
+	return err
+}
+
+func put(ctx context.Context, name string, data []byte) error {
+	client, bucket, key, err := connect(name)
+	if err == nil {
+		_, err = client.PutObject(ctx, bucket, key, bytes.NewReader(data), int64(len(data)), minio.PutObjectOptions{ContentType: "application/octet-stream"})
 	}
 	return err
 }

@@ -75,6 +75,15 @@ const (
 	RowKey    = "volley.row"
 )
 
+// The sinks that store rows add these columns. The first three tell a row from
+// any other, and put rows in the order of the input.
+const (
+	SourceTimeColumn     = "_source_time"
+	SourceSequenceColumn = "_source_sequence"
+	SourceRowColumn      = "_source_row"
+	ModelVersionColumn   = "_model_version"
+)
+
 // A text column with this field metadata holds the untyped cells of a CSV file.
 // They are read as whatever the model wants, and stay text when they are kept.
 const (

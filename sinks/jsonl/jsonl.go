@@ -1,0 +1,43 @@
+// Package jsonl writes results as JSON Lines. A result that is delivered again
+// is written again; its _source columns tell the repeat.
+package jsonl
+
+import (
+	"context"
+	"io"
+	"log/slog"
+
+	"github.com/volley-inference/volley/internal/spool"
+	"github.com/volley-inference/volley/internal/tables"
+	"github.com/volley-inference/volley/sinks"
+)
+
+// New returns a sink that counts a result as stored when out has taken it. Each
+// write holds whole lines.
+func New(out io.Writer, log *slog.Logger) sinks.Closer {
+	return spool.New("jsonl", log).Start(&store{out: out})
+}
+
+type store struct {
+	out   io.Writer
+	lines []byte
+}
+
+func (s *store) Store(_ context.Context, entries []*spool.Entry, _ bool) {
+	if len(entries) == 0 {
+		return
+	}
+	s.lines = s.lines[:0]
+	for _, e := range entries {
+		for _, batch := range e.Batches {
+			s.lines = tables.AppendJSONLines(s.lines, batch)
+		}
+	}
+	// After a short write, a second try would join two halves of different lines.
+	_, err := s.out.Write(s.lines)
+	for _, e := range entries {
+		e.Done(err)
+	}
+}
+
+func (s *store) Close() {}

@@ -1,0 +1,174 @@
+// Package keyvalue keeps the newest scores of each entity in a NATS key-value
+// bucket, as a JSON object. Newest goes by the input stream, so a redelivery is harmless.
+package keyvalue
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/tidwall/gjson"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/volley-inference/volley/internal/arrowipc"
+	"github.com/volley-inference/volley/internal/spool"
+	"github.com/volley-inference/volley/internal/streams"
+	"github.com/volley-inference/volley/internal/wire"
+	"github.com/volley-inference/volley/sinks"
+)
+
+const (
+	maxKeyBytes = 1024
+	writers     = 64
+	// headerRoom is for the header that makes a write conditional.
+	headerRoom = 128
+)
+
+// Config describes the sink.
+type Config struct {
+	JetStream jetstream.JetStream
+	// Bucket is created if it is missing, with so many Replicas: by default three in a cluster.
+	Bucket   string
+	Replicas int
+	// Key lists the columns that name an entity.
+	Key    []string
+	Logger *slog.Logger
+}
+
+// Open finds or creates the bucket.
+func Open(ctx context.Context, config Config) (sinks.Closer, error) {
+	if len(config.Key) == 0 {
+		return nil, errors.New("name the columns of the key, as in kv:scores?key=user_id")
+	}
+	js := config.JetStream
+	bucket, err := js.KeyValue(ctx, config.Bucket)
+	if errors.Is(err, jetstream.ErrBucketNotFound) {
+		bucket, err = js.CreateKeyValue(ctx, jetstream.KeyValueConfig{
+			Bucket: config.Bucket, Replicas: streams.Replicas(js, config.Replicas), Metadata: map[string]string{wire.MetaFormat: wire.Format},
+		})
+	}
+	var stream jetstream.Stream
+	if err == nil {
+		stream, err = streams.Find(ctx, js, "$KV."+config.Bucket+".>")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("bucket %q: %w", config.Bucket, err)
+	}
+	s := &store{bucket: bucket, key: config.Key, limit: streams.MaxMessage(js, stream) - headerRoom, spool: spool.New("kv", config.Logger)}
+	return s.spool.Start(s), nil
+}
+
+type store struct {
+	bucket jetstream.KeyValue
+	key    []string
+	limit  int
+	spool  *spool.Spool
+}
+
+type value struct {
+	place spool.Place
+	json  []byte
+}
+
+func (s *store) Store(ctx context.Context, entries []*spool.Entry, _ bool) {
+	newest := map[string]value{}
+	for _, e := range entries {
+		s.gather(e, newest)
+	}
+	if s.spool.Persist(ctx, func() error { return s.putAll(ctx, newest) }) {
+		for _, e := range entries {
+			e.Finish()
+		}
+	}
+}
+
+// gather leaves failed rows out, so that an entity keeps its last score.
+func (s *store) gather(e *spool.Entry, newest map[string]value) {
+	columns, err := e.Find(s.key)
+	if err != nil {
+		e.RefuseAll(err)
+		return
+	}
+	for _, row := range e.Rows {
+		key, v := keyOf(row, columns), value{row.Place, arrowipc.AppendJSONObject(nil, row.Columns, row.At)}
+		switch err := row.CheckKey(columns); {
+		case row.Failed:
+		case err != nil:
+			row.Refuse(err)
+		case len(key) > maxKeyBytes:
+			row.Refuse(fmt.Errorf("its key has %d bytes, and the limit is %d", len(key), maxKeyBytes))
+		case len(v.json) > s.limit:
+			row.Refuse(fmt.Errorf("its value has %d bytes, and the bucket takes %d; keep fewer columns", len(v.json), s.limit))
+		case v.place.Compare(newest[key].place) >= 0:
+			newest[key] = v
+		}
+	}
+}
+
+// keyOf joins the values with dots. A byte that is no letter, digit, - or _ is
+// written =XX, and an empty value is a lone =.
+func keyOf(row spool.Row, columns []int) string {
+	var key []byte
+	for _, c := range columns {
+		text := arrowipc.AppendText(nil, &row.Columns[c], row.At)
+		if key = append(key, '.'); len(text) == 0 {
+			key = append(key, '=')
+		}
+		for _, b := range text {
+			if 'a' <= b && b <= 'z' || 'A' <= b && b <= 'Z' || '0' <= b && b <= '9' || b == '-' || b == '_' {
+				key = append(key, b)
+			} else {
+				key = fmt.Appendf(key, "=%02X", b)
+			}
+		}
+	}
+	return string(key[1:])
+}
+
+// putAll removes from the map what it has stored.
+func (s *store) putAll(ctx context.Context, values map[string]value) error {
+	var stored sync.Map
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(writers)
+	for key, v := range values {
+		group.Go(func() error {
+			err := s.put(ctx, key, v)
+			if err == nil {
+				stored.Store(key, nil)
+			}
+			return err
+		})
+	}
+	err := group.Wait()
+	for key := range stored.Range {
+		delete(values, key.(string))
+	}
+	return err
+}
+
+// put writes over the same row too, as a rescoring has to.
+func (s *store) put(ctx context.Context, key string, v value) error {
+	for {
+		old, err := s.bucket.Get(ctx, key)
+		switch {
+		case errors.Is(err, jetstream.ErrKeyNotFound):
+			_, err = s.bucket.Create(ctx, key, v.json)
+		case err == nil && placeOf(old.Value()).Compare(v.place) <= 0:
+			_, err = s.bucket.Update(ctx, key, v.json, old.Revision())
+		}
+		// Unless another worker wrote in between.
+		if !errors.Is(err, jetstream.ErrKeyExists) {
+			return err
+		}
+	}
+}
+
+func placeOf(json []byte) spool.Place {
+	found := gjson.GetManyBytes(json, wire.SourceTimeColumn, wire.SourceSequenceColumn, wire.SourceRowColumn)
+	return spool.Place{Microseconds: found[0].Time().UnixMicro(), Sequence: found[1].Int(), Row: found[2].Int()}
+}
+
+func (s *store) Close() {}

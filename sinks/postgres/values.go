@@ -1,0 +1,141 @@
+package postgres
+
+import (
+	"cmp"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/volley-inference/volley/internal/arrowipc"
+	"github.com/volley-inference/volley/internal/spool"
+	"github.com/volley-inference/volley/internal/suggest"
+	"github.com/volley-inference/volley/internal/wire"
+)
+
+// typeOf is a type that holds all values of a field.
+func typeOf(f *arrowipc.Field) string {
+	switch f = f.Decoded(); {
+	case f.Kind == arrowipc.Int && f.Width == 8 && !f.Signed, f.Kind == arrowipc.Decimal:
+		return "numeric"
+	case f.Kind == arrowipc.Int:
+		return "bigint"
+	case f.Kind == arrowipc.Float && f.Width < 8:
+		return "real"
+	case f.HasZone():
+		return "timestamptz"
+	case f.IsBinary():
+		return "bytea"
+	case f.IsList() && len(f.Children[0].Decoded().Children) == 0:
+		return typeOf(f.Children[0]) + "[]"
+	case len(f.Children) > 0:
+		return "jsonb"
+	}
+	return cmp.Or(plainTypes[f.Kind], "text")
+}
+
+var plainTypes = map[arrowipc.Kind]string{
+	arrowipc.Bool: "boolean", arrowipc.Float: "double precision", arrowipc.Date: "date",
+	arrowipc.Time: "time", arrowipc.Timestamp: "timestamp", arrowipc.Duration: "interval",
+}
+
+// layout says which of an entry's columns go where.
+type layout struct {
+	columns   []column
+	from, key []int
+	hasErrors bool
+}
+
+func isOptional(f *arrowipc.Field) bool {
+	return f.Name == wire.ErrorColumn || slices.Contains(spool.Origin, f)
+}
+
+func (t *table) lacksColumnOf(e *spool.Entry) bool {
+	_, err := t.layoutOf(e)
+	return err != nil
+}
+
+func (t *table) layoutOf(e *spool.Entry) (_ *layout, err error) {
+	l := &layout{}
+	for i, f := range e.Fields {
+		switch c, found := t.find(f.Name); {
+		case found && slices.Contains(l.columns, c):
+			return nil, fmt.Errorf("two columns of the result would go into %s; leave one out with --keep", suggest.Quote(c.Name))
+		case found:
+			l.columns, l.from, l.hasErrors = append(l.columns, c), append(l.from, i), l.hasErrors || f.Name == wire.ErrorColumn
+		case !isOptional(f):
+			return nil, fmt.Errorf("it has no column %s; add one of type %s, or leave it out with --keep", suggest.Quote(f.Name), typeOf(f))
+		}
+	}
+	if l.key, err = e.Find(t.key); err != nil {
+		return nil, err
+	}
+	return l, nil
+}
+
+// line is a row in COPY's text format, with a tab after each value.
+type line struct {
+	row  *spool.Row
+	text []byte
+}
+
+// run is rows in a row that have the same columns.
+type run struct {
+	columns []column
+	lines   []line
+}
+
+var (
+	copyEscapes  = strings.NewReplacer(`\`, `\\`, "\t", `\t`, "\n", `\n`, "\r", `\r`)
+	arrayEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
+)
+
+func (r *run) add(l *layout, row *spool.Row, refused map[*spool.Row]error) {
+	if err := row.CheckKey(l.key); err != nil {
+		refused[row] = err
+		return
+	}
+	if row.Failed && !l.hasErrors {
+		return
+	}
+	var text, value []byte
+	for i, c := range l.columns {
+		if a, at := row.Columns[l.from[i]].At(row.At); a == nil {
+			text = append(text, "\\N\t"...)
+		} else {
+			value = appendValue(value[:0], c, a, at)
+			text = append(append(text, copyEscapes.Replace(string(value))...), '\t')
+		}
+	}
+	r.lines = append(r.lines, line{row, text})
+}
+
+// appendValue writes what is not null as the column's type reads it.
+func appendValue(dst []byte, c column, a *arrowipc.Array, at int) []byte {
+	switch {
+	case c.IsArray && a.Field.IsList():
+		return appendArray(dst, c, a, at)
+	case strings.HasPrefix(c.Type, "bytea") && (a.Field.IsBinary() || a.Field.IsText()):
+		return hex.AppendEncode(append(dst, `\x`...), a.Bytes(at))
+	}
+	return arrowipc.AppendText(dst, a, at)
+}
+
+func appendArray(dst []byte, c column, a *arrowipc.Array, at int) []byte {
+	dst = append(dst, '{')
+	from, to := a.Items(at)
+	for i := from; i < to; i++ {
+		if i > from {
+			dst = append(dst, ',')
+		}
+		switch item, at := a.Children[0].At(i); {
+		case item == nil:
+			dst = append(dst, "NULL"...)
+		case item.Field.IsList():
+			dst = appendArray(dst, c, item, at)
+		default:
+			dst = append(append(append(dst, '"'), arrayEscapes.Replace(string(appendValue(nil, c, item, at)))...), '"')
+		}
+	}
+	return append(dst, '}')
+}
