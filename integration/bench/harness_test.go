@@ -1,0 +1,109 @@
+//go:build real
+
+// These benchmarks set the built worker beside its peers. The sides take turns
+// for several rounds, every score is checked, and the figure is the median of
+// the rounds' ratios.
+package bench
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"math"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/volley-inference/volley/integration/rig"
+	"github.com/volley-inference/volley/internal/arrowipc"
+	"github.com/volley-inference/volley/internal/testkit"
+	"github.com/volley-inference/volley/model"
+)
+
+var (
+	rounds = flag.Int("rounds", 5, "how often each side is measured")
+	record = flag.String("record", "", "file to add the figures to, for py/plot.py")
+)
+
+func TestMain(m *testing.M) { rig.Main(m, 1) }
+
+type side struct {
+	name    string
+	measure func() float64
+}
+
+// series has each side's figure in each round.
+type series map[string][]float64
+
+func takeTurns(b *testing.B, unit string, sides ...side) series {
+	all := series{}
+	for round := range *rounds {
+		for i := range sides {
+			s := sides[(round+i)%len(sides)]
+			all[s.name] = append(all[s.name], s.measure())
+		}
+	}
+	for _, s := range sides {
+		fmt.Printf("  %-28s median %.5g %s of %.5g\n", s.name, median(all[s.name]), unit, all[s.name])
+	}
+	b.ReportMetric(0, "ns/op")
+	return all
+}
+
+func median(values []float64) float64 {
+	sorted := slices.Sorted(slices.Values(values))
+	return (sorted[len(sorted)/2] + sorted[(len(sorted)-1)/2]) / 2
+}
+
+// ratio reports one side over another, round by round.
+func (s series) ratio(b *testing.B, over, under string) {
+	ratios := make([]float64, len(s[over]))
+	for i := range ratios {
+		ratios[i] = s[over][i] / s[under][i]
+	}
+	b.ReportMetric(median(ratios), over+"/"+under)
+	if *record == "" {
+		return
+	}
+	file, err := os.OpenFile(*record, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
+	testkit.Must(b, err)
+	testkit.Must(b, json.NewEncoder(file).Encode(map[string]any{"name": b.Name() + " " + over + "/" + under, "ratios": ratios}))
+	testkit.Must(b, file.Close())
+}
+
+var prepare sync.Once
+
+// data is the path of the relay, or of a file that py/make_data.py writes.
+func data(b *testing.B, name string) string {
+	prepare.Do(func() {
+		rig.Python(b, filepath.Join("py", "make_data.py"), rig.Shared)
+		rig.Run(b, exec.Command("go", "build", "-o", rig.Shared, "./relay")).Want(b, 0)
+	})
+	return filepath.Join(rig.Shared, name)
+}
+
+func floats(b *testing.B, name string) []float32 {
+	return model.Values[float32](model.Tensor{Type: model.Float32, Data: testkit.ReadFile(b, data(b, name))})
+}
+
+func payloads(b *testing.B, name string) (all [][]byte) {
+	for rest := testkit.ReadFile(b, data(b, name)); len(rest) > 0; {
+		end := 4 + binary.LittleEndian.Uint32(rest)
+		all, rest = append(all, rest[4:end]), rest[end:]
+	}
+	return all
+}
+
+// wantScores takes a batch whose first columns are the id and the score.
+func wantScores(b *testing.B, batch arrowipc.Batch, want []float32) {
+	for row := range batch.Rows {
+		id := batch.Columns[0].Int(row)
+		if scores, at := batch.Columns[1].At(row); scores == nil || !(math.Abs(scores.Float(at)-float64(want[id])) <= 1e-5) {
+			b.Fatalf("row %d is %s, want %v", id, arrowipc.AppendJSONObject(nil, batch.Columns, row), want[id])
+		}
+	}
+}

@@ -1,0 +1,52 @@
+//go:build real
+
+package bench
+
+import (
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/volley-inference/volley/integration/rig"
+)
+
+func trees20(b *testing.B, args ...string) consumer {
+	return worker(append(args, "--model", data(b, "trees20.json"))...)
+}
+
+func oneRow(b *testing.B, file string, count int) load {
+	return load{payloads(b, file), count, 1, floats(b, "trees20.f32")}
+}
+
+func BenchmarkOneRow(b *testing.B) {
+	l := oneRow(b, "one-row.bin", 200_000)
+	python := func(url string) *exec.Cmd {
+		return rig.Command(rig.Tool(b, "python/bin/python"), filepath.Join("py", "loop.py"), url, data(b, "trees20.json"))
+	}
+	var peaks []float64
+	all := takeTurns(b, "rows/s",
+		l.unscored().side(b, "relay", relay(b, l.resultBytes(b, trees20(b)), 1000)),
+		side{"worker", func() float64 {
+			o := l.drain(b, trees20(b))
+			peaks = append(peaks, o.peakMB)
+			return o.rowsPerSecond
+		}},
+		oneRow(b, "one-row.bin", 20_000).side(b, "python", python))
+	all.ratio(b, "worker", "relay")
+	all.ratio(b, "worker", "python")
+	b.ReportMetric(slices.Max(peaks), "peak-MB")
+}
+
+func besideRelay(b *testing.B, l load, prefetch int) {
+	takeTurns(b, "rows/s",
+		l.unscored().side(b, "relay", relay(b, l.resultBytes(b, trees20(b)), prefetch)),
+		l.side(b, "worker", trees20(b)),
+	).ratio(b, "worker", "relay")
+}
+
+func BenchmarkPandasSlices(b *testing.B) { besideRelay(b, oneRow(b, "pandas.bin", 100_000), 1000) }
+
+func BenchmarkLargeMessages(b *testing.B) {
+	besideRelay(b, load{payloads(b, "4096-rows.bin"), 2000, 4096, floats(b, "trees20.f32")}, 16)
+}
