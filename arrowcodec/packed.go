@@ -58,10 +58,11 @@ func (s *source) putPacked(m *Message, a *arrowipc.Array, i, row, at int) error 
 const maxJSONDepth = 8
 
 func listFromJSON(cell []byte) (list *arrowipc.Array, depth int, err error) {
-	if !laxjson.Valid(cell) {
+	value, valid := laxjson.Parse(cell)
+	if !valid {
 		return nil, 0, fmt.Errorf("%s is not a list in JSON, such as [1, 2.5, null]", suggest.Quote(cell))
 	}
-	value, field := gjson.ParseBytes(cell), cellField
+	field := cellField
 	for inner := value; inner.IsArray() && depth < maxJSONDepth; inner = inner.Get("0") {
 		field, depth = arrowipc.NewField("", arrowipc.List, field), depth+1
 	}
@@ -85,7 +86,7 @@ func appendJSON(a *arrowipc.Array, value gjson.Result) (ok bool) {
 	case value.Type == gjson.String:
 		a.AppendBytes([]byte(value.Str))
 	default:
-		a.AppendBytes([]byte(value.Raw))
+		a.AppendBytes([]byte(laxjson.Raw(value)))
 	}
 	return ok
 }

@@ -247,8 +247,9 @@ func readCell(cell []byte) (keys, values items, err error) {
 	values.array.Reset(cellField)
 	ok := true
 	if cell[0] == '{' {
-		ok = laxjson.Valid(cell)
-		gjson.ParseBytes(cell).ForEach(func(key, value gjson.Result) bool {
+		var object gjson.Result
+		object, ok = laxjson.Parse(cell)
+		object.ForEach(func(key, value gjson.Result) bool {
 			keys.array.AppendBytes([]byte(key.Str))
 			ok = ok && appendJSON(values.array, value)
 			return ok

@@ -6,20 +6,46 @@ import (
 	"encoding/json"
 	"fmt"
 	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
 )
 
 // Unmarshal is json.Unmarshal, with bare NaN, Infinity and -Infinity read as
 // the strings of those names.
 func Unmarshal(data []byte, into any) error {
-	return json.Unmarshal(quoteSpecials(data), into)
+	return json.Unmarshal(wrapSpecials(data, `"`, `"`), into)
 }
 
 // Valid is json.Valid for the same.
-func Valid(data []byte) bool { return json.Valid(quoteSpecials(data)) }
+func Valid(data []byte) bool { return json.Valid(wrapSpecials(data, `"`, `"`)) }
+
+// numberMark makes gjson take what follows for a number. It would skip a bare
+// NaN, and so shift every later value. No UTF-8 text holds the mark.
+const numberMark = "-\xff"
+
+// Parse is for walking JSON of any shape. Read its values with Raw and Float.
+func Parse(data []byte) (_ gjson.Result, valid bool) {
+	if !Valid(data) {
+		return gjson.Result{}, false
+	}
+	return gjson.ParseBytes(wrapSpecials(data, numberMark, "")), true
+}
+
+// Raw is a value as it was written.
+func Raw(value gjson.Result) string { return strings.ReplaceAll(value.Raw, numberMark, "") }
+
+// Float is the value of a number.
+func Float(value gjson.Result) float64 {
+	if special, ok := strings.CutPrefix(value.Raw, numberMark); ok {
+		value.Num, _ = strconv.ParseFloat(special, 64)
+	}
+	return value.Num
+}
 
 var specials = [][]byte{[]byte("NaN"), []byte("Infinity"), []byte("-Infinity")}
 
-func quoteSpecials(data []byte) []byte {
+func wrapSpecials(data []byte, before, after string) []byte {
 	var out []byte
 	copied, inString := 0, false
 	for i := 0; i < len(data); i++ {
@@ -31,7 +57,7 @@ func quoteSpecials(data []byte) []byte {
 		case !inString && (c == 'N' || c == 'I' || c == '-'):
 			for _, special := range specials {
 				if bytes.HasPrefix(data[i:], special) {
-					out = fmt.Appendf(append(out, data[copied:i]...), `"%s"`, special)
+					out = fmt.Appendf(append(out, data[copied:i]...), "%s%s%s", before, special, after)
 					copied = i + len(special)
 					i = copied - 1
 					break

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/volley-inference/volley/internal/testkit"
 )
 
@@ -16,4 +18,16 @@ func TestBareSpecialsAreReadAndStringsLeftAlone(t *testing.T) {
 	if want := `{a " NaN \ [NaN -Inf +Inf -0.1]}`; fmt.Sprint(got) != want {
 		t.Fatalf("got %v, want %s", got, want)
 	}
+}
+
+func TestAWalkMeetsEveryValue(t *testing.T) {
+	const text = `[NaN,1,Infinity,-Infinity,{"a":NaN,"b":"NaN"},2]`
+	list, valid := Parse([]byte(text))
+	var got []string
+	list.ForEach(func(_, item gjson.Result) bool {
+		got = append(got, fmt.Sprint(Raw(item), "=", Float(item)))
+		return true
+	})
+	testkit.Equal(t, "values", got, []string{"NaN=NaN", "1=1", "Infinity=+Inf", "-Infinity=-Inf", `{"a":NaN,"b":"NaN"}=0`, "2=2"})
+	testkit.Equal(t, "whole", []any{Raw(list), valid}, []any{text, true})
 }

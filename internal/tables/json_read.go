@@ -61,10 +61,10 @@ func nextObject(l *lines) (object gjson.Result, reason string, err error) {
 		}
 		line = bytes.Trim(line, " \t\x1a\ufeff")
 	}
-	if line[0] != '{' || !laxjson.Valid(line) {
-		return object, "the line is not one whole JSON object", nil
+	if object, _ = laxjson.Parse(line); !object.IsObject() {
+		return gjson.Result{}, "the line is not one whole JSON object", nil
 	}
-	return gjson.ParseBytes(line), "", nil
+	return object, "", nil
 }
 
 func learnShape(l *lines) (*shape, error) {

@@ -11,6 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/volley-inference/volley/internal/arrowipc"
+	"github.com/volley-inference/volley/internal/laxjson"
 	"github.com/volley-inference/volley/internal/suggest"
 	"github.com/volley-inference/volley/internal/wire"
 )
@@ -176,14 +177,14 @@ func (s *shape) append(a *arrowipc.Array, value gjson.Result) (fault string) {
 	case kind == textShape && (s.kind == textShape || s.kind == mixedShape):
 		a.AppendBytes([]byte(value.Str))
 	case s.kind == mixedShape || s.kind == textShape:
-		a.AppendBytes([]byte(value.Raw))
+		a.AppendBytes([]byte(laxjson.Raw(value)))
 	case s.kind == floatShape && (kind == floatShape || kind == intShape):
-		a.AppendFixed(binary.LittleEndian.AppendUint64(word[:0], math.Float64bits(value.Num)))
+		a.AppendFixed(binary.LittleEndian.AppendUint64(word[:0], math.Float64bits(laxjson.Float(value))))
 	case s.kind == sparseShape && kind == objectShape:
 		return s.appendEntries(a, value)
 	case s.kind != kind:
 		a.AppendNulls(1)
-		return fmt.Sprintf("%s is not of the type that the first lines gave its key; read the lines from a file, not a pipe", suggest.Quote(value.Raw))
+		return fmt.Sprintf("%s is not of the type that the first lines gave its key; read the lines from a file, not a pipe", suggest.Quote(laxjson.Raw(value)))
 	case kind == boolShape:
 		if value.Bool() {
 			word[0] = 1

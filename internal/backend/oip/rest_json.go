@@ -145,10 +145,10 @@ func decodeREST(body []byte, jsonLength string) (decoded response, err error) {
 		}
 		body, binary = body[:length], body[length:]
 	}
-	if !laxjson.Valid(body) {
+	reply, valid := laxjson.Parse(body)
+	if !valid {
 		return decoded, fmt.Errorf("the model's reply is not JSON: %s", suggest.Quote(body))
 	}
-	reply := gjson.ParseBytes(body)
 	decoded.version = reply.Get("model_version").String()
 	reply.Get("outputs").ForEach(func(_, item gjson.Result) bool {
 		t := describeJSON(item)
@@ -195,7 +195,7 @@ func (o *output) appendJSON(value gjson.Result, depth int) (err error) {
 	case o.Type.Size() == 0 && (value.Type == gjson.String || value.Type == gjson.Null):
 		return o.appendBytes([]byte(value.Str))
 	case o.Type.Size() == 0:
-		return o.appendBytes([]byte(value.Raw))
+		return o.appendBytes([]byte(laxjson.Raw(value)))
 	case value.Type == gjson.Null || o.Type == model.Bool && value.IsBool():
 		return o.appendInteger(value.Uint(), false)
 	}
@@ -203,20 +203,20 @@ func (o *output) appendJSON(value gjson.Result, depth int) (err error) {
 		return o.appendInteger(uint64(signed), signed < 0)
 	} else if unsigned, err := strconv.ParseUint(value.Raw, 10, 64); err == nil {
 		return o.appendInteger(unsigned, false)
-	} else if value.Type == gjson.Number && value.Num == math.Trunc(value.Num) && math.Abs(value.Num) <= 1<<53 {
+	} else if value.Type == gjson.Number && laxjson.Float(value) == math.Trunc(value.Num) && math.Abs(value.Num) <= 1<<53 {
 		return o.appendInteger(uint64(int64(value.Num)), value.Num < 0)
 	}
-	return fmt.Errorf("holds %s, which is no %s", suggest.Quote(value.Raw), o.Type)
+	return fmt.Errorf("holds %s, which is no %s", suggest.Quote(laxjson.Raw(value)), o.Type)
 }
 
 func (o *output) appendFloat(value gjson.Result) (err error) {
 	number := math.NaN()
-	if text := value.Raw; value.Type != gjson.Null {
+	if text := laxjson.Raw(value); value.Type != gjson.Null {
 		if value.Type == gjson.String {
 			text = value.Str
 		}
 		if number, err = strconv.ParseFloat(text, 64); err != nil {
-			return fmt.Errorf("holds %s, which is no %s", suggest.Quote(value.Raw), o.Type)
+			return fmt.Errorf("holds %s, which is no %s", suggest.Quote(laxjson.Raw(value)), o.Type)
 		}
 	}
 	switch o.Type {

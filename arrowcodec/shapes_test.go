@@ -1,0 +1,108 @@
+package arrowcodec
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/apache/arrow/go/v17/arrow"
+
+	"github.com/volley-inference/volley/internal/testkit"
+	"github.com/volley-inference/volley/model"
+)
+
+// sent describes what the model would get for each row alone, or why the row fails.
+func sent(t *testing.T, codec *Codec, describe func([]model.Tensor) string, columns ...testkit.Column) []string {
+	t.Helper()
+	m, err := codec.Decode(testkit.Stream(t, columns...))
+	testkit.Must(t, err)
+	rows := make([]string, m.Rows())
+	for span := range m.Unfailed() {
+		for row := span.From; row < span.To; row++ {
+			var batch Batch
+			batch.Add(m, row, row+1)
+			rows[row] = describe(batch.Tensors())
+		}
+	}
+	for row := range rows {
+		if rows[row] != "" {
+			m.Fail(row, row+1, rows[row])
+		}
+	}
+	result, err := m.Result(nil)
+	testkit.Must(t, err)
+	return testkit.ReadStream(t, result).Cells["_error"]
+}
+
+func sparseCodec(t *testing.T, config Config, keys int) *Codec {
+	t.Helper()
+	codec, err := New(model.Spec{Inputs: []model.TensorSpec{{Name: "x", Type: model.Float32, Shape: []int{keys}, Sparse: true}}}, config, quiet)
+	testkit.Must(t, err)
+	return codec
+}
+
+func entries(in []model.Tensor) string { return fmt.Sprint(in[0].Keys, model.Values[float32](in[0])) }
+
+func TestEveryFormOfSparseRowGivesTheSameEntries(t *testing.T) {
+	const pairs = `[[{"key":3,"value":0.5},{"key":0,"value":null},{"key":1,"value":2}], [], null]`
+	want := []string{"[1 3] [2 0.5]", "[] []", "[] []"}
+	for _, column := range []testkit.Column{
+		col("x", arrow.MapOf(arrow.PrimitiveTypes.Int32, float4), pairs),
+		col("x", arrow.MapOf(int64s, float8), pairs),
+		col("x", arrow.ListOf(float4), "[[null,2,0,0.5], [0,0,0,0], null]"),
+		csv("x", `["3:0.5 1:2", "{}", ""]`),
+		csv("x", `["{\"3\": 0.5, \"1\": 2}", "[0,0,0,0]", "NA"]`),
+	} {
+		testkit.Equal(t, column.Type.String(), sent(t, sparseCodec(t, Config{}, 4), entries, column), want)
+	}
+	testkit.Equal(t, "two lists", sent(t, sparseCodec(t, Config{Features: []string{"k", "v"}}, 4), entries,
+		col("v", arrow.ListOf(float4), "[[0.5,2], [], null]"), col("k", arrow.ListOf(int8s), "[[3,1], [], null]")), want)
+}
+
+func TestLargeKeysStayExact(t *testing.T) {
+	const want = "[4294967297 9007199254740993] [1 2]"
+	for _, column := range []testkit.Column{
+		col("x", arrow.MapOf(int64s, float4), `[[{"key":"9007199254740993","value":2},{"key":"4294967297","value":1}]]`),
+		csv("x", `["9007199254740993:2 4294967297:1"]`),
+	} {
+		testkit.Equal(t, "entries", sent(t, sparseCodec(t, Config{}, -1), entries, column)[0], want)
+	}
+}
+
+func TestABadKeyFailsItsRowAlone(t *testing.T) {
+	rows := sent(t, sparseCodec(t, Config{}, 4), entries, col("x", arrow.MapOf(int64s, float4),
+		`[[{"key":-2,"value":1}], [{"key":1,"value":1},{"key":1,"value":2}], [{"key":4,"value":1}], [{"key":2,"value":"NaN"}], [{"key":3,"value":1}]]`))
+	for row, want := range []string{"key -2 is negative", "key 1 is repeated", "key 4 is out of range", "key 2: its value is NaN", "[3] [1]"} {
+		testkit.WantText(t, rows[row], want)
+	}
+}
+
+func TestPaddingFollowsFromARowsOwnLength(t *testing.T) {
+	config := Config{Inputs: map[string]Input{"x": {Pad: 9, PadTo: []int{2, 4}, Mask: "mask"}}}
+	codec := newCodec(t, config, tensor("x", model.Int64, -1), tensor("mask", model.Int64, -1))
+	rows := sent(t, codec, func(in []model.Tensor) string {
+		return fmt.Sprint(model.Values[int64](in[0]), model.Values[int64](in[1]))
+	},
+		col("x", arrow.ListOf(int64s), "[[1], [1,null,3], null, [1,2,3,4,5]]"))
+	testkit.Equal(t, "rows", rows[:3], []string{"[1 9] [1 0]", "[1 9 3 9] [1 0 1 0]", "[9 9] [0 0]"})
+	testkit.WantText(t, rows[3], `column "x"`, "has 5 values")
+}
+
+func TestTheFirstMessageFixesAFramesColumns(t *testing.T) {
+	codec, err := New(model.Spec{DataFrame: &model.DataFrame{}}, Config{Keep: []string{"id"}}, quiet)
+	testkit.Must(t, err)
+	frame := func(in []model.Tensor) string {
+		return fmt.Sprintf("%s=%v %s=%s", in[0].Name, model.Values[float64](in[0]), in[1].Name, in[1].Bytes(0))
+	}
+	id := col("id", int64s, "[1, 2]")
+	testkit.Equal(t, "first", sent(t, codec, frame, id, col("n", int64s, "[7, null]"), col("s", texts, `["null", null]`)),
+		[]string{`n=[7] s="null"`, "n=[NaN] s=null"})
+	rows := sent(t, codec, frame, col("s", encText, `["", "a"]`), id, col("n", int64s, "[1, 9007199254740993]"))
+	testkit.Equal(t, "shuffled", rows[0], `n=[1] s=""`)
+	testkit.WantText(t, rows[1], `column "n"`, "9007199254740993")
+}
+
+func TestBareNaNInACellKeepsItsPlace(t *testing.T) {
+	result := scoreColumns(t, newCodec(t, Config{}, tensor("x", model.Float32, 3)), csv("x", `["[NaN, 1, 2]", "[1, Infinity, -Infinity]"]`))
+	result.Want(t, "saw_x", `["NaN",1,2]|[1,"+Inf","-Inf"]`)
+	testkit.WantText(t, sent(t, sparseCodec(t, Config{}, 4), entries, csv("x", `["{\"1\": NaN, \"2\": 3}"]`))[0], "key 1: its value is NaN")
+}
