@@ -46,7 +46,9 @@ def main(folder: Path) -> None:
 
     # For the served models, which add a row up.
     whole = np.nan_to_num(x[:MESSAGE_ROWS]).round()
-    vectors = pa.table({"id": np.arange(MESSAGE_ROWS), "x": pa.FixedSizeListArray.from_arrays(whole.ravel(), len(NAMES))})
+    vectors = pa.table(
+        {"id": np.arange(MESSAGE_ROWS), "x": pa.FixedSizeListArray.from_arrays(whole.ravel(), len(NAMES))}
+    )
     whole.sum(axis=1).tofile(folder / "sums.f32")
     for rows in [1, 16]:
         write_messages(folder / f"vectors-{rows}.bin", (vectors.slice(i, rows) for i in range(0, MESSAGE_ROWS, rows)))

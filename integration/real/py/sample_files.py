@@ -43,7 +43,12 @@ def run(path, ending):
     return out if done.returncode == 0 else done.stderr.strip().replace(str(partition), "")
 
 
-patterns = ["arrow-ordinary/*.arrow", "arrow-ordinary/*.arrows", "arrow-ordinary/*.parquet", "arrow-public/**/*.parquet"]
+patterns = [
+    "arrow-ordinary/*.arrow",
+    "arrow-ordinary/*.arrows",
+    "arrow-ordinary/*.parquet",
+    "arrow-public/**/*.parquet",
+]
 patterns += ["arrow-public/**/*.arrow_file", "arrow-public/**/*.stream"]
 paths = sorted(path for pattern in patterns for path in data.glob(pattern))
 wrong, counts = [], {"equal": 0, "refused": 0, "beyond pyarrow": 0}

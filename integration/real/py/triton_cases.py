@@ -47,7 +47,7 @@ def datatypes(server):
         columns[name] = pa.array(np.array([np.iinfo(name).min, 1, np.iinfo(name).max], name))
     for bits in [16, 32, 64]:
         columns[f"fp{bits}"] = pa.array(np.array([0.1, -np.inf, np.finfo(f"float{bits}").max], f"float{bits}"))
-    columns["bf16"] = pa.array([1.5, -2.0**100, 0.0], pa.float32())
+    columns["bf16"] = pa.array([1.5, -(2.0**100), 0.0], pa.float32())
     for ref in server.refs("echo").values():
         result = score(pa.table(columns), ref, "--text-outputs", "string_out")
         for name, column in columns.items():

@@ -38,7 +38,9 @@ def on_thresholds(frame, booster):
     splits = [
         (feature, np.float32(limit))
         for tree in trees
-        for feature, limit, left in zip(tree["split_indices"], tree["split_conditions"], tree["left_children"], strict=True)
+        for feature, limit, left in zip(
+            tree["split_indices"], tree["split_conditions"], tree["left_children"], strict=True
+        )
         if left != -1 and feature < 4
     ]
     for row, (feature, limit) in enumerate(splits[: rows // 3]):
