@@ -51,7 +51,9 @@ func (p *pipeline) write(h *held, data []byte) {
 	m := h.message
 	p.metrics.scored.Add(int64(m.Rows() - m.Failed()))
 	p.metrics.failed.Add(int64(m.Failed()))
+	h.sending = p.tracer.send(h)
 	header := p.headers(h, "r")
+	inject(h.sending, header)
 	result := sinks.Result{Data: data, Kept: m.Kept(), ID: header[jetstream.MsgIDHeader][0], Source: h.source, Header: header}
 
 	written := time.Now()
@@ -77,6 +79,7 @@ func (p *pipeline) stored(h *held, written time.Time, err error) {
 	if err == nil {
 		if h.sinksLeft.Add(-1) == 0 {
 			p.metrics.timeSinks(written)
+			h.sending.End()
 			p.ack(h)
 		}
 		return
@@ -95,6 +98,7 @@ func (p *pipeline) stored(h *held, written time.Time, err error) {
 
 // ack is the one place where a message is settled.
 func (p *pipeline) ack(h *held) {
+	h.span.End()
 	p.ledger.ack(h)
 	p.window.release()
 }

@@ -49,6 +49,8 @@ func (p *pipeline) storeLetter(h *held, l letter) bool {
 	msg.Header.Set(wire.HeaderError, headerText(l.reason))
 	msg.Header.Set(wire.HeaderFailed, l.failed)
 	msg.Header.Set(wire.HeaderSubject, h.subject)
+	inject(h.span, msg.Header)
+	markFailed(h.span, "failed_"+l.failed)
 	parts, err := publish.Split(msg, p.deadLetters.limit, l.failed == wire.FailedRows)
 	if err == nil {
 		err = p.deadLetters.Store(p.work, parts...)

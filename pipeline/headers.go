@@ -47,7 +47,7 @@ func (p *pipeline) carry(from, to nats.Header) {
 	var carried []string
 	for key, values := range from {
 		switch {
-		case wire.IsReservedHeader(key):
+		case wire.IsReservedHeader(key), isTraceHeader(key):
 		case key == "" || strings.ContainsFunc(key, isNotInHeaderName):
 			p.badHeaders.Fail(fmt.Errorf("NATS clients refuse the name %s", suggest.Quote(key)))
 		default:

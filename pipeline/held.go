@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/volley-inference/volley/arrowcodec"
 	"github.com/volley-inference/volley/sinks"
@@ -20,6 +21,8 @@ type held struct {
 	arrived time.Time
 	subject string
 	header  nats.Header
+	// span lasts until the ack, and sending from the write until the sinks are done.
+	span, sending trace.Span
 	// payload and message are dropped when the result is written.
 	payload                    []byte
 	message                    *arrowcodec.Message

@@ -104,7 +104,7 @@ func (s *slot) awaitProbe(preferred *replica) (*replica, string) {
 			break
 		}
 		s.metrics.isolationCalls.Add(1)
-		scores, err := s.call(r, s.judge.currentProbe())
+		scores, err := s.call(s.work, r, s.judge.currentProbe())
 		if err == nil {
 			s.judge.noteProbe()
 			return r, scores.Version

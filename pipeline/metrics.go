@@ -28,7 +28,7 @@ var (
 // metrics counts in atomics, which are read only when someone asks, and feeds
 // histograms once a batch.
 type metrics struct {
-	scored, failed, retries, isolationCalls, deadLetters atomic.Int64
+	consumed, scored, failed, retries, isolationCalls, deadLetters atomic.Int64
 
 	batchRows, batchFill, waitTime, modelTime, sinkTime metric.Float64Histogram
 
@@ -94,12 +94,19 @@ func newMetrics(p *pipeline) (*metrics, error) {
 		r(m.scored.Load(), "outcome", "scored")
 		r(m.failed.Load(), "outcome", "failed")
 	})
+	in.counter("messaging.client.consumed.messages", "{message}", "Messages delivered to the worker.", func(r report) {
+		r(m.consumed.Load(), "messaging.system", "nats", "messaging.operation.name", "process", "messaging.destination.name", p.Input)
+	})
 	in.counter("volley.retries", "{call}", "Calls repeated because the model was away or busy.", func(r report) { r(m.retries.Load()) })
 	in.counter("volley.isolation.calls", "{call}", "Calls spent on finding bad rows.", func(r report) { r(m.isolationCalls.Load()) })
 	in.counter("volley.dead_letters", "{message}", "Dead letters stored.", func(r report) { r(m.deadLetters.Load()) })
 	in.counter("volley.nulls", "{value}", "Nulls seen in each feature.", func(r report) { reportNulls(p.codec.Nulls(), r) })
 	in.gauge("volley.held", "By", "Memory of the messages being scored.", func(r report) { r(int64(p.window.bytes())) })
-	in.gauge("volley.held.messages", "{message}", "Messages not yet acked.", func(r report) { r(int64(p.ledger.count())) })
+	in.gauge("volley.held.messages", "{message}", "Messages not yet acked, by what they wait for.", func(r report) {
+		scoring, storing := p.window.stages()
+		r(int64(scoring), "stage", "model")
+		r(int64(storing), "stage", "sinks")
+	})
 	in.gauge("volley.concurrency", "{call}", "Calls that may be in flight.", func(r report) { r(int64(p.limiter.slots())) })
 	in.gauge("volley.consumer.lag", "{message}", "Messages that no worker has acked yet.", func(r report) {
 		info := p.consumer.info()
@@ -108,6 +115,7 @@ func newMetrics(p *pipeline) (*metrics, error) {
 	in.gauge("volley.up", "{state}", "1 while the component answers, else 0.", func(r report) {
 		r(oneUnless(p.brokerProblem()), "component", "broker")
 		r(oneUnless(p.modelProblem()), "component", "model")
+		r(oneUnless(p.sinkProblem()), "component", "sinks")
 	})
 	var err error
 	m.registration, err = in.RegisterCallback(func(_ context.Context, o metric.Observer) error {

@@ -53,7 +53,7 @@ func (p *pipeline) awaitRoom(ctx context.Context) int {
 		if own := p.consumer.info().Config.MaxAckPending; own > 0 {
 			limit = min(limit, own)
 		}
-		if p.window.awaitingSinks() > limit*3/4 {
+		if _, storing := p.window.stages(); storing > limit*3/4 {
 			p.flush()
 		}
 		_, outage := p.fleet.outage()
@@ -109,6 +109,8 @@ func (p *pipeline) receive(msg jetstream.Msg, arrivals chan<- *held) {
 		arrived: time.Now(), subject: msg.Subject(), header: msg.Headers(), payload: msg.Data(),
 	}
 	if p.ledger.hold(h, msg.Reply()) {
+		h.span = p.tracer.process(h)
+		p.metrics.consumed.Add(1)
 		h.payloadBytes = len(h.payload) + headerBytes(h.header)
 		p.window.arrive(h.payloadBytes)
 		arrivals <- h

@@ -44,6 +44,7 @@ type pipeline struct {
 	// badInput and badHeaders keep a flood of bad messages to a line a minute.
 	badInput, badHeaders *trouble.Log
 	metrics              *metrics
+	tracer               *tracer
 }
 
 // Run scores messages until ctx ends. It then finishes or hands back the
@@ -56,10 +57,15 @@ func Run(ctx context.Context, config Config) error {
 	}
 	p.work, p.abort = context.WithCancelCause(context.WithoutCancel(ctx))
 	defer p.abort(nil)
-	disconnect, err := p.connect(ctx)
+	var disconnect func()
+	err = streams.Patiently(ctx, p.log, func() (err error) {
+		disconnect, err = p.connect(ctx)
+		return err
+	})
 	if err != nil {
 		if ctx.Err() != nil {
-			return nil //nolint:nilerr // Being told to stop while starting is no failure.
+			// Being told to stop while starting is no failure.
+			return nil
 		}
 		return err
 	}
@@ -151,7 +157,7 @@ func (p *pipeline) connect(ctx context.Context) (disconnect func(), err error) {
 }
 
 func (p *pipeline) run(ctx context.Context) (err error) {
-	p.ledger = newLedger(p.JetStream.Conn())
+	p.ledger, p.tracer = newLedger(p.JetStream.Conn()), newTracer(p)
 	p.window = newWindow(p.Memory/8, p.MaxBatchSize)
 	if p.metrics, err = newMetrics(p); err != nil {
 		return err
@@ -202,7 +208,7 @@ func (p *pipeline) drain() {
 		if lasted, _ := p.fleet.outage(); lasted > time.Second {
 			return
 		}
-		if p.window.allWritten() {
+		if scoring, _ := p.window.stages(); scoring == 0 {
 			p.flush()
 		}
 		sleep(p.work, 10*time.Millisecond)

@@ -26,12 +26,16 @@ func (s *slot) serve() {
 	var batch []rows
 	for s.limiter.await(s.work, s.index) {
 		var err error
+		free := time.Now()
 		if batch, err = s.batcher.Next(s.work, batch[:0]); err != nil {
 			return
 		}
 		s.metrics.batchLeft(batch)
+		began := time.Now()
 		if failure := s.attempt(batch, nil); failure != nil {
 			s.isolate(batch, failure, 0)
+		} else {
+			s.limiter.observe(countRows(batch), began.Sub(free), time.Since(began))
 		}
 		clear(batch)
 	}
@@ -71,17 +75,20 @@ func (s *slot) score(r *replica, batch []rows) error {
 		s.tensors.Add(part.Source.message, part.From, part.To)
 	}
 	began := time.Now()
-	scores, err := s.call(r, &s.tensors)
+	ctx, span := s.tracer.infer(s.work, batch)
+	scores, err := s.call(ctx, r, &s.tensors)
 	if err != nil {
+		markFailed(span, "failed_call")
+	}
+	if span.End(); err != nil {
 		return err
 	}
-	s.limiter.observe(s.tensors.Rows(), began)
 	s.judge.noteSuccess(batch[0], began)
 	s.answer(batch, scores)
 	return nil
 }
 
-func (s *slot) call(r *replica, tensors *arrowcodec.Batch) (*arrowcodec.Scores, error) {
+func (s *slot) call(ctx context.Context, r *replica, tensors *arrowcodec.Batch) (*arrowcodec.Scores, error) {
 	if !s.alone {
 		s.judge.floor.RLock()
 		defer s.judge.floor.RUnlock()
@@ -89,7 +96,7 @@ func (s *slot) call(r *replica, tensors *arrowcodec.Batch) (*arrowcodec.Scores, 
 	r.calls.Add(1)
 	defer r.calls.Add(-1)
 	began := time.Now()
-	reply, err := s.infer(r, tensors.Tensors())
+	reply, err := s.infer(ctx, r, tensors.Tensors())
 	s.metrics.timeModel(began)
 	var scores *arrowcodec.Scores
 	if err == nil {
@@ -105,14 +112,16 @@ func (s *slot) call(r *replica, tensors *arrowcodec.Batch) (*arrowcodec.Scores, 
 		s.metrics.retries.Add(1)
 		s.limiter.giveWay()
 		s.fleet.rest(r, err)
+	case errors.Is(err, errTimeout):
+		s.limiter.giveWay()
 	}
 	return scores, err
 }
 
 var errTimeout = errors.New("the model did not answer in time")
 
-func (s *slot) infer(r *replica, inputs []model.Tensor) (reply model.Reply, err error) {
-	ctx, cancel := context.WithTimeout(s.work, s.Timeout)
+func (s *slot) infer(ctx context.Context, r *replica, inputs []model.Tensor) (reply model.Reply, err error) {
+	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
 	defer cancel()
 	defer func() {
 		if panicked := recover(); panicked != nil {

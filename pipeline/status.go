@@ -3,6 +3,8 @@ package pipeline
 import (
 	"errors"
 	"fmt"
+
+	"github.com/volley-inference/volley/sinks"
 )
 
 // Status is how a running pipeline is doing.
@@ -11,16 +13,17 @@ type Status struct {
 	ModelVersion string
 	// Scored and Failed count rows since the start.
 	Scored, Failed int64
-	// Held is the number of messages that are not yet acked.
-	Held int
-	// Problem says whether the broker or the model is away, or is nil.
+	// Scoring and Storing count the messages that wait for the model, and for the sinks.
+	Scoring, Storing int
+	// Problem says whether the broker, the model or a sink is away, or is nil.
 	Problem error
 }
 
 func (p *pipeline) status() Status {
+	scoring, storing := p.window.stages()
 	return Status{
 		ModelVersion: p.fleet.version(), Scored: p.metrics.scored.Load(), Failed: p.metrics.failed.Load(),
-		Held: p.ledger.count(), Problem: errors.Join(p.brokerProblem(), p.modelProblem()),
+		Scoring: scoring, Storing: storing, Problem: errors.Join(p.brokerProblem(), p.modelProblem(), p.sinkProblem()),
 	}
 }
 
@@ -37,6 +40,19 @@ func (p *pipeline) brokerProblem() error {
 func (p *pipeline) modelProblem() error {
 	if _, err := p.fleet.outage(); err != nil {
 		return fmt.Errorf("the model is away: %w", err)
+	}
+	return nil
+}
+
+func (p *pipeline) sinkProblem() error {
+	_, err := p.deadLetters.Trouble.Current()
+	for _, sink := range p.Sinks {
+		if troubled, ok := sink.(sinks.Troubled); ok && err == nil {
+			err = troubled.Problem()
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("a sink is away: %w", err)
 	}
 	return nil
 }

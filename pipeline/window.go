@@ -150,16 +150,11 @@ func (w *window) admitTrickle() {
 	signal(w.freed)
 }
 
-func (w *window) awaitingSinks() int {
+// stages counts the messages that are not yet written, and those that the sinks have.
+func (w *window) stages() (scoring, storing int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.held - w.unwritten
-}
-
-func (w *window) allWritten() bool {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.unwritten == 0
+	return w.unwritten, w.held - w.unwritten
 }
 
 func (w *window) bytes() int {

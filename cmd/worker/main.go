@@ -35,7 +35,7 @@ func execute() int {
 		PersistentPreRun: func(*cobra.Command, []string) { started = true },
 	}
 	cobra.EnableCommandSorting = false
-	root.AddCommand(scoreCommand(), runCommand(), checkCommand(), sendCommand(), tailCommand(), deadLettersCommand())
+	root.AddCommand(scoreCommand(), runCommand(), checkCommand(), sendCommand(), tailCommand(), statusCommand(), deadLettersCommand(), versionCommand())
 	command, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return 0

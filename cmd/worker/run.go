@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/volley-inference/volley/internal/config"
+	"github.com/volley-inference/volley/internal/roster"
 	"github.com/volley-inference/volley/model"
 	"github.com/volley-inference/volley/pipeline"
 )
@@ -62,16 +63,23 @@ func parseStart(flag, text string) (*pipeline.Start, error) {
 
 func run(ctx context.Context, setups []setup) error {
 	process, names := setups[0], &sync.Map{}
-	services := make([]*service, len(setups))
+	all := make(services, len(setups))
 	for i, s := range setups {
 		s.Pipeline.Memory /= len(setups)
 		if err := s.parseSinks(); err != nil {
 			return err
 		}
-		services[i] = &service{setup: s, names: names, waiting: s.newWaitLog()}
-		defer services[i].close()
+		all[i] = &service{setup: s, names: names, waiting: s.newWaitLog()}
+		defer all[i].close()
+	}
+	stopObserving, err := all.observe(ctx, process)
+	if err != nil {
+		return err
+	}
+	defer stopObserving()
+	for _, s := range all {
 		// Mistakes show before a broker starts, and a server that is away holds up no other pipeline.
-		if err := services[i].open(ctx, time.Nanosecond); err != nil && !errors.Is(err, model.ErrUnavailable) {
+		if err := s.open(ctx, time.Nanosecond); err != nil && !errors.Is(err, model.ErrUnavailable) {
 			return ignoreIfStopped(ctx, err)
 		}
 	}
@@ -82,9 +90,12 @@ func run(ctx context.Context, setups []setup) error {
 	}
 	defer b.Close()
 	process.log.Info("connected", "nats", b.URL)
+	if err := roster.Answer(b.Conn(), all.describe); err != nil {
+		return err
+	}
 
 	group, ctx := errgroup.WithContext(ctx)
-	for _, s := range services {
+	for _, s := range all {
 		group.Go(func() error { return s.serve(ctx, b) })
 	}
 	return group.Wait()

@@ -15,6 +15,7 @@ import (
 	"github.com/volley-inference/volley/internal/files"
 	"github.com/volley-inference/volley/internal/job"
 	"github.com/volley-inference/volley/internal/tables"
+	"github.com/volley-inference/volley/internal/telemetry"
 	"github.com/volley-inference/volley/pipeline"
 )
 
@@ -102,6 +103,11 @@ func score(ctx context.Context, s setup, inputs []string, o scoreOptions) (*job.
 	} else if c := s.Pipeline.Columns; c.Keep != nil || c.Features != nil || c.Inputs != nil || c.Rename != nil || c.Nulls != "" || c.Fill != nil || c.Pad != nil {
 		return nil, config.Usage("without --model the running workers choose the columns; give --keep, --features and the like to them")
 	}
+	providers, err := telemetry.Start(ctx, version(), false, s.log)
+	if err != nil {
+		return nil, err
+	}
+	defer providers.Stop()
 	s.limitMemory()
 	b, err := s.connectOrStart(broker.Embedded{})
 	if err != nil {

@@ -56,7 +56,7 @@ func (s *service) serve(ctx context.Context, b *broker.Broker) error {
 		err = s.open(ctx, 0)
 	}
 	if err == nil {
-		err = s.attach(ctx, b)
+		err = streams.Patiently(ctx, s.log, func() error { return s.attach(ctx, b) })
 	}
 	if err == nil {
 		err = s.openSinks(ctx)

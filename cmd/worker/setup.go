@@ -118,10 +118,15 @@ func (s setup) newWaitLog() *trouble.Log {
 }
 
 // attach gives the pipeline its broker, through which it may have to take turns at the model.
-func (s *setup) attach(ctx context.Context, b *broker.Broker) (err error) {
+func (s *setup) attach(ctx context.Context, b *broker.Broker) error {
 	s.Pipeline.JetStream = b.JetStream
-	if exclusive, ok := s.Pipeline.Model.(backend.Exclusive); ok {
-		s.Pipeline.Model, err = lease.Guard(ctx, b, s.Pipeline.Replicas, exclusive.LockName(), s.Pipeline.Model)
+	exclusive, ok := s.Pipeline.Model.(backend.Exclusive)
+	if !ok {
+		return nil
+	}
+	guarded, err := lease.Guard(ctx, b, s.Pipeline.Replicas, exclusive.LockName(), s.Pipeline.Model)
+	if err == nil {
+		s.Pipeline.Model = guarded
 	}
 	return err
 }

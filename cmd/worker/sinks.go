@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/volley-inference/volley/internal/config"
+	"github.com/volley-inference/volley/internal/streams"
 	"github.com/volley-inference/volley/internal/suggest"
 	"github.com/volley-inference/volley/sinks"
 	"github.com/volley-inference/volley/sinks/jsonl"
@@ -63,9 +64,10 @@ func (s setup) parseSink(text string) (*namedSink, error) {
 		n.open = func(ctx context.Context, _ jetstream.JetStream) (sinks.Closer, error) { return parquet.Open(ctx, c) }
 	case "kv":
 		c := keyvalue.Config{Bucket: strings.TrimPrefix(place, "//"), Key: takeKey(), Replicas: s.Pipeline.Replicas, Logger: s.log}
-		n.open = func(ctx context.Context, js jetstream.JetStream) (sinks.Closer, error) {
+		n.open = func(ctx context.Context, js jetstream.JetStream) (sink sinks.Closer, err error) {
 			c.JetStream = js
-			return keyvalue.Open(ctx, c)
+			err = streams.Patiently(ctx, s.log, func() error { sink, err = keyvalue.Open(ctx, c); return err })
+			return sink, err
 		}
 	case "postgres", "postgresql":
 		c := postgres.Config{Table: take("table"), Key: takeKey(), Logger: s.log}

@@ -23,7 +23,7 @@ func Find(ctx context.Context, js jetstream.JetStream, subject string) (jetstrea
 		stream, err = js.Stream(ctx, name)
 	}
 	switch {
-	case errors.Is(err, nats.ErrNoResponders):
+	case errors.Is(err, nats.ErrNoResponders) && js.Conn().ConnectedClusterName() == "":
 		return nil, errors.New("the server has no JetStream for this account; start it with -js, or check --nats-domain")
 	case err != nil:
 		return nil, fmt.Errorf("looking for the stream of %q: %w", subject, err)

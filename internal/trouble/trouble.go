@@ -60,7 +60,7 @@ func (l *Log) Succeed() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.active.Swap(false) && l.announced {
-		l.log.Info(l.fit, "after", time.Since(l.since).Round(time.Millisecond))
+		l.log.Info(l.fit, "after", time.Since(l.since).Round(time.Millisecond).String())
 	}
 	l.err, l.announced = nil, false
 }

@@ -1,0 +1,107 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/volley-inference/volley/internal/config"
+	"github.com/volley-inference/volley/internal/roster"
+	"github.com/volley-inference/volley/internal/suggest"
+)
+
+func statusCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:     "status",
+		Short:   "Show each pipeline's backlog, rate, dead letters and live workers",
+		Example: "  worker status --watch\n  worker status --name penguins --json",
+		Args:    cobra.NoArgs,
+	}
+	watch := command.Flags().Bool("watch", false, "show it anew each second")
+	asJSON := command.Flags().Bool("json", false, "print each pipeline as a line of JSON")
+	name := command.Flags().String("name", "", "only the pipeline of this `NAME`")
+	flags := config.AddFlags(command.Flags(), 0)
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		all, err := loadAll(flags)
+		if err != nil {
+			return err
+		}
+		ctx := command.Context()
+		return ignoreIfStopped(ctx, status(ctx, all[0], *name, *watch, *asJSON))
+	}
+	return command
+}
+
+func status(ctx context.Context, s setup, name string, watch, asJSON bool) error {
+	b, err := s.connect()
+	if err != nil {
+		return err
+	}
+	defer b.Close()
+	pipelines, err := roster.Survey(ctx, b, nil)
+	for again := true; again && (err == nil || watch); again = watch {
+		select {
+		case <-time.After(700 * time.Millisecond):
+		case <-ctx.Done():
+			return nil
+		}
+		if pipelines, err = roster.Survey(ctx, b, pipelines); watch && !asJSON && isTerminal(os.Stdout) {
+			fmt.Print("\x1b[H\x1b[2J")
+		}
+		if err == nil {
+			err = printStatus(pipelines, name, asJSON)
+		}
+		if err != nil && watch && ctx.Err() == nil {
+			s.log.Warn("no status", "error", err)
+		}
+	}
+	return err
+}
+
+func printStatus(all []roster.Pipeline, name string, asJSON bool) error {
+	chosen := slices.DeleteFunc(slices.Clone(all), func(p roster.Pipeline) bool { return p.Name != cmp.Or(name, p.Name) })
+	if len(all) == 0 {
+		return errors.New("no pipeline has run on this server; start one with worker run")
+	} else if len(chosen) == 0 {
+		return fmt.Errorf("--name: no pipeline is called %q; leave it out to see all", name)
+	}
+	for _, p := range chosen {
+		show := printPipeline
+		if asJSON {
+			show = func(p roster.Pipeline) error { return json.NewEncoder(os.Stdout).Encode(p) }
+		}
+		if err := show(p); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func printPipeline(p roster.Pipeline) error {
+	drain := "not shrinking"
+	if p.Backlog == 0 {
+		drain = "keeping up"
+	} else if p.DrainSeconds != nil {
+		drain = "drained in " + (time.Duration(min(*p.DrainSeconds, 1e9)+1) * time.Second).String()
+	}
+	fmt.Println(suggest.Printable(fmt.Sprintf("%s (%s)", p.Name, p.Input)))
+	fmt.Printf("  backlog       %d messages, %s\n  rate          %.0f rows/s in %.0f messages/s\n  dead letters  %d\n  workers       %d\n",
+		p.Backlog, drain, p.RowsPerSecond, p.MessagesPerSecond, p.DeadLetters, len(p.Workers))
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	for i, w := range p.Workers {
+		if i == 0 {
+			_, _ = fmt.Fprintln(table, "    WORKER\tMODEL VERSION\tSCORED\tFAILED\tAT MODEL\tAT SINKS\tPROBLEM")
+		}
+		_, _ = fmt.Fprintf(table, "    %s\t%s\t%d\t%d\t%d\t%d\t%s\n", suggest.Printable(w.ID), suggest.Printable(w.ModelVersion),
+			w.Scored, w.Failed, w.Scoring, w.Storing, suggest.Printable(cmp.Or(w.Problem, "none")))
+	}
+	return table.Flush()
+}
