@@ -37,6 +37,8 @@ type Model struct {
 	// mu keeps to one call at a time: the server would mix two up.
 	mu      sync.Mutex
 	version string
+	// answered is the last version that gave predictions.
+	answered string
 	// isNumber remembers which outputs of a PMML model are numbers.
 	isNumber map[string]bool
 }
@@ -200,16 +202,17 @@ func (m *Model) predict(ctx context.Context, instances [][]byte) ([]gjson.Result
 	if reply.Status != http.StatusOK {
 		return nil, statusError(reply, nil)
 	}
-	return readPredictions(reply.Body, len(instances))
+	return m.readPredictions(reply.Body, len(instances))
 }
 
 // errorReply is not JSON: the server escapes nothing in it.
 var errorReply = regexp.MustCompile(`(?s)^\s*\{\s*"error"\s*:\s*"(.*)"\s*\}\s*$`)
 
-func readPredictions(body []byte, count int) ([]gjson.Result, error) {
+func (m *Model) readPredictions(body []byte, count int) ([]gjson.Result, error) {
 	if match := errorReply.FindSubmatch(body); match != nil {
 		text := strings.TrimSpace(string(match[1]))
-		if text == "null" || strings.HasPrefix(text, "Vector type is not supported") {
+		// Other exceptions read the same, but leave the model able to answer.
+		if m.answered != m.version && (text == "null" || strings.HasPrefix(text, "Vector type is not supported")) {
 			return nil, fmt.Errorf("%w: the server answers %q, which is its NullPointerException for FM and every model with an embedding: "+
 				"it stores them under 64-bit keys and looks them up with 32-bit ones, so no request can succeed; %s", model.ErrMisconfigured, text, useTheFolder)
 		}
@@ -222,5 +225,6 @@ func readPredictions(body []byte, count int) ([]gjson.Result, error) {
 	if len(predictions) != count {
 		return nil, fmt.Errorf("the server answered %d of %d rows, and does not say why", len(predictions), count)
 	}
+	m.answered = m.version
 	return predictions, nil
 }

@@ -127,7 +127,7 @@ func loadFile(path string, config modelconfig.Config, options Options) (v *versi
 	if err != nil {
 		return nil, nil, err
 	}
-	v.spec = v.Model.Spec()
+	v.spec = v.Spec()
 	v.spec.BatchSize, v.spec.Concurrency = cmp.Or(v.spec.BatchSize, batchSize), cmp.Or(v.spec.Concurrency, runtime.GOMAXPROCS(0))
 	v.spec.Computes = true
 	return v, notes, nil

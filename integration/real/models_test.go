@@ -1,0 +1,25 @@
+//go:build real
+
+package real
+
+import (
+	"testing"
+
+	"github.com/volley-inference/volley/integration/rig"
+)
+
+func TestScoresEqualLightGBMs(t *testing.T) {
+	t.Parallel()
+	script(t, "local_models.py", "lightgbm", t.TempDir())
+}
+
+func TestScoresEqualONNXRuntimes(t *testing.T) {
+	t.Parallel()
+	script(t, "local_models.py", "sklearn", t.TempDir())
+	script(t, "local_models.py", "minilm", t.TempDir(), rig.Tool(t, "minilm/onnx/model.onnx"))
+}
+
+func TestAngelModelsInProcess(t *testing.T) {
+	t.Parallel()
+	script(t, "local_models.py", "angel", t.TempDir(), testData(t))
+}

@@ -1,0 +1,101 @@
+package integration
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/volley-inference/volley/integration/rig"
+	"github.com/volley-inference/volley/internal/testkit"
+	"github.com/volley-inference/volley/internal/testkit/natstest"
+)
+
+// constantModel is a LightGBM model that answers its version to every row.
+func constantModel(feature string, version int) string {
+	return fmt.Sprintf("tree\nnum_tree_per_iteration=1\nmax_feature_idx=0\nobjective=regression\nfeature_names=%s\nfeature_infos=[0:1]\n\n"+
+		"Tree=0\nnum_leaves=1\nnum_cat=0\nleaf_value=%d\n\nend of trees\nend of parameters\n", feature, version)
+}
+
+func put(t *testing.T, content string, path ...string) {
+	t.Helper()
+	testkit.Must(t, os.MkdirAll(filepath.Join(path[:len(path)-1]...), 0o750))
+	testkit.Must(t, os.WriteFile(filepath.Join(path...), []byte(content), 0o600))
+}
+
+func TestVersionsComeAndGoUnderLoad(t *testing.T) {
+	t.Parallel()
+	js, folder := natstest.Start(t), filepath.Join(t.TempDir(), "m")
+	put(t, constantModel("x", 1), folder, "1", "model.txt")
+	worker := rig.StartRun(t, "--model", folder, "--nats", js.URL, "--max-batch-size", "3", "--keep", "id")
+	load, sent := slices.Repeat([][]byte{rig.Numbers(t, make([]int, 50)...)}, 10), 0
+	loadUntil := func(what string, done func(version string) bool) {
+		worker.Until(t, what, func() bool {
+			js.Send("volley.m.in", load...)
+			sent += len(load)
+			last, err := js.Covering("volley.m.out").GetLastMsgForSubject(t.Context(), "volley.m.out")
+			return err == nil && done(last.Header.Get("Volley-Model-Version"))
+		})
+	}
+	serves := func(want string) { loadUntil("version "+want, func(version string) bool { return version == want }) }
+	serves("1")
+	put(t, constantModel("x", 2)[:130], folder, "2", "model.txt")
+	loadUntil("the half-copied version is reported", func(version string) bool {
+		testkit.Equal(t, "version", version, "1")
+		return strings.Contains(worker.Log.String(), "version 2: model.txt")
+	})
+	put(t, constantModel("x", 2), folder, "2", "model.txt")
+	serves("2")
+	// This one has another input.
+	put(t, constantModel("id", 3), folder, "3", "model.txt")
+	serves("3")
+	testkit.Must(t, errors.Join(os.RemoveAll(filepath.Join(folder, "2")), os.RemoveAll(filepath.Join(folder, "3"))))
+	serves("1")
+
+	js.AwaitAcks("m")
+	results := js.All("volley.m.out")
+	testkit.Equal(t, "results", len(results), sent)
+	for _, msg := range results {
+		testkit.Equal(t, "scores", testkit.ReadStream(t, msg.Data()).Cells["prediction"], slices.Repeat([]string{msg.Headers().Get("Volley-Model-Version")}, 50))
+	}
+}
+
+func TestVersionPoliciesChooseTheVersion(t *testing.T) {
+	t.Parallel()
+	folder, input := filepath.Join(t.TempDir(), "m"), testkit.WriteFile(t, "in.csv", "x\n1\n")
+	for _, version := range []int{1, 2, 10} {
+		put(t, constantModel("x", version), folder, fmt.Sprint(version), "model.txt")
+	}
+	for policy, want := range map[string]string{"latest {num_versions: 2}": "10.0", "all {}": "10.0", "specific {versions: [1, 2]}": "2.0"} {
+		put(t, "version_policy {"+policy+"}", folder, "config.pbtxt")
+		testkit.Equal(t, policy, readCSV(t, rig.Succeed(t, "score", input, "--model", folder))[1][0], want)
+	}
+	testkit.Equal(t, "pinned", readCSV(t, rig.Succeed(t, "score", input, "--model", filepath.Join(folder, "1")))[1][0], "1.0")
+	put(t, `name: "other"`, folder, "config.pbtxt")
+	rig.Run(t, rig.Worker("score", input, "--model", folder)).Want(t, 1, `its folder is "m"`)
+}
+
+func TestAFILConfigGivesClassesOrProbabilities(t *testing.T) {
+	t.Parallel()
+	folder := filepath.Join(t.TempDir(), "m")
+	put(t, string(testkit.ReadFile(t, penguinModel)), folder, "1", "xgboost.json")
+	score := func(width int, proba bool) string {
+		put(t, fmt.Sprintf(`backend: "fil" max_batch_size: 8
+			input {name: "input__0" data_type: TYPE_FP32 dims: 6} output {name: "output__0" data_type: TYPE_FP32 dims: %d}
+			parameters [{key: "model_type" value {string_value: "xgboost_json"}}, {key: "is_classifier" value {string_value: "true"}},
+				{key: "predict_proba" value {string_value: "%v"}}]`, width, proba), folder, "config.pbtxt")
+		return rig.Succeed(t, "score", penguins, "--model", folder)
+	}
+	wantPenguinScores(t, score(3, true))
+	rows := readCSV(t, score(1, false))
+	testkit.Equal(t, "the output's name", rows[0][3], "output__0")
+	for row, scores := range xgboostScores(t) {
+		var class float64
+		testkit.Must(t, json.Unmarshal([]byte(rows[row+1][3]), &class))
+		testkit.Equal(t, "class", int(class), slices.Index(scores, slices.Max(scores)))
+	}
+}

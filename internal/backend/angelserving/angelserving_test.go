@@ -1,0 +1,117 @@
+package angelserving
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/volley-inference/volley/internal/backend/angel/angeltest"
+	"github.com/volley-inference/volley/internal/backend/remote"
+	"github.com/volley-inference/volley/internal/testkit"
+	"github.com/volley-inference/volley/model"
+)
+
+func open(t *testing.T, ref string) (*Model, error) {
+	t.Helper()
+	address, err := remote.ParseAddress(ref)
+	testkit.Must(t, err)
+	return Open(t.Context(), address, remote.Options{})
+}
+
+func mustOpen(t *testing.T, ref string) *Model {
+	t.Helper()
+	m, err := open(t, ref)
+	testkit.Must(t, err)
+	return m
+}
+
+func oneRow() []model.Tensor {
+	input := model.NewTensor("features", []float32{0.5, 2}, 1, 6)
+	input.Keys, input.Offsets = []int64{1, 3}, []int{0, 2}
+	return []model.Tensor{input}
+}
+
+func TestDenseSparseAndEmptyRows(t *testing.T) {
+	angeltest.WantScores(t, mustOpen(t, serve(t, "lr")), "../angel/testdata/lr")
+}
+
+func TestNamedFields(t *testing.T) {
+	m := mustOpen(t, serve(t, "pmml"))
+	reply, err := m.Infer(t.Context(), []model.Tensor{model.NewTensor("a", []float64{1, 1e-7}), model.NewTensor("b", []float64{0.5, -4})})
+	testkit.Must(t, err)
+	testkit.Equal(t, "1 + 2a - b/2", model.Values[float64](reply.Outputs[0]), []float64{2.75, 3.0000002})
+	_, err = m.Infer(t.Context(), []model.Tensor{model.NewTensor("a", []float64{1}), model.NewTensor("b", []float64{math.NaN()})})
+	testkit.WantError(t, err, `field "b" is null`, "--fill")
+}
+
+func TestTheFMFaultIsExplained(t *testing.T) {
+	_, err := mustOpen(t, serve(t, "fm")).Infer(t.Context(), oneRow())
+	testkit.WantError(t, err, "misconfigured", "NullPointerException", "folder to --model")
+}
+
+// This was recorded with the lr model, under the model type T_FLOAT_SPARSE_LONGKEY.
+func TestLongKeysAreRefused(t *testing.T) {
+	_, err := open(t, serve(t, "long"))
+	testkit.WantError(t, err, "64 bits", "folder to --model")
+}
+
+func TestUnknownNamesAndVersionsAreRefused(t *testing.T) {
+	ref := serve(t, "lr")
+	_, err := open(t, ref+"/versions/2")
+	testkit.WantError(t, err, "no version 2", `"1"`)
+	_, err = open(t, ref+"x")
+	testkit.WantError(t, err, `no model "lrx"`)
+}
+
+func TestDroppedRowsAndHiddenErrorsAreCaught(t *testing.T) {
+	m, good := mustOpen(t, serve(t, "lr")), []byte("[1.0,2.0,3.0,4.0,5.0,6.0]")
+	_, err := m.predict(t.Context(), [][]byte{good, []byte("null"), good})
+	testkit.WantError(t, err, "answered 2 of 3 rows")
+	_, err = m.predict(t.Context(), [][]byte{good})
+	testkit.Must(t, err)
+	_, err = m.predict(t.Context(), [][]byte{good, []byte("[1.0]")})
+	testkit.Equal(t, "error", fmt.Sprint(err), `the server answers "null"`)
+}
+
+func TestAReplyIsNotBelievedOnceItsVersionIsGone(t *testing.T) {
+	var called atomic.Bool
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		reply := `{"model_version_status":[{"version":"1","state":"AVAILABLE"}],"typeMap":{"keyType":"DT_INT32","valueType":"DT_FLOAT"},"dim":"6"}`
+		if r.Method == http.MethodPost {
+			called.Store(true)
+			reply = `{"predictions":[{"sid":"0","pred":"0.0","proba":"0.5","predLabel":"-1.0"}]}`
+		} else if called.Load() {
+			reply = strings.Replace(reply, `"1"`, `"2"`, 1)
+		}
+		_, _ = io.WriteString(w, reply)
+	}))
+	defer server.Close()
+	m := mustOpen(t, "angel+"+server.URL+"/v1/models/lr")
+	_, err := m.Infer(t.Context(), oneRow())
+	testkit.Equal(t, "asks for the call again", errors.Is(err, model.ErrUnavailable), true)
+	reply, err := m.Infer(t.Context(), oneRow())
+	testkit.Must(t, err)
+	testkit.Equal(t, "version", reply.Version, "2")
+}
+
+func FuzzReadPredictions(f *testing.F) {
+	f.Add([]byte(`{"predictions":[{"y":"1.0","z":"N/A"},{"y":"2.0E-5","z":"a"}]}`))
+	f.Add([]byte("{\"error\": \"null\n\"}"))
+	f.Fuzz(func(t *testing.T, body []byte) {
+		m := &Model{version: "1", isNumber: map[string]bool{}}
+		predictions, err := m.readPredictions(body, 2)
+		if err != nil {
+			return
+		}
+		outputs, _ := m.namedOutputs(predictions)
+		for _, out := range outputs {
+			testkit.Equal(t, "rows", out.Shape[0], 2)
+		}
+	})
+}
