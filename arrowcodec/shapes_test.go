@@ -1,6 +1,7 @@
 package arrowcodec
 
 import (
+	"encoding/json"
 	"fmt"
 	"testing"
 
@@ -105,4 +106,27 @@ func TestBareNaNInACellKeepsItsPlace(t *testing.T) {
 	result := scoreColumns(t, newCodec(t, Config{}, tensor("x", model.Float32, 3)), csv("x", `["[NaN, 1, 2]", "[1, Infinity, -Infinity]"]`))
 	result.Want(t, "saw_x", `["NaN",1,2]|[1,"+Inf","-Inf"]`)
 	testkit.WantText(t, sent(t, sparseCodec(t, Config{}, 4), entries, csv("x", `["{\"1\": NaN, \"2\": 3}"]`))[0], "key 1: its value is NaN")
+}
+
+func FuzzCells(f *testing.F) {
+	for _, cell := range []string{"1,5", "[[1, NaN], [2, 3]]", `{"3": 1}`, "3:1 2:0.5", "2026-01-31T08:00:00Z", "True"} {
+		f.Add(cell)
+	}
+	var codecs []*Codec
+	for _, spec := range []model.TensorSpec{
+		tensor("x", model.Float16), tensor("x", model.Int8, -1, 2), tensor("x", model.Text, -1), tensor("x", model.DateTime), tensor("x", model.JSON),
+		{Name: "x", Type: model.Float32, Shape: []int{4}, Sparse: true},
+	} {
+		codec, err := New(model.Spec{Inputs: []model.TensorSpec{spec}}, Config{}, quiet)
+		testkit.Must(f, err)
+		codecs = append(codecs, codec)
+	}
+	f.Fuzz(func(t *testing.T, cell string) {
+		values, _ := json.Marshal([]string{cell})
+		for _, codec := range codecs {
+			if outcome := sent(t, codec, func([]model.Tensor) string { return "sent" }, csv("x", string(values)))[0]; outcome != "sent" {
+				testkit.WantText(t, outcome, `column "x"`)
+			}
+		}
+	})
 }

@@ -169,7 +169,7 @@ func placeSideBySide(in *input, sources []*source) []error {
 	if open != nil && rest > 0 {
 		open.lengths = []int{rest}
 	} else if open != nil || rest != 0 {
-		return []error{fmt.Errorf("input %q takes %d values, but its %d columns give %d; correct --features or inputs:",
+		return []error{fmt.Errorf("input %q takes %d values, but its %d columns give %d; correct --features or inputs: in the config",
 			in.Name, in.width, len(sources), in.width-rest)}
 	}
 	offset := 0

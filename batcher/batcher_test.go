@@ -108,7 +108,7 @@ func TestDelayRunsFromTheOldestRow(t *testing.T) {
 		time.Sleep(time.Second - 1)
 		testkit.Must(t, b.Add(Range[int]{To: 2}))
 		wantSizes(t, sizes())
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		wantSizes(t, sizes(), 3)
 	})
 }

@@ -57,7 +57,7 @@ func serveWithConfig(t *testing.T, config string) string {
 	t.Helper()
 	options, err := server.ProcessConfigFile(testkit.WriteFile(t, "nats.conf", config))
 	testkit.Must(t, err)
-	return natstest.Serve(t, *options).ClientURL() //nolint:govet // The options are not in use yet.
+	return natstest.Serve(t, *options).ClientURL()
 }
 
 func TestCredentialsNKeysAndTLS(t *testing.T) {

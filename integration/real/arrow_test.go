@@ -3,6 +3,7 @@
 package real
 
 import (
+	"math/rand/v2"
 	"path/filepath"
 	"testing"
 
@@ -43,26 +44,53 @@ func TestEverySampleStreamPassesThroughAsKeptColumns(t *testing.T) {
 	script(t, "kept_columns.py", "streams", data, url)
 }
 
-func TestNoDamagedFileKillsTheWorker(t *testing.T) {
-	t.Parallel()
-	damaged, folder := testkit.DataFiles(t, "arrow-damaged/*.arrow*", "arrow-damaged/*.parquet"), t.TempDir()
+// wantAllSettled sends payloads to a worker that may take 1 GB.
+func wantAllSettled(t *testing.T, payloads [][]byte) {
+	t.Helper()
+	js, folder := natstest.Start(t), t.TempDir()
 	script(t, "kept_columns.py", "model", folder)
-	worker, url := rig.StartEmbedded(t, "--model", filepath.Join(folder, "m.json"))
-	js := natstest.Connect(t, url)
-	for _, path := range damaged {
-		js.Send("volley.m.in", testkit.ReadFile(t, path))
-	}
+	worker := rig.Start(t, rig.Command("sh", "-c", `ulimit -d 976562 && exec "$@"`, "sh", rig.Binary, "run", "--model", filepath.Join(folder, "m.json"), "--nats", js.URL))
+	worker.Await(t, `"scoring"`)
+	js.Send("volley.m.in", payloads...)
 	js.AwaitAcks("m")
-	settled := map[string]bool{}
-	for _, msg := range append(js.All("volley.m.out"), js.All("volley.m.dead")...) {
+	settled, results := map[string]bool{}, js.All("volley.m.out")
+	for _, msg := range append(js.All("volley.m.dead"), results...) {
 		settled[msg.Headers().Get("Volley-Source")] = true
 	}
-	testkit.Equal(t, "messages with a result or a dead letter", len(settled), len(damaged))
-	t.Logf("%d files, peak %.0f MB", len(damaged), worker.PeakMB())
-	if worker.PeakMB() > 256 {
+	testkit.Equal(t, "messages with a result or a dead letter", len(settled), len(payloads))
+	if t.Logf("%d messages, %d results, peak %.0f MB", len(payloads), len(results), worker.PeakMB()); worker.PeakMB() > 256 {
 		t.Error("past 256 MB")
 	}
 	worker.Terminate(t)
+}
+
+func TestNoDamagedFileKillsTheWorker(t *testing.T) {
+	t.Parallel()
+	var payloads [][]byte
+	for _, path := range testkit.DataFiles(t, "arrow-damaged/*.arrow*", "arrow-damaged/*.parquet") {
+		payloads = append(payloads, testkit.ReadFile(t, path))
+	}
+	wantAllSettled(t, payloads)
+}
+
+func TestThousandsOfCutAndChangedMessagesAreSettled(t *testing.T) {
+	t.Parallel()
+	folder, random := t.TempDir(), rand.New(rand.NewPCG(1, 1))
+	script(t, "kept_columns.py", "featured", testData(t), folder)
+	paths, _ := filepath.Glob(filepath.Join(folder, "*"))
+	payloads := make([][]byte, 8000)
+	for i := range payloads {
+		data := testkit.ReadFile(t, paths[i%len(paths)])
+		if random.IntN(4) == 0 {
+			data = data[:1+random.IntN(len(data))]
+		} else {
+			for range 1 + random.IntN(3) {
+				data[random.IntN(len(data))] = []byte{0, 0x7f, 0x80, 0xff, byte(random.Uint32())}[random.IntN(5)]
+			}
+		}
+		payloads[i] = data
+	}
+	wantAllSettled(t, payloads)
 }
 
 func TestEverySampleFileIsReadWithPyarrowsValuesOrRefused(t *testing.T) {

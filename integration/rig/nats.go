@@ -1,6 +1,8 @@
 package rig
 
 import (
+	"strconv"
+	"strings"
 	"testing"
 )
 
@@ -23,6 +25,18 @@ func StartNATS(t testing.TB, program string, args ...string) *NATS {
 	n.args = append([]string{"-js", "-sd", t.TempDir(), "-a", "127.0.0.1", "-p", Port(address)}, args...)
 	n.Restart(t)
 	return n
+}
+
+// StartCluster runs three servers, each with a store of its own.
+func StartCluster(t testing.TB, program string) (nodes []*NATS) {
+	t.Helper()
+	routes := []string{"nats://" + FreeAddress(t), "nats://" + FreeAddress(t), "nats://" + FreeAddress(t)}
+	for i, route := range routes {
+		name := "node" + strconv.Itoa(i)
+		nodes = append(nodes, StartNATS(t, program, "--name", name, "--cluster_name", "test", "--cluster", route, "--routes", strings.Join(routes, ",")))
+		nodes[i].Name = name
+	}
+	return nodes
 }
 
 // Restart starts the server on the store that it had.

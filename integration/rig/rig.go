@@ -8,7 +8,6 @@ import (
 	"flag"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -240,15 +239,3 @@ func (p *Process) PeakMB() float64 {
 	_, _ = fmt.Sscan(rest, &kibibytes)
 	return kibibytes * 1024 / 1e6
 }
-
-// FreeAddress is a HOST:PORT on loopback that nothing listens on.
-func FreeAddress(t testing.TB) string {
-	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	testkit.Must(t, err)
-	testkit.Must(t, listener.Close())
-	return listener.Addr().String()
-}
-
-// Port is that of a HOST:PORT.
-func Port(address string) string { return address[strings.LastIndex(address, ":")+1:] }

@@ -199,7 +199,7 @@ func (f *Field) Type() string {
 		if name = "sparse_union"; f.dense {
 			name = "dense_union"
 		}
-		name += fmt.Sprint(f.typeIDs)
+		name += fmt.Sprintf("%d", f.typeIDs)
 	}
 	if kinds[f.Kind].children == 0 {
 		return name

@@ -3,6 +3,7 @@ package arrowipc
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"io"
 )
 
@@ -128,7 +129,7 @@ func (r *FileReader) take(size int) []byte {
 	(&budget{limit: r.limits.Bytes}).spend(size)
 	// A damaged length must not be allocated before its bytes have come.
 	data := bytes.NewBuffer(make([]byte, 0, min(size, 16<<20)+bytes.MinRead))
-	if _, err := io.CopyN(data, r.stream, int64(size)); err == io.EOF {
+	if _, err := io.CopyN(data, r.stream, int64(size)); errors.Is(err, io.EOF) {
 		failCutShort()
 	} else if err != nil {
 		fail("%w", err)

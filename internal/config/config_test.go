@@ -72,3 +72,12 @@ func TestABadFileNamesItsLineAndKey(t *testing.T) {
 		testkit.WantError(t, err, want)
 	}
 }
+
+func FuzzParse(f *testing.F) {
+	f.Add([]byte("keep: &k [a]\nrename: {a: b}\npipelines:\n  - {features: *k, memory: 1GiB, inputs: {x: {pad_to: [8], fill: 0}}}\n"))
+	f.Fuzz(func(t *testing.T, file []byte) {
+		if all, err := parse(file); err == nil && len(all) == 0 {
+			t.Fatal("no pipeline, and no error")
+		}
+	})
+}

@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 
 	"github.com/volley-inference/volley/internal/arrowipc"
@@ -63,7 +62,7 @@ type output struct {
 
 func openOutput(ctx context.Context, config Config) (*output, error) {
 	o := &output{config: config, state: newState(config)}
-	var out io.Writer = config.Stdout
+	out := config.Stdout
 	if config.Output != "" {
 		if files.IsS3(config.Output) {
 			if err := files.CheckBucket(ctx, config.Output); err != nil {

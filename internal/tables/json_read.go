@@ -19,7 +19,7 @@ const pipeSampleBytes = 16 << 20
 
 // jsonDecoder reads a file twice, since any line may widen a column's type.
 func (r *Reader) jsonDecoder(text io.Reader, options ReadOptions) (decoder, error) {
-	first := text
+	var first io.Reader
 	if r.source.Once {
 		sample, err := io.ReadAll(io.LimitReader(text, pipeSampleBytes))
 		if err != nil {

@@ -107,10 +107,11 @@ func (s *shape) learn(value gjson.Result, depth int) bool {
 	if s.kind == floatShape && s.inexact || depth >= maxJSONDepth {
 		s.kind = mixedShape
 	}
-	if s.kind == listShape || s.kind == sparseShape {
+	switch s.kind {
+	case listShape, sparseShape:
 		s.item = cmp.Or(s.item, &shape{})
 		value.ForEach(func(_, item gjson.Result) bool { return s.item.learn(item, depth+1) })
-	} else if s.kind == objectShape {
+	case objectShape:
 		value.ForEach(func(key, item gjson.Result) bool { return s.learnField(key.Str, item, depth) })
 	}
 	return !s.isRow || s.kind == objectShape
