@@ -1,0 +1,142 @@
+package rig
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/credentials"
+
+	"github.com/volley-inference/volley/internal/testkit"
+)
+
+// Postgres is a server, which can be stopped and started again.
+type Postgres struct {
+	*Process
+	URL             string
+	address, folder string
+}
+
+const nobody = 65534
+
+// StartPostgres makes a database cluster of its own.
+func StartPostgres(t testing.TB) *Postgres {
+	t.Helper()
+	// The parent of t.TempDir is closed to other users.
+	folder, err := os.MkdirTemp("", "volley-postgres-")
+	testkit.Must(t, err)
+	t.Cleanup(func() { _ = os.RemoveAll(folder) })
+	if os.Geteuid() == 0 {
+		testkit.Must(t, os.Chown(folder, nobody, nobody))
+	}
+	p := &Postgres{address: FreeAddress(t), folder: folder}
+	p.URL = "postgres://volley@" + p.address + "/postgres?sslmode=disable"
+	// So may be the checkout, and with it the programs.
+	unpack := Command("cp", "-r", "--parents", "usr/lib/postgresql", "usr/share/postgresql", folder)
+	unpack.Dir = Tool(t, "debian")
+	Run(t, unpack).Want(t, 0)
+	Run(t, p.command("initdb", "-U", "volley", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")).Want(t, 0)
+	p.Restart(t)
+	return p
+}
+
+// command runs as nobody under root, which PostgreSQL refuses to be.
+func (p *Postgres) command(program string, args ...string) *exec.Cmd {
+	programs, _ := filepath.Glob(filepath.Join(p.folder, "usr/lib/postgresql/*/bin", program))
+	command := Command(strings.Join(programs, ""), append(args, "-D", filepath.Join(p.folder, "data"))...)
+	if command.Dir = p.folder; os.Geteuid() == 0 {
+		command.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
+	}
+	return command
+}
+
+// Restart starts the server on the data that it had.
+func (p *Postgres) Restart(t testing.TB) {
+	t.Helper()
+	p.Process = Start(t, p.command("postgres", "-h", "127.0.0.1", "-p", Port(p.address), "-k", "", "-c", "jit=off"))
+	t.Cleanup(p.Crash)
+	p.Await(t, "ready to accept connections")
+}
+
+// Crash ends the server and its children with no checkpoint.
+func (p *Postgres) Crash() {
+	_ = p.Process.Process.Signal(syscall.SIGQUIT)
+	p.Exit()
+}
+
+// Query returns the first column of each row, as text.
+func (p *Postgres) Query(t testing.TB, sql string) []string {
+	t.Helper()
+	conn, err := pgx.Connect(context.Background(), p.URL)
+	testkit.Must(t, err)
+	defer func() { _ = conn.Close(context.Background()) }()
+	rows, _ := conn.Query(context.Background(), sql)
+	texts, err := pgx.CollectRows(rows, pgx.RowTo[string])
+	testkit.Must(t, err)
+	return texts
+}
+
+// S3 is SeaweedFS with the bucket "bucket", which can be killed and started again.
+type S3 struct {
+	*Process
+	Client *minio.Client
+	// Env has the variables that reach it, and nothing else.
+	Env  []string
+	args []string
+}
+
+// StartS3 gives every listener a port of its own on loopback.
+func StartS3(t testing.TB) *S3 {
+	t.Helper()
+	const key, secret = "volley", "volley-secret"
+	address, folder := FreeAddress(t), t.TempDir()
+	users := fmt.Sprintf(`{"identities":[{"name":"test","credentials":[{"accessKey":%q,"secretKey":%q}],"actions":["Admin","Read","Write","List"]}]}`, key, secret)
+	s := &S3{
+		Env: []string{"AWS_ENDPOINT_URL=http://" + address, "AWS_ACCESS_KEY_ID=" + key, "AWS_SECRET_ACCESS_KEY=" + secret, "AWS_REGION=us-east-1"},
+		args: []string{
+			"-logtostderr", "server", "-dir=" + folder, "-ip=127.0.0.1", "-master.telemetry=false", "-master.volumeSizeLimitMB=64", "-volume.max=32", "-volume.minFreeSpace=0",
+			"-s3", "-s3.port=" + Port(address), "-s3.port.iceberg=0", "-s3.config=" + testkit.WriteFile(t, "s3.json", users),
+			"-s3.localSocket=" + filepath.Join(folder, "s"), "-filer.localSocket=" + filepath.Join(folder, "f"),
+		},
+	}
+	for _, port := range []string{"master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc", "s3.port.grpc"} {
+		s.args = append(s.args, "-"+port+"="+Port(FreeAddress(t)))
+	}
+	var err error
+	s.Client, err = minio.New(address, &minio.Options{Creds: credentials.NewStaticV4(key, secret, ""), Region: "us-east-1", MaxRetries: 1})
+	testkit.Must(t, err)
+	s.Restart(t)
+	return s
+}
+
+// Restart starts the server on the data that it had.
+func (s *S3) Restart(t testing.TB) {
+	t.Helper()
+	s.Process = Start(t, Command(Tool(t, "s3/bin/weed"), s.args...))
+	s.Until(t, "S3 takes an object", func() bool {
+		ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+		defer cancel()
+		_ = s.Client.MakeBucket(ctx, "bucket", minio.MakeBucketOptions{})
+		_, err := s.Client.PutObject(ctx, "bucket", "ready", strings.NewReader("1"), 1, minio.PutObjectOptions{})
+		return err == nil
+	})
+}
+
+// Download copies the objects below a prefix into a new folder.
+func (s *S3) Download(t testing.TB, prefix string) string {
+	t.Helper()
+	folder := t.TempDir()
+	for object := range s.Client.ListObjectsIter(context.Background(), "bucket", minio.ListObjectsOptions{Prefix: prefix, Recursive: true}) {
+		testkit.Must(t, object.Err)
+		testkit.Must(t, s.Client.FGetObject(context.Background(), "bucket", object.Key, filepath.Join(folder, filepath.Base(object.Key)), minio.GetObjectOptions{}))
+	}
+	return folder
+}
