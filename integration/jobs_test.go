@@ -40,15 +40,9 @@ func killAt70(t *testing.T, model *rig.FaultyModel, args []string) {
 	t.Helper()
 	model.Rows.Store(0)
 	model.AwayAt.Store(jobRows * 7 / 10)
-	job := rig.Start(t, rig.Worker(args...))
-	job.Await(t, "the model is failing")
-	// The job writes what was scored while it waits for the model.
-	output := args[len(args)-1]
-	job.Until(t, "a late checkpoint", func() bool {
-		var state struct{ Summary struct{ Rows int } }
-		data, _ := os.ReadFile(filepath.Join(filepath.Dir(output), "."+filepath.Base(output)+".volley", "state.json"))
-		return json.Unmarshal(data, &state) == nil && state.Summary.Rows >= jobRows*6/10
-	})
+	model.Refused.Store(0)
+	job := rig.Start(t, rig.Worker(append(args, "--concurrency", "1")...))
+	job.Until(t, "the job is stuck at 70%", func() bool { return model.Refused.Load() > 5 })
 	job.Kill()
 	model.AwayAt.Store(0)
 	model.Rows.Store(0)

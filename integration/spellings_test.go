@@ -46,3 +46,9 @@ func TestJSONLinesWidenTheirTypesAndKeepBareNaNInPlace(t *testing.T) {
 	text := rig.Succeed(t, "score", testkit.WriteFile(t, "in.jsonl", lines), "--model", rig.StartFaultyModel(t).Ref)
 	testkit.Equal(t, "the last rows", readCSV(t, text)[20_000:], [][]string{{"1.0", "2", ""}, {"NaN", "4", ""}, {"0.5", "6", ""}})
 }
+
+func TestARowOfTotalsIsPointedOut(t *testing.T) {
+	t.Parallel()
+	input := testkit.WriteFile(t, "in.csv", "id,x\n1,1\n2,2\nTotal,3\n\n")
+	rig.Run(t, rig.Worker("score", input, "--model", rig.StartFaultyModel(t).Ref)).Want(t, 0, "looks like a total", `"line":4`)
+}

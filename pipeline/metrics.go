@@ -151,7 +151,15 @@ func oneUnless(problem error) int64 {
 	return 1
 }
 
-func (m *metrics) close() { _ = m.registration.Unregister() }
+// close exports the last counts, which no one could read afterwards.
+func (m *metrics) close() {
+	if provider, ok := otel.GetMeterProvider().(interface{ ForceFlush(context.Context) error }); ok {
+		ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+		defer cancel()
+		_ = provider.ForceFlush(ctx)
+	}
+	_ = m.registration.Unregister()
+}
 
 func (m *metrics) record(h metric.Float64Histogram, value float64) {
 	h.Record(context.Background(), value, m.labels...)

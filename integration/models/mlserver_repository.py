@@ -2,6 +2,7 @@
 
 import importlib.util
 import json
+import shutil
 import sys
 from pathlib import Path
 
@@ -51,6 +52,7 @@ def add_trained():
 
 settings = {"parallel_workers": 0, "metrics_endpoint": None, "gzip_enabled": False}
 (root / "settings.json").write_text(json.dumps(settings))
+shutil.copytree(Path(__file__).parents[2] / "deploy/model", root / "bills")
 add("reporter", "mlserver_models.Reporter")
 add("doubler", "mlserver_models.Doubler")
 add("returns_none", "mlserver_models.ReturnsNone")

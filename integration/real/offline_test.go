@@ -17,7 +17,7 @@ import (
 func TestScoreReadsAndWritesS3(t *testing.T) {
 	t.Parallel()
 	server, model := rig.StartS3(t), rig.StartFaultyModel(t)
-	for key, content := range map[string]string{"in/day=1/a.csv": "x\n1\n2\n", "in/day=2/b.jsonl": `{"x": 3}`, "in/_SUCCESS": "", "inner/c.csv": "x\n9\n"} {
+	for key, content := range map[string]string{"in/day=1/a.csv": "x\n1\n2\n", "in/day=2/b.jsonl": `{"x": "3"}`, "in/_SUCCESS": "", "inner/c.csv": "x\n9\n"} {
 		_, err := server.Client.PutObject(t.Context(), "bucket", key, strings.NewReader(content), int64(len(content)), minio.PutObjectOptions{})
 		testkit.Must(t, err)
 	}

@@ -41,6 +41,8 @@ type FaultyModel struct {
 	Lenient atomic.Bool
 	// AwayAt, if not zero, is the count of Rows from which on it is away.
 	AwayAt atomic.Int64
+	// Refused counts the requests while it was away.
+	Refused atomic.Int64
 	// Delay is how long every call takes. Set it before the first.
 	Delay time.Duration
 	fault atomic.Int32
@@ -61,6 +63,7 @@ func StartFaultyModel(t testing.TB) *FaultyModel {
 func (m *FaultyModel) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch fault := Fault(m.fault.Load()); {
 	case fault == Away, m.AwayAt.Load() > 0 && m.Rows.Load() >= m.AwayAt.Load():
+		m.Refused.Add(1)
 		http.Error(w, "away", http.StatusServiceUnavailable)
 	case r.Method == http.MethodGet:
 		_, _ = io.WriteString(w, `{"inputs":[{"name":"x","datatype":"INT64","shape":[-1]}],"outputs":[{"name":"y","datatype":"INT64","shape":[-1]}]}`)

@@ -100,7 +100,7 @@ func connect(remote Remote, log *slog.Logger, options ...nats.Option) (*Broker, 
 	link := trouble.New(log, "lost the broker; reconnecting", "the broker is back")
 	refusals := trouble.New(log, "the broker reports an error", "")
 	conn, err := nats.Connect(remote.URL, append(options,
-		nats.Name("volley"), nats.Timeout(connectTimeout), nats.PingInterval(5*time.Second), nats.MaxPingsOutstanding(3),
+		nats.Name("volley"), nats.CustomInboxPrefix("_INBOX.volley"), nats.Timeout(connectTimeout), nats.PingInterval(5*time.Second), nats.MaxPingsOutstanding(3),
 		nats.MaxReconnects(-1), nats.ReconnectWait(250*time.Millisecond), nats.IgnoreAuthErrorAbort(), nats.NoCallbacksAfterClientClose(),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { link.Fail(errors.Join(nats.ErrDisconnected, err)) }),
 		nats.ReconnectHandler(func(*nats.Conn) { link.Succeed() }),

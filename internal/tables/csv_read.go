@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
+	"regexp"
 	"slices"
 
 	"github.com/volley-inference/volley/internal/arrowipc"
@@ -18,11 +20,15 @@ type csvReader struct {
 	// width is the number of named columns, and errorAt the place of the file's
 	// own error column among them, or -1.
 	width, errorAt int
+	log            *slog.Logger
+	// label is the first cell of the last row, which is on labelLine.
+	label     []byte
+	labelLine int
 }
 
 func csvDecoder(text io.Reader, sample []byte, format Format, options ReadOptions) (decoder, error) {
 	d := sniff(sample, format)
-	r := &csvReader{records: records{lines: newLines(text), delimiter: d.delimiter}, errorAt: -1}
+	r := &csvReader{records: records{lines: newLines(text), delimiter: d.delimiter}, errorAt: -1, log: options.Log}
 	for skipped := 0; ; skipped++ {
 		if err := r.read(); errors.Is(err, io.EOF) {
 			return decoder{}, errors.New("it has no header")
@@ -53,11 +59,17 @@ func csvDecoder(text io.Reader, sample []byte, format Format, options ReadOption
 	return decoder{fields: batch.fields, next: func() (Chunk, error) { return batch.fill(options.Rows, r.appendRow) }}, nil
 }
 
+var totalLabel = regexp.MustCompile(`(?i)^\s*((grand |sub)?totals?|sum|summe|gesamt|average):?\s*$`)
+
 func (r *csvReader) appendRow(columns []arrowipc.Array) (line, size int, reason string, err error) {
 	if err := r.read(); err != nil {
+		if errors.Is(err, io.EOF) && totalLabel.Match(r.label) {
+			r.log.Warn("the last row looks like a total, and is scored like any other; remove it if it is one", "line", r.labelLine)
+		}
+		r.label = nil
 		return 0, 0, "", err
 	}
-	reason = r.fault
+	reason, r.label, r.labelLine = r.fault, append(r.label[:0], r.cell(0)...), r.line
 	if count := len(r.ends); reason == "" && (count < r.width || count > r.width && r.filled() > r.width) {
 		reason = fmt.Sprintf("the row has %d cells, and the header %d; a cell that holds %q needs quotes around it", count, r.width, r.delimiter)
 	}

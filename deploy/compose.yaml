@@ -1,0 +1,48 @@
+# docker compose -f deploy/compose.yaml up --build
+# Then: worker send examples/penguins.csv --subject volley.bills.in, and open http://127.0.0.1:3000
+name: volley
+
+services:
+  nats:
+    image: nats:2.15
+    command: [--jetstream, --store_dir, /data]
+    ports: ["127.0.0.1:4222:4222"]
+    volumes: ["streams:/data"]
+
+  mlserver:
+    image: seldonio/mlserver:1.7.1-slim
+    volumes: ["./model:/mnt/models:ro"]
+
+  worker:
+    build: {context: .., dockerfile: deploy/Dockerfile}
+    command: [run, --config, /etc/volley.yaml]
+    configs: [{source: volley, target: /etc/volley.yaml}]
+    depends_on: [nats, mlserver]
+    deploy: {replicas: 2}
+    restart: on-failure
+    stop_grace_period: 30s
+
+  prometheus:
+    image: prom/prometheus:v2.53.4
+    ports: ["127.0.0.1:9090:9090"]
+    volumes: ["./prometheus:/etc/prometheus:ro"]
+
+  grafana:
+    image: grafana/grafana:11.6.0
+    environment: {GF_AUTH_ANONYMOUS_ENABLED: "true", GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboard.json}
+    ports: ["127.0.0.1:3000:3000"]
+    volumes:
+      - ./grafana/dashboard.json:/etc/grafana/dashboard.json:ro
+      - ./grafana/datasource.yaml:/etc/grafana/provisioning/datasources/volley.yaml:ro
+
+configs:
+  volley:
+    content: |
+      nats: nats://nats:4222
+      listen: 0.0.0.0:9464
+      model: grpc://mlserver:8081/bills
+      features: [bill_length_mm, bill_depth_mm]
+      keep: [id]
+
+volumes:
+  streams:

@@ -1,0 +1,35 @@
+groups:
+  - name: volley
+    rules:
+      - alert: VolleyHasNoWorker
+        expr: (count(volley_concurrency) or vector(0)) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations: {summary: "No pipeline reports metrics; see the workers' logs and /readyz"}
+
+      - alert: VolleyIsBlocked
+        expr: min by (pipeline, component) (volley_up) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations: {summary: "{{ $labels.pipeline }} waits for its {{ $labels.component }}; worker status says why"}
+
+      - alert: VolleyFallsBehind
+        expr: max by (pipeline) (delta(volley_consumer_lag[10m])) > 1000
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: "The backlog of {{ $labels.pipeline }} keeps growing"}
+
+      - alert: VolleyRowsFail
+        expr: sum by (pipeline) (rate(volley_rows_total{outcome="failed"}[5m])) / sum by (pipeline) (rate(volley_rows_total[5m])) > 0.01
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "Over 1% of the rows of {{ $labels.pipeline }} fail; see worker dead-letters list"}
+
+      - alert: VolleyNullsJump
+        expr: >-
+          sum by (pipeline, feature) (rate(volley_nulls_total[10m])) / on (pipeline) group_left sum by (pipeline) (rate(volley_rows_total[10m]))
+          - sum by (pipeline, feature) (rate(volley_nulls_total[6h])) / on (pipeline) group_left sum by (pipeline) (rate(volley_rows_total[6h]))
+          > 0.2
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.feature }} of {{ $labels.pipeline }} is null far more often than usual; check what produces it"}

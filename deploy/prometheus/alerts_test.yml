@@ -1,0 +1,32 @@
+# promtool test rules deploy/prometheus/alerts_test.yml
+rule_files: [alerts.yml]
+tests:
+  - name: A healthy pipeline with steady nulls raises nothing
+    interval: 1m
+    input_series:
+      - {series: 'volley_concurrency{pipeline="p"}', values: 2+0x60}
+      - {series: 'volley_up{pipeline="p",component="model"}', values: 1+0x30 0 1+0x29}
+      - {series: 'volley_consumer_lag{pipeline="p"}', values: 900000-1000x60}
+      - {series: 'volley_rows_total{pipeline="p",outcome="scored"}', values: 0+1000x60}
+      - {series: 'volley_rows_total{pipeline="p",outcome="failed"}', values: 0+1x60}
+      - {series: 'volley_nulls_total{pipeline="p",feature="f"}', values: 0+500x60}
+    promql_expr_test:
+      - {expr: 'max_over_time(ALERTS{alertstate="firing"}[1h])', eval_time: 60m, exp_samples: []}
+
+  - name: Each fault raises its alert
+    interval: 1m
+    input_series:
+      - {series: 'volley_up{pipeline="p",component="model"}', values: 1+0x190 0+0x30}
+      - {series: 'volley_consumer_lag{pipeline="p"}', values: 0+500x220}
+      - {series: 'volley_rows_total{pipeline="p",outcome="scored"}', values: 0+950x220}
+      - {series: 'volley_rows_total{pipeline="p",outcome="failed"}', values: 0+50x220}
+      - {series: 'volley_nulls_total{pipeline="p",feature="f"}', values: 0+0x180 900+900x40}
+    promql_expr_test:
+      - expr: sum without (alertstate, severity) (ALERTS{alertstate="firing"})
+        eval_time: 210m
+        exp_samples:
+          - {labels: '{alertname="VolleyHasNoWorker"}', value: 1}
+          - {labels: '{alertname="VolleyIsBlocked",pipeline="p",component="model"}', value: 1}
+          - {labels: '{alertname="VolleyFallsBehind",pipeline="p"}', value: 1}
+          - {labels: '{alertname="VolleyRowsFail",pipeline="p"}', value: 1}
+          - {labels: '{alertname="VolleyNullsJump",pipeline="p",feature="f"}', value: 1}
