@@ -8,6 +8,8 @@
 //     splits send it both ways gets two columns.
 //   - A node's children are neighbours, so the comparison is added to an index.
 //   - A leaf points to itself, so rows that arrive early just stay.
+//
+// With AVX2, most trees take the faster way that vector.go describes.
 package trees
 
 import (
@@ -15,6 +17,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync"
 )
 
 // Node is a split or a leaf, as a model file has it. The root is at index 0.
@@ -47,6 +50,9 @@ type Forest[T Sum] struct {
 	base []T
 	// leaves has a value for each node of each tree.
 	leaves [][]T
+	// vectors is nil on a processor without AVX2.
+	vectors *vectorLayout[T]
+	blocks  sync.Pool
 }
 
 // layout is all of a forest that finds the leaves.
@@ -91,6 +97,7 @@ const (
 func New[T Sum](features int, base []T, trees []Tree) (*Forest[T], error) {
 	f := &Forest[T]{layout: layout{features: features, categoryBits: []uint32{0}}, base: base}
 	b := builder{layout: &f.layout, columnOf: map[column]int{}}
+	var orders [][]int
 	for i, source := range trees {
 		order, err := b.add(source, len(base))
 		if err != nil {
@@ -100,7 +107,10 @@ func New[T Sum](features int, base []T, trees []Tree) (*Forest[T], error) {
 		for node, original := range order {
 			leaves[node] = T(source.Nodes[original].Value)
 		}
-		f.leaves = append(f.leaves, leaves)
+		f.leaves, orders = append(f.leaves, leaves), append(orders, order)
+	}
+	if hasVectors {
+		f.vectors = newVectorLayout[T](trees, orders)
 	}
 	return f, nil
 }

@@ -66,7 +66,7 @@ func TestBlocksScoreAsAPlainWalkDoes(t *testing.T) {
 		forest, err := New(features, base, trees)
 		testkit.Must(t, err)
 
-		count := features * rapid.SampledFrom([]int{0, 1, 63, 64, 65, 130}).Draw(t, "rows")
+		count := features * rapid.SampledFrom([]int{0, 1, 19, 20, 127, 128, 129, 150}).Draw(t, "rows")
 		rows := rapid.SliceOfN(values, count, count).Draw(t, "values")
 		var want []float32
 		for row := range slices.Chunk(rows, features) {
@@ -99,26 +99,72 @@ func TestDamagedTreesAreRefused(t *testing.T) {
 	}
 }
 
-func BenchmarkPredict(b *testing.B) {
-	const features, depth, count, rows = 30, 6, 300, 4096
-	random := rand.New(rand.NewPCG(1, 1))
-	trees := make([]Tree, count)
-	for i := range trees {
-		for n := range 2<<depth - 1 {
-			trees[i].Nodes = append(trees[i].Nodes, Node{
-				Leaf: n >= 1<<depth-1, Value: random.Float64(), Feature: random.IntN(features),
-				Left: 2*n + 1, Right: 2*n + 2, MissingLeft: random.IntN(2) == 0, Threshold: random.Float32(),
-			})
+// grow splits leaves at random, the oldest first if balanced, on a few hundred thresholds.
+func grow(random *rand.Rand, features, leaves int, balanced, categorical bool) []Node {
+	nodes, open := []Node{{Leaf: true}}, []int{0}
+	for range leaves - 1 {
+		pick := 0
+		if !balanced {
+			pick = random.IntN(len(open))
+		}
+		nodes[open[pick]] = Node{
+			Feature: random.IntN(features), Left: len(nodes), Right: len(nodes) + 1, MissingLeft: random.IntN(2) == 0, Threshold: float32(random.IntN(256)),
+			Categorical: categorical && random.IntN(4) == 0, RightCategories: []int{1, 5, 100},
+		}
+		open = append(slices.Delete(open, pick, pick+1), len(nodes), len(nodes)+1)
+		nodes = append(nodes, Node{Leaf: true, Value: random.Float64()}, Node{Leaf: true, Value: random.Float64()})
+	}
+	return nodes
+}
+
+func randomRows(random *rand.Rand, count int) []float32 {
+	values := make([]float32, count)
+	for i := range values {
+		if values[i] = float32(random.IntN(520)-4) / 2; random.IntN(20) == 0 {
+			values[i] = float32(math.NaN())
 		}
 	}
-	forest, err := New(features, []float32{0}, trees)
-	testkit.Must(b, err)
-	values := make([]float32, rows*features)
-	for i := range values {
-		values[i] = random.Float32()
+	return values
+}
+
+func TestVectorsScoreAsThePortablePathDoes(t *testing.T) {
+	if !hasVectors {
+		t.Skip("this processor has no vector path")
 	}
-	for b.Loop() {
-		forest.Predict(values)
+	testkit.Property(t, func(t *rapid.T) {
+		random, features := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0)), rapid.IntRange(1, 9).Draw(t, "features")
+		var trees []Tree
+		for i, leaves := range rapid.SliceOfN(rapid.SampledFrom([]int{1, 2, 31, 64, 128, 129, 255, 256, 257}), 1, 6).Draw(t, "leaves") {
+			trees = append(trees, Tree{Output: i % 2, Nodes: grow(random, features, leaves, random.IntN(2) == 0, random.IntN(5) == 0)})
+		}
+		forest, err := New(features, []float64{0.5, -1}, trees)
+		testkit.Must(t, err)
+		rows := randomRows(random, features*rapid.IntRange(minVectorRows, 3*blockRows).Draw(t, "rows"))
+		got := forest.Predict(rows)
+		forest.vectors = nil
+		testkit.Equal(t, "sums", got, forest.Predict(rows))
+	})
+}
+
+func BenchmarkPredict(b *testing.B) {
+	const features, rows = 30, 4096
+	for _, c := range []struct {
+		name          string
+		count, leaves int
+		categorical   bool
+	}{{"20x64", 20, 64, false}, {"300x64", 300, 64, false}, {"300x256", 300, 256, false}, {"deep", 50, 2000, false}, {"categorical", 300, 64, true}} {
+		b.Run(c.name, func(b *testing.B) {
+			random, trees := rand.New(rand.NewPCG(1, 1)), make([]Tree, c.count)
+			for i := range trees {
+				trees[i].Nodes = grow(random, features, c.leaves, c.leaves < 1000, c.categorical)
+			}
+			forest, err := New(features, []float32{0}, trees)
+			testkit.Must(b, err)
+			values := randomRows(random, rows*features)
+			for b.Loop() {
+				forest.Predict(values)
+			}
+			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*rows*c.count), "ns/tree/row")
+		})
 	}
-	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*rows*count), "ns/tree/row")
 }

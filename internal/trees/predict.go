@@ -2,12 +2,18 @@ package trees
 
 import (
 	"math"
-	"sync"
+	"slices"
 )
 
-const blockRows = 64
+const blockRows = 128
 
-var blocks = sync.Pool{New: func() any { return new([]int32) }}
+// block is room to score some rows in.
+type block[T Sum] struct {
+	keys []int32
+	bins []byte
+	// sums has each output's rows side by side.
+	sums [][blockRows]T
+}
 
 // Outputs is the number of values that the forest gives for a row.
 func (f *Forest[T]) Outputs() int { return len(f.base) }
@@ -15,35 +21,63 @@ func (f *Forest[T]) Outputs() int { return len(f.base) }
 // Predict sums the leaves for rows of features, in which NaN is missing. It
 // adds in the order of the trees, as the libraries do.
 func (f *Forest[T]) Predict(features []float32) []T {
-	rows, outputs := len(features)/f.features, len(f.base)
-	sums := make([]T, rows*outputs)
-	for row := range rows {
-		copy(sums[row*outputs:], f.base)
+	b, _ := f.blocks.Get().(*block[T])
+	if b == nil {
+		b = &block[T]{keys: make([]int32, len(f.columns)*blockRows), sums: make([][blockRows]T, len(f.base))}
+		if f.vectors != nil {
+			b.bins = make([]byte, len(f.vectors.columns)*2*blockRows)
+		}
 	}
-
-	block := blocks.Get().(*[]int32)
-	defer blocks.Put(block)
-	if size := len(f.columns) * blockRows; len(*block) < size {
-		*block = make([]int32, size)
-	}
-	var nodes [blockRows]uint32
-	for first := 0; first < rows; first += blockRows {
-		at, blockSums := nodes[:min(blockRows, rows-first)], sums[first*outputs:]
-		f.load(*block, features[first*f.features:], len(at))
-		for i := range f.trees {
-			t := &f.trees[i]
-			clear(at)
-			for range t.depth {
-				if t.sets == nil && !step(t.splits, *block, at) || t.sets != nil && !f.stepWithSets(t, *block, at) {
-					break
-				}
-			}
-			for row, node := range at {
-				blockSums[row*outputs+t.output] += f.leaves[i][node]
+	defer f.blocks.Put(b)
+	sums := make([]T, 0, len(features)/f.features*len(f.base))
+	for rows := range slices.Chunk(features, blockRows*f.features) {
+		f.score(b, rows)
+		for row := range len(rows) / f.features {
+			for output := range b.sums {
+				sums = append(sums, b.sums[output][row])
 			}
 		}
 	}
 	return sums
+}
+
+func (f *Forest[T]) score(b *block[T], rows []float32) {
+	count := len(rows) / f.features
+	for output, base := range f.base {
+		for row := range blockRows {
+			b.sums[output][row] = base
+		}
+	}
+	vectors, hasKeys := f.vectors != nil && count >= minVectorRows, false
+	if vectors {
+		f.vectors.load(b.bins, rows, f.features)
+	}
+	var nodes [blockRows]uint32
+	for i := range f.trees {
+		t := &f.trees[i]
+		sums := &b.sums[t.output]
+		if vectors && f.vectors.trees[i] != nil {
+			f.vectors.add(f.vectors.trees[i], b.bins, sums)
+			continue
+		}
+		if !hasKeys {
+			f.load(b.keys, rows, count)
+			hasKeys = true
+		}
+		f.walk(t, b.keys, nodes[:count])
+		for row, node := range nodes[:count] {
+			sums[row] += f.leaves[i][node]
+		}
+	}
+}
+
+func (f *layout) walk(t *tree, keys []int32, at []uint32) {
+	clear(at)
+	for range t.depth {
+		if t.sets == nil && !step(t.splits, keys, at) || t.sets != nil && !f.stepWithSets(t, keys, at) {
+			break
+		}
+	}
 }
 
 func (f *layout) load(block []int32, features []float32, rows int) {

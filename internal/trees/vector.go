@@ -1,0 +1,139 @@
+package trees
+
+//go:generate go run -C asm . -pkg trees -out ../kernels_amd64.s -stubs ../kernels_amd64.go
+
+import (
+	"maps"
+	"math"
+	"slices"
+)
+
+// The vector path turns each value into a byte, its bin among the thresholds of
+// its feature, and then tries every split of a tree on 32 rows at once. Leaves are
+// numbered from the left, and a row holds the leftmost one that it can still reach.
+const (
+	// maxLeaves is what a byte can number. Larger and categorical trees are walked.
+	maxLeaves = 256
+	// thresholdsPerColumn is what two rounds of seven comparisons can tell apart.
+	thresholdsPerColumn = 63
+	// minVectorRows is where a whole block costs less than walking its rows.
+	minVectorRows = 20
+)
+
+// binColumn is some of one feature's thresholds. In a block it has a row of bins
+// with missing values at -1, and then one with them at 127.
+type binColumn struct {
+	feature int
+	// thresholds has the i-th of each group of eight in row i.
+	thresholds [8][8]float32
+}
+
+// byteSplit is where its bins start in the block, and three bytes, each written
+// four times: the first bin that goes right, and the leftmost leaf on either side.
+type byteSplit = [4]uint32
+
+// vectorTree has each split before those below it.
+type vectorTree struct {
+	splits    []byteSplit
+	firstLeaf int
+}
+
+// vectorLayout has a tree for each of the forest's, which is nil for one that is walked.
+type vectorLayout[T Sum] struct {
+	columns []binColumn
+	trees   []*vectorTree
+	// leaves ends in padding, so that any byte is a safe index from a firstLeaf.
+	leaves []T
+
+	firstColumn map[int]int
+	thresholds  map[int][]float32
+}
+
+func fitsVectors(t Tree, order []int) bool {
+	return len(order) < 2*maxLeaves && !slices.ContainsFunc(order, func(i int) bool { return !t.Nodes[i].Leaf && t.Nodes[i].Categorical })
+}
+
+// newVectorLayout takes sound trees, and the nodes that each one reaches.
+func newVectorLayout[T Sum](trees []Tree, orders [][]int) *vectorLayout[T] {
+	v := &vectorLayout[T]{trees: make([]*vectorTree, len(trees)), firstColumn: map[int]int{}, thresholds: map[int][]float32{}}
+	for i, t := range trees {
+		if !fitsVectors(t, orders[i]) {
+			continue
+		}
+		v.trees[i] = &vectorTree{}
+		for _, at := range orders[i] {
+			if node := t.Nodes[at]; !node.Leaf {
+				v.thresholds[node.Feature] = append(v.thresholds[node.Feature], node.Threshold)
+			}
+		}
+	}
+	for _, feature := range slices.Sorted(maps.Keys(v.thresholds)) {
+		v.addColumns(feature)
+	}
+	for i, t := range v.trees {
+		if t != nil {
+			t.firstLeaf = len(v.leaves)
+			v.addNode(t, trees[i].Nodes, 0)
+		}
+	}
+	v.leaves, v.firstColumn, v.thresholds = append(v.leaves, make([]T, maxLeaves)...), nil, nil
+	return v
+}
+
+func (v *vectorLayout[T]) addColumns(feature int) {
+	slices.Sort(v.thresholds[feature])
+	v.thresholds[feature], v.firstColumn[feature] = slices.Compact(v.thresholds[feature]), len(v.columns)
+	for some := range slices.Chunk(v.thresholds[feature], thresholdsPerColumn) {
+		c := binColumn{feature: feature}
+		for i := range thresholdsPerColumn {
+			if c.thresholds[i%8][i/8] = float32(math.NaN()); i < len(some) {
+				c.thresholds[i%8][i/8] = some[i]
+			}
+		}
+		v.columns = append(v.columns, c)
+	}
+}
+
+func (v *vectorLayout[T]) addNode(t *vectorTree, nodes []Node, at int) {
+	node := nodes[at]
+	if node.Leaf {
+		v.leaves = append(v.leaves, T(node.Value))
+		return
+	}
+	fourTimes := func(b int) uint32 { return uint32(b) * 0x01010101 }
+	rank, _ := slices.BinarySearch(v.thresholds[node.Feature], node.Threshold)
+	start, own := 2*blockRows*(v.firstColumn[node.Feature]+rank/thresholdsPerColumn), len(t.splits)
+	if !node.MissingLeft {
+		start += blockRows
+	}
+	t.splits = append(t.splits, byteSplit{uint32(start), fourTimes(rank%thresholdsPerColumn + 1), fourTimes(len(v.leaves) - t.firstLeaf)})
+	v.addNode(t, nodes, node.Left)
+	t.splits[own][3] = fourTimes(len(v.leaves) - t.firstLeaf)
+	v.addNode(t, nodes, node.Right)
+}
+
+// load bins the rows, each of which has so many features.
+func (v *vectorLayout[T]) load(bins []byte, rows []float32, features int) {
+	var values [blockRows]float32
+	for i := range v.columns {
+		c := &v.columns[i]
+		if i == 0 || c.feature != v.columns[i-1].feature {
+			for row, at := 0, c.feature; at < len(rows); row, at = row+1, at+features {
+				values[row%blockRows] = rows[at]
+			}
+		}
+		binValues(&values, &c.thresholds, (*[2 * blockRows]byte)(bins[2*blockRows*i:]))
+	}
+}
+
+func (v *vectorLayout[T]) add(t *vectorTree, bins []byte, sums *[blockRows]T) {
+	var found [blockRows]byte
+	findLeaves(t.splits, bins, &found)
+	leaves := (*[maxLeaves]T)(v.leaves[t.firstLeaf:])
+	for row := 0; row < blockRows-3; row += 4 {
+		sums[row] += leaves[found[row]]
+		sums[row+1] += leaves[found[row+1]]
+		sums[row+2] += leaves[found[row+2]]
+		sums[row+3] += leaves[found[row+3]]
+	}
+}

@@ -1,0 +1,9 @@
+//go:build !amd64 || purego
+
+package trees
+
+const hasVectors = false
+
+func binValues(*[blockRows]float32, *[8][8]float32, *[2 * blockRows]byte) { panic("no vector path") }
+
+func findLeaves([]byteSplit, []byte, *[blockRows]byte) { panic("no vector path") }
