@@ -8,7 +8,6 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 
-	"github.com/volley-inference/volley/integration/rig"
 	"github.com/volley-inference/volley/internal/testkit"
 )
 
@@ -19,7 +18,7 @@ func BenchmarkBacklogMemory(b *testing.B) {
 		testkit.Col("id", arrow.PrimitiveTypes.Int64, "[0]"),
 		testkit.Col("x", arrow.ListOf(arrow.PrimitiveTypes.Float32), "[[1"+strings.Repeat(",1", 29)+"]]"),
 		testkit.Col("ballast", arrow.BinaryTypes.String, `["`+strings.Repeat("a", messageBytes)+`"]`))
-	slow := worker("--model", "grpc://"+rig.MLServer(b, "mlserver").GRPC+"/waiter1", "--keep", "id", "--max-batch-size", "1")
+	slow := worker("--model", waiter(b, 1), "--keep", "id", "--max-batch-size", "1")
 	backlog := func(name string, bytes int) side {
 		l := load{[][]byte{payload}, bytes / messageBytes, 1, []float32{30}}
 		return side{name, func() float64 { return l.drain(b, slow).peakMB }}

@@ -3,10 +3,12 @@
 package bench
 
 import (
+	"context"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/volley-inference/volley/integration/rig"
 )
@@ -49,4 +51,20 @@ func BenchmarkPandasSlices(b *testing.B) { besideRelay(b, oneRow(b, "pandas.bin"
 
 func BenchmarkLargeMessages(b *testing.B) {
 	besideRelay(b, load{payloads(b, "4096-rows.bin"), 2000, 4096, floats(b, "trees20.f32")}, 16)
+}
+
+// BenchmarkMetrics has its worker scraped once a second.
+func BenchmarkMetrics(b *testing.B) {
+	l, address := oneRow(b, "one-row.bin", 100_000), rig.FreeAddress(b)
+	scraped := side{"on", func() float64 {
+		ctx, stop := context.WithCancel(b.Context())
+		defer stop()
+		go func() {
+			for ; ctx.Err() == nil; time.Sleep(time.Second) {
+				rig.Get("http://" + address + "/metrics")
+			}
+		}()
+		return l.drain(b, trees20(b, "--listen", address)).rowsPerSecond
+	}}
+	takeTurns(b, "rows/s", l.side(b, "off", trees20(b)), scraped).ratio(b, "on", "off")
 }

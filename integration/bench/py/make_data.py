@@ -50,7 +50,7 @@ def main(folder: Path) -> None:
         {"id": np.arange(MESSAGE_ROWS), "x": pa.FixedSizeListArray.from_arrays(whole.ravel(), len(NAMES))}
     )
     whole.sum(axis=1).tofile(folder / "sums.f32")
-    for rows in [1, 16]:
+    for rows in [1, 256]:
         write_messages(folder / f"vectors-{rows}.bin", (vectors.slice(i, rows) for i in range(0, MESSAGE_ROWS, rows)))
 
 
