@@ -101,12 +101,20 @@ func (c *Codec) planFor(stream *arrowipc.Stream) *plan {
 	p := c.bind(schema.Fields, c.inputs)
 	c.plans[schema] = p
 	for _, note := range p.notes {
-		if !c.noted[note] && len(c.noted) < maxNotes {
-			c.noted[note] = true
+		if c.isNews(note) {
 			c.log.Info(note)
 		}
 	}
 	return p
+}
+
+// isNews holds once for each topic. The caller has the lock.
+func (c *Codec) isNews(topic string) bool {
+	if c.noted[topic] || len(c.noted) >= maxNotes {
+		return false
+	}
+	c.noted[topic] = true
+	return true
 }
 
 // Nulls counts the nulls seen so far, by the name of the column that was asked for.

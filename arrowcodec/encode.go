@@ -109,6 +109,10 @@ func (s *source) putValue(m *Message, a *arrowipc.Array, i, at int) (err error) 
 		err = s.rule.storeValue(a, i, out.data[at*out.size:])
 	}
 	if err != nil && errors.Is(err, errUnknown) {
+		if m.codec.isNews(s.column.name) {
+			m.codec.log.Warn("a value that is not one of the model's categories counts as missing; later ones in this column are not logged",
+				"column", s.column.name, "value", suggest.Quote(arrowipc.AppendText(nil, a, i)))
+		}
 		return s.putNulls(m, at, 1)
 	}
 	return err

@@ -3,6 +3,8 @@ package arrowcodec
 import (
 	"encoding/json"
 	"fmt"
+	"log/slog"
+	"strings"
 	"testing"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -129,4 +131,14 @@ func FuzzCells(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestAnUnknownCategoryThatCountsAsMissingIsLoggedOnce(t *testing.T) {
+	spec, log := features("city"), &testkit.Buffer{}
+	spec.Features[0].Categories, spec.Features[0].UnknownIsNull = []string{"Oslo"}, true
+	codec, err := New(echoSpec(spec), Config{}, slog.New(slog.NewTextHandler(log, nil)))
+	testkit.Must(t, err)
+	scoreColumns(t, codec, col("city", texts, `["Oslo", "oslo", "Rome"]`)).Want(t, "saw_x", "0|NaN|NaN")
+	testkit.Equal(t, "lines", strings.Count(log.String(), "\n"), 1)
+	testkit.WantText(t, log.String(), "column=city", "oslo")
 }

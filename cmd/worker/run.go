@@ -12,6 +12,7 @@ import (
 
 	"github.com/volley-inference/volley/internal/config"
 	"github.com/volley-inference/volley/internal/roster"
+	"github.com/volley-inference/volley/internal/tables"
 	"github.com/volley-inference/volley/model"
 	"github.com/volley-inference/volley/pipeline"
 )
@@ -38,7 +39,9 @@ func runCommand() *cobra.Command {
 		}
 		for i := range setups {
 			p := &setups[i].Pipeline
-			p.Rescore, p.GiveUpAfter = start, 0
+			if p.Rescore, p.GiveUpAfter = start, 0; tables.IsTable(p.Output) {
+				p.Logger.Warn("--output is a NATS subject, not a file; for files give --sink parquet:FOLDER", "output", p.Output)
+			}
 		}
 		return run(command.Context(), setups)
 	}

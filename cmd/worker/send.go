@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,6 +21,7 @@ import (
 	"github.com/volley-inference/volley/internal/files"
 	"github.com/volley-inference/volley/internal/publish"
 	"github.com/volley-inference/volley/internal/streams"
+	"github.com/volley-inference/volley/internal/suggest"
 	"github.com/volley-inference/volley/internal/tables"
 	"github.com/volley-inference/volley/internal/wire"
 )
@@ -59,7 +61,12 @@ func (s setup) ensureStream(ctx context.Context, b *broker.Broker, subject strin
 	if !errors.Is(err, jetstream.ErrStreamNotFound) {
 		return stream, err
 	}
-	s.log.Warn("no stream covers the subject, so no worker has used it yet; creating one", "subject", subject)
+	pipelines, _ := streams.List(ctx, b)
+	var used []string
+	for _, p := range pipelines {
+		used = append(used, p.Input, cmp.Or(p.Output, "(sinks only)"), p.DeadLetter)
+	}
+	s.log.Warn("no pipeline uses the subject yet; creating a stream for it", "subject", subject, "in_use", suggest.List(used))
 	return streams.Ensure(ctx, b, subject, s.Pipeline.Replicas)
 }
 

@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
 	"os"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
@@ -97,6 +99,8 @@ func (s *setup) openModel(ctx context.Context, patience time.Duration, waiting *
 		return nil, config.Usage("name the model with --model, or with model: in the config")
 	}
 	s.Backend.MaxReplyBytes = s.Pipeline.Memory / 8
+	inputs := s.Pipeline.Columns.Inputs
+	s.Backend.Categorized = slices.DeleteFunc(slices.Sorted(maps.Keys(inputs)), func(name string) bool { return inputs[name].Categories == nil })
 	began := time.Now()
 	opened, err := backoff.RetryWithData(func() (backend.Model, error) {
 		opened, err := backend.Open(ctx, s.Model, s.Backend, s.log)

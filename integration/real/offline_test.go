@@ -45,3 +45,8 @@ func TestAJobGoesOnAfterAFullDisk(t *testing.T) {
 	outcome.Want(t, 0, "is full; free some space", "the same command goes on from there", "were done by an earlier run")
 	testkit.Equal(t, "output", outcome.Stdout, rig.Succeed(t, "score", input, "--model", penguinModel))
 }
+
+func TestAPandasRangeIndexIsAColumn(t *testing.T) {
+	t.Parallel()
+	script(t, "pandas_index.py", t.TempDir())
+}

@@ -26,6 +26,8 @@ import (
 type Options struct {
 	oip.Options
 	Trees, ONNXLibrary string
+	// Categorized names the features whose categories the user gives.
+	Categorized []string
 }
 
 // Model is a model that has been opened. It may also be any of the kinds below.
@@ -81,7 +83,9 @@ func openServed(ctx context.Context, address remote.Address, options Options) (M
 var errNoChoice = errors.New("--outputs is for ONNX models and Open Inference Protocol servers; leave it out")
 
 func openLocal(path string, options Options, log *slog.Logger) (Model, error) {
-	m, err := local.Open(path, local.Options{Trees: xgboost.Trees(options.Trees), ONNX: onnx.Options{Library: options.ONNXLibrary, Outputs: options.Outputs}}, log)
+	m, err := local.Open(path, local.Options{
+		Trees: xgboost.Trees(options.Trees), ONNX: onnx.Options{Library: options.ONNXLibrary, Outputs: options.Outputs}, Categorized: options.Categorized,
+	}, log)
 	if err == nil && len(options.Outputs) > 0 && len(m.Spec().Outputs) > 0 &&
 		!slices.EqualFunc(m.Spec().Outputs, options.Outputs, func(out model.TensorSpec, name string) bool { return out.Name == name }) {
 		return nil, errors.Join(errNoChoice, m.Close())

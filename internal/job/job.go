@@ -191,7 +191,7 @@ func (j *job) findWorkers(ctx context.Context) (_ func(), err error) {
 		return nil, err
 	}
 	if j.route.Output == "" {
-		return nil, fmt.Errorf("the workers of %q publish no results to collect; run them with --output", p.Name)
+		return nil, fmt.Errorf("the workers of %q store their results only in sinks; score through a pipeline that has an --output, or give --model", j.route.Name)
 	}
 	return func() {}, streams.CheckSubject("--input", j.route.Input, false)
 }

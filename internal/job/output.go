@@ -262,7 +262,7 @@ func (o *output) explain(err error) error {
 		err = errors.New("interrupted")
 	}
 	if o.scratch != nil && o.scratch.saved {
-		return fmt.Errorf("%w\nThe work so far is kept in %s; the same command goes on from there", err, o.scratch.folder)
+		return fmt.Errorf("%w\nThe work so far is kept in %s; with the same input, the same command goes on from there", err, o.scratch.folder)
 	}
 	return err
 }

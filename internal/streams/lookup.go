@@ -91,6 +91,8 @@ func findConsumer(ctx context.Context, js jetstream.JetStream, known Route) (*je
 		return matches[0].Consumer, nil
 	case len(all) == 0:
 		return nil, errors.New("no pipeline has run on this server; start one with worker run")
+	case known.Name != "" && len(matches) == 0:
+		return nil, fmt.Errorf("--name: no pipeline is called %q; this server has %s", known.Name, suggest.List(names))
 	}
 	return nil, fmt.Errorf("choose one pipeline with --name; this server has %s", suggest.List(names))
 }

@@ -70,7 +70,8 @@ func parquetDecoder(source io.ReaderAt, size int64, rows int) (_ decoder, err er
 		return decoder{}, fmt.Errorf("it is damaged: its footer counts %d rows, and its row groups %d", stated, r.total)
 	}
 	metadata, err := r.readSchema()
-	return decoder{fields: r.fields, metadata: metadata, next: r.next, progress: func() float64 { return float64(r.done) / float64(max(1, r.total)) }}, err
+	progress := func() float64 { return float64(r.done) / float64(max(1, r.total)) }
+	return withPandasIndex(decoder{fields: r.fields, metadata: metadata, next: r.next, progress: progress}, r.file.MetaData().KeyValueMetadata().FindValue("pandas"), r.total), err
 }
 
 func (r *parquetReader) readSchema() (_ []arrowipc.KeyValue, err error) {

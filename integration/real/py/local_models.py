@@ -57,6 +57,17 @@ def lightgbm():
         np.testing.assert_allclose(got, want, atol=1e-6, rtol=0, err_msg=str(settings))
         worst = max(worst, np.abs(got - want).max())
     print(f"{len(cases)} models under LightGBM {lightgbm.__version__}, largest difference {worst:.1e}")
+
+    ordered = pd.DataFrame({"kids": random.integers(0, 3, ROWS), "stars": random.integers(1, 4, ROWS)})
+    table, label = pa.Table.from_pandas(ordered), ordered["kids"] + ordered["stars"] ** 2
+    ordered["stars"] = pd.Categorical(ordered["stars"], ordered=True)
+    booster, path = lightgbm.train(quiet, lightgbm.Dataset(ordered, label), 5), folder / "ordered.txt"
+    booster.save_model(path)
+    assert 'which of the features "kids", "stars"' in worker("check", "--model", path, ok=(1,)).stderr
+    (folder / "volley.yaml").write_text("inputs: {stars: {categories: [1, 2, 3]}}")
+    got = score(table, folder, "--model", path, "--config", folder / "volley.yaml")["prediction"]
+    np.testing.assert_allclose(got, booster.predict(ordered), atol=1e-6, rtol=0)
+
     lightgbm.train({"linear_tree": True, **quiet}, lightgbm.Dataset(train, signal), 2).save_model(folder / "linear.txt")
     assert "linear" in worker("check", "--model", folder / "linear.txt", ok=(1,)).stderr.replace("linear.txt", "")
 

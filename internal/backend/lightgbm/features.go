@@ -12,10 +12,10 @@ import (
 	"github.com/volley-inference/volley/model"
 )
 
-func (f *modelFile) features(count int) (features []model.Feature, notes []string, err error) {
+func (f *modelFile) features(count int, listed []string) (features []model.Feature, err error) {
 	names, infos := strings.Split(f.header["feature_names"], " "), strings.Fields(f.header["feature_infos"])
 	if len(names) != count || len(infos) != count {
-		return nil, nil, errors.New("its list of features is damaged")
+		return nil, errors.New("its list of features is damaged")
 	}
 	declared := strings.Split(f.categoricalFeatures, ",")
 	var categorical []int
@@ -31,17 +31,44 @@ func (f *modelFile) features(count int) (features []model.Feature, notes []strin
 	}
 	lists, err := f.pandasCategories()
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	first, last := match(lists, infos, categorical)
+	listed = slices.Clone(listed)
 	for i, list := range lists {
 		if first != nil && first[i] == last[i] {
 			features[first[i]].Categorical, features[first[i]].Categories = true, list
+			listed = slices.DeleteFunc(listed, func(name string) bool { return name == names[first[i]] })
+		}
+	}
+	for i, list := range lists {
+		if first != nil && first[i] == last[i] || areOwnCodes(list) {
 			continue
 		}
-		notes = append(notes, fmt.Sprintf("the model does not say which feature has the categories %s; list them as categories: under inputs: in the config, or send their codes", suggest.List(list)))
+		var candidates []string
+		for at, feature := range features {
+			if feature.Categories == nil && (first == nil || first[i] <= at && at <= last[i] && holdsCodes(infos[at], len(list))) {
+				candidates = append(candidates, names[at])
+			}
+		}
+		// Read as numbers, integer categories would give wrong scores in silence.
+		at := slices.IndexFunc(candidates, func(name string) bool { return slices.Contains(listed, name) })
+		if at < 0 {
+			return nil, fmt.Errorf("it does not say which of the features %s has the categories %s, as happens with an ordered pandas categorical; "+
+				"say it in the config, as in inputs: {FEATURE: {categories: [...]}}", suggest.List(candidates), suggest.List(list))
+		}
+		listed = slices.DeleteFunc(listed, func(name string) bool { return name == candidates[at] })
 	}
-	return features, notes, nil
+	return features, nil
+}
+
+func areOwnCodes(categories []string) bool {
+	for code, category := range categories {
+		if category != strconv.Itoa(code) {
+			return false
+		}
+	}
+	return true
 }
 
 func (f *modelFile) pandasCategories() ([][]string, error) {

@@ -20,9 +20,6 @@ const (
 
 // Model is a loaded LightGBM model.
 type Model struct {
-	// Notes are what a user should know about how the model will be scored.
-	Notes []string
-
 	spec      model.Spec
 	columns   []column
 	forest    *trees.Forest[float64]
@@ -31,8 +28,9 @@ type Model struct {
 	divisor float64
 }
 
-// Load reads what Booster.save_model writes.
-func Load(data []byte) (*Model, error) {
+// Load reads what Booster.save_model writes. listed names the features whose
+// categories the user gives.
+func Load(data []byte, listed ...string) (*Model, error) {
 	file, err := parseFile(string(data))
 	if err != nil {
 		return nil, err
@@ -62,7 +60,7 @@ func Load(data []byte) (*Model, error) {
 	if outputs > 1 {
 		output.Shape = []int{outputs}
 	}
-	input.Features, m.Notes, err = file.features(count)
+	input.Features, err = file.features(count, listed)
 	m.spec = model.Spec{Inputs: []model.TensorSpec{input}, Outputs: []model.TensorSpec{output}}
 	return m, err
 }

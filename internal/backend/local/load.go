@@ -2,6 +2,7 @@
 package local
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"errors"
@@ -35,6 +36,8 @@ const (
 type Options struct {
 	Trees xgboost.Trees
 	ONNX  onnx.Options
+	// Categorized names the features whose categories the user gives.
+	Categorized []string
 }
 
 // version is one loaded model.
@@ -122,7 +125,7 @@ func loadFile(path string, config modelconfig.Config, options Options) (v *versi
 			// FIL knows nothing of early stopping.
 			options.Trees = cmp.Or(options.Trees, xgboost.AllTrees)
 		}
-		v.Model, notes, err = loadTrees(path, options.Trees)
+		v.Model, notes, err = loadTrees(path, options)
 	}
 	if err != nil {
 		return nil, nil, err
@@ -133,7 +136,7 @@ func loadFile(path string, config modelconfig.Config, options Options) (v *versi
 	return v, notes, nil
 }
 
-func loadTrees(path string, choice xgboost.Trees) (model.Model, []string, error) {
+func loadTrees(path string, options Options) (model.Model, []string, error) {
 	if info, err := os.Stat(path); err != nil {
 		return nil, nil, errors.Unwrap(err)
 	} else if info.Size() > maxModelBytes || !info.Mode().IsRegular() {
@@ -143,14 +146,15 @@ func loadTrees(path string, choice xgboost.Trees) (model.Model, []string, error)
 	if err != nil {
 		return nil, nil, err
 	}
-	if lightgbm.Is(data) {
-		m, err := lightgbm.Load(data)
-		if err != nil {
-			return nil, nil, err
-		}
-		return m, m.Notes, nil
+	switch {
+	case bytes.HasPrefix(data, []byte{0x80}):
+		return nil, nil, errors.New(`it is a Python pickle; save XGBoost with model.save_model("model.json"), ` +
+			`LightGBM with model.booster_.save_model("model.txt"), and scikit-learn with skl2onnx`)
+	case lightgbm.Is(data):
+		m, err := lightgbm.Load(data, options.Categorized...)
+		return m, nil, err
 	}
-	m, err := xgboost.Load(data, choice)
+	m, err := xgboost.Load(data, options.Trees)
 	if err != nil {
 		return nil, nil, err
 	}

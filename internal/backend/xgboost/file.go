@@ -85,12 +85,10 @@ const howToSave = `save it with XGBoost 1.7 or later: booster.save_model("model.
 func parseFile(data []byte) (*modelFile, error) {
 	data = bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\ufeff")))
 	switch {
-	case bytes.HasPrefix(data, []byte{0x80}):
-		return nil, errors.New("it is a Python pickle; " + howToSave)
 	case bytes.HasPrefix(data, []byte("[")) || bytes.HasPrefix(data, []byte("booster[")):
 		return nil, errors.New("it is a dump, which lacks the objective and base score; " + howToSave)
 	case !bytes.HasPrefix(data, []byte("{")):
-		return nil, errors.New("it is neither XGBoost JSON nor UBJSON; if it is XGBoost's old binary format, " + howToSave)
+		return nil, errors.New("it is neither XGBoost JSON nor UBJSON, nor a LightGBM text model, nor named .onnx; if it is XGBoost's old binary format, " + howToSave)
 	}
 	var file modelFile
 	var err error

@@ -132,7 +132,6 @@ func TestWhatIsNotSupportedIsRefusedByName(t *testing.T) {
 			`"gblinear"`:           read(t, archive, "gblinear.ubj"),
 			`"multi_output_tree"`:  read(t, archive, "multi_output_tree.json"),
 			`"reg:expectileerror"`: bytes.Replace(valid, []byte("count:poisson"), []byte("reg:expectileerror"), 1),
-			"pickle":               []byte("\x80\x04\x95"),
 			"old binary format":    []byte("binf\x00\x00\x00?"),
 			"a dump":               []byte(`[{"nodeid": 0}]`),
 			"no XGBoost model":     []byte(`{"name": "x"}`),
