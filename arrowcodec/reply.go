@@ -23,6 +23,22 @@ type Scores struct {
 	answers [][][]model.Tensor
 }
 
+// Size is the memory of the scores, in bytes.
+func (s *Scores) Size() (bytes int) {
+	add := func(tensors []model.Tensor) {
+		for i := range tensors {
+			bytes += len(tensors[i].Data) + 8*len(tensors[i].Offsets)
+		}
+	}
+	add(s.tensors)
+	for _, row := range s.answers {
+		for _, answer := range row {
+			add(answer)
+		}
+	}
+	return bytes
+}
+
 // Check accepts a reply to a batch of so many rows, or says what is wrong with it.
 func (c *Codec) Check(reply model.Reply, rows int) (scores *Scores, err error) {
 	scores = &Scores{Version: reply.Version}

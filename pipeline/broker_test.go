@@ -14,6 +14,7 @@ import (
 
 	"github.com/volley-inference/volley/internal/testkit"
 	"github.com/volley-inference/volley/internal/testkit/natstest"
+	"github.com/volley-inference/volley/sinks"
 )
 
 func TestABrokerRestartLosesNothing(t *testing.T) {
@@ -157,4 +158,34 @@ func TestPreflightNamesEachTrap(t *testing.T) {
 	testkit.WantError(t, err, "ack policy", "republishes to --input", "newer worker")
 	testkit.WantText(t, strings.Join(warnings, "\n"),
 		"input stream IN discards", "MaxDeliver 3", "BackOff", "MaxAckPending 10", "OUT (--output) discards", "duplicate window of 1s", "no consumer")
+}
+
+func TestAConsumerOfAWholeStreamMayNotReadItsOwnResults(t *testing.T) {
+	t.Parallel()
+	js := natstest.Start(t)
+	_, err := js.Covering("volley.m.>").CreateConsumer(t.Context(), jetstream.ConsumerConfig{Durable: "m"})
+	testkit.Must(t, err)
+	_, err = Check(t.Context(), Config{JetStream: js.JetStream, Model: &doubler{}})
+	testkit.WantError(t, err, "would read what is written to --output")
+}
+
+func TestAnOldStreamsMessageNeverAcksANewOne(t *testing.T) {
+	t.Parallel()
+	js, slow := natstest.Start(t), &gate{}
+	js.Send(in, message(t, 0, 1))
+	w := start(t, js, Config{Model: &doubler{}, Sinks: []sinks.Sink{slow}})
+	testkit.Eventually(t, "the old message", func() bool { return slow.count() == 1 })
+	old := js.Info(in, "m")
+	testkit.Must(t, js.DeleteStream(t.Context(), old.Stream))
+	_, err := js.Covering(in).CreateOrUpdateConsumer(t.Context(), old.Config)
+	testkit.Must(t, err)
+	js.Send(in, message(t, 1, 2))
+	testkit.Eventually(t, "the new message", func() bool { return slow.count() == 2 })
+	acks, err := js.Conn().SubscribeSync("$JS.ACK.>")
+	testkit.Must(t, err)
+	slow.waiting[0](nil)
+	testkit.Must(t, js.Conn().Flush())
+	count, _, _ := acks.Pending()
+	testkit.Equal(t, "acks and held messages", []int{count, w.status().Storing}, []int{0, 1})
+	slow.waiting[1](nil)
 }

@@ -16,8 +16,7 @@ func (p *pipeline) conclude(h *held) {
 	m := h.message
 	data, err := m.Result(h.answers)
 	if err != nil {
-		p.metrics.failed.Add(int64(m.Rows()))
-		p.reject(h, err)
+		p.rejectRows(h, err)
 		return
 	}
 	if m.Failed() == 0 {
@@ -26,15 +25,22 @@ func (p *pipeline) conclude(h *held) {
 	}
 	failed, err := m.DeadLetter()
 	if err != nil {
-		p.metrics.failed.Add(int64(m.Rows()))
-		p.reject(h, err)
+		p.rejectRows(h, err)
 		return
 	}
+	// The result waits for as long as the dead letters are full.
+	h.answers, h.only[0].Scores, h.payloadBytes = nil, nil, h.payloadBytes+len(data)
+	p.window.grow(len(data))
 	p.tasks.start(func() {
 		if p.storeLetter(h, letter{wire.FailedRows, "d:" + failed.Rows, failed.Reason, failed.Data}) {
 			p.write(h, data)
 		}
 	})
+}
+
+func (p *pipeline) rejectRows(h *held, reason error) {
+	p.metrics.failed.Add(int64(h.message.Rows()))
+	p.reject(h, reason)
 }
 
 // reject makes a dead letter of a whole message, which then has no result.

@@ -32,8 +32,8 @@ type consumer struct {
 	// until is the last sequence to score.
 	until uint64
 
-	// streamCreated tells a new stream from the old one of that name.
-	streamCreated time.Time
+	// These tell a new consumer or stream from the old one of that name.
+	created, streamCreated time.Time
 }
 
 func (c *consumer) get() jetstream.Consumer { return *c.current.Load() }
@@ -97,7 +97,7 @@ func (c *consumer) attach(ctx context.Context, stream jetstream.Stream, settings
 		return fmt.Errorf("consumer %s on stream %s: %w", settings.Durable, stream.CachedInfo().Config.Name, err)
 	}
 	c.current.Store(&found)
-	c.streamCreated = stream.CachedInfo().Created
+	c.created, c.streamCreated = found.CachedInfo().Created, stream.CachedInfo().Created
 	return nil
 }
 

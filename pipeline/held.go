@@ -32,6 +32,8 @@ type held struct {
 	open    int
 	answers []arrowcodec.Answer
 	only    [1]arrowcodec.Answer
+	// scoreBytes is the size of the answers. Past the limit they are dropped.
+	scoreBytes int
 	// version is what the answers must agree on; confirmed says that it still answers.
 	version   string
 	confirmed bool
@@ -84,11 +86,14 @@ func (p *pipeline) queue(h *held, span arrowcodec.Span) {
 // answer records the scores of a batch.
 func (p *pipeline) answer(batch []rows, scores *arrowcodec.Scores) {
 	p.window.settle(countRows(batch))
-	at := 0
+	at, rowBytes := 0, scores.Size()/countRows(batch)
 	for _, r := range batch {
 		h := r.Source
 		h.mu.Lock()
 		h.answers = append(h.answers, arrowcodec.Answer{From: r.From, To: r.To, At: at, Scores: scores})
+		if h.scoreBytes += r.Rows() * rowBytes; h.scoreBytes > p.maxScoreBytes() {
+			h.answers, h.only[0].Scores = nil, nil
+		}
 		h.confirmed = h.confirmed || scores.Version == h.version
 		h.open -= r.Rows()
 		complete := h.open == 0
@@ -98,6 +103,8 @@ func (p *pipeline) answer(batch []rows, scores *arrowcodec.Scores) {
 		}
 	}
 }
+
+func (p *pipeline) maxScoreBytes() int { return p.Memory / 4 }
 
 func (p *pipeline) fail(r rows, reason string) {
 	p.window.settle(r.Rows())
@@ -115,6 +122,10 @@ func (p *pipeline) fail(r rows, reason string) {
 // complete sees to it that all rows of a message come from one version. It
 // sticks to a version for as long as that one still answers.
 func (p *pipeline) complete(h *held) {
+	if h.scoreBytes > p.maxScoreBytes() {
+		p.rejectRows(h, fmt.Errorf("the scores of its %d rows take %d MiB, over a quarter of --memory; send fewer rows in each message, or raise that", h.message.Rows(), h.scoreBytes>>20))
+		return
+	}
 	if !h.confirmed && len(h.answers) > 0 {
 		h.version = h.answers[len(h.answers)-1].Scores.Version
 	}
@@ -130,6 +141,7 @@ func (p *pipeline) complete(h *held) {
 		return
 	}
 	p.window.settle(-h.open)
+	h.scoreBytes -= h.scoreBytes / max(1, h.message.Rows()-h.message.Failed()) * h.open
 	for _, span := range again {
 		p.queue(h, span)
 	}

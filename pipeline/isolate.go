@@ -42,7 +42,7 @@ func (s *slot) isolate(batch []rows, f *failure, evidence int) {
 	case leftFailure == nil || rightFailure == nil:
 		evidence++
 	default:
-		healthy, _ := s.awaitProbe(rightFailure.replica)
+		healthy := s.awaitProbe(rightFailure.replica, nil).replica
 		if healthy == nil {
 			s.searchForProbe(batch, rightFailure)
 			return
@@ -64,13 +64,20 @@ func (s *slot) prove(row []rows, f *failure, evidence int) {
 	s.alone = true
 	defer func() { s.alone = false; s.judge.floor.Unlock() }()
 
-	failedUnder := map[*replica]string{}
+	failedUnder, erratic := map[*replica]string{}, false
 	// Trying twice in a row finds out a balancer that has every other call fail.
 	for tries := 2; s.work.Err() == nil; tries = 1 {
-		r, version := s.awaitProbe(f.replica)
-		if r == nil {
+		p := s.awaitProbe(f.replica, row)
+		r, version := p.replica, p.version
+		switch {
+		case p.cleared:
+			s.judge.noteFluke()
+			return
+		case r == nil:
 			s.park(row, f)
 			return
+		case p.failed && !erratic:
+			erratic, evidence = true, 0
 		}
 		var err error
 		for range tries {
@@ -88,32 +95,50 @@ func (s *slot) prove(row []rows, f *failure, evidence int) {
 			evidence, failedBefore = 0, false
 		}
 		f, failedUnder[r], evidence = &failure{err, r}, version, evidence+1
-		if failedBefore && evidence >= s.judge.evidenceNeeded() {
+		if failedBefore && evidence >= s.judge.evidenceNeeded() && (!erratic || evidence >= maxEvidence) {
 			s.fail(row[0], "the model fails on this row: "+err.Error())
 			return
 		}
 	}
 }
 
-// awaitProbe returns a replica that has just answered the probe, and the version
-// that did. It returns nil if there is no probe, or none has answered for long.
-func (s *slot) awaitProbe(preferred *replica) (*replica, string) {
+// probing is how a wait for the probe ended.
+type probing struct {
+	// replica has just answered the probe, in this version. It is nil if there is
+	// no probe, or none has answered for long.
+	replica *replica
+	version string
+	// failed says that the probe failed first, and cleared that the suspect was answered instead.
+	failed, cleared bool
+}
+
+// awaitProbe gives a suspect, if there is one, half of the calls once the probe
+// has failed. Otherwise a server that answers only some calls, in a pattern,
+// would give all of those to the probe.
+func (s *slot) awaitProbe(preferred *replica, suspect []rows) (p probing) {
 	for began := time.Now(); s.judge.currentProbe() != nil && time.Since(began) < probePatience; {
 		r, err := s.fleet.pick(s.work, preferred)
 		if err != nil {
 			break
 		}
-		s.metrics.isolationCalls.Add(1)
+		if s.metrics.isolationCalls.Add(1); p.failed && suspect != nil && rand.IntN(2) == 0 {
+			if p.cleared = s.score(r, suspect) == nil; p.cleared {
+				break
+			}
+			continue
+		}
 		scores, err := s.call(s.work, r, s.judge.currentProbe())
 		if err == nil {
 			s.judge.noteProbe()
-			return r, scores.Version
+			p.replica, p.version = r, scores.Version
+			break
 		}
 		if isSuspect(err) && s.work.Err() == nil {
+			p.failed = true
 			s.fleet.rest(r, fmt.Errorf("a row that worked before fails too: %w", err))
 		}
 	}
-	return nil, ""
+	return p
 }
 
 // searchForProbe tries a few rows alone, as the batch may hold many bad ones.

@@ -235,3 +235,36 @@ func TestGivingUpOnAModelThatFailsOnEverything(t *testing.T) {
 	testkit.WantError(t, start(t, js, Config{Model: &doubler{}, GiveUpAfter: time.Millisecond}).wait(), "--give-up-after", "every row that was tried fails", "negative x")
 	testkit.Equal(t, "dead letters", js.Count(dead), 0)
 }
+
+func TestFailuresInAPatternBlameNoGoodRow(t *testing.T) {
+	t.Parallel()
+	for _, period := range []int64{2, 3, 4} {
+		t.Run(fmt.Sprint(period), func(t *testing.T) {
+			t.Parallel()
+			js, m := natstest.Start(t), &doubler{fault: func(_ context.Context, call int64, _ []int64) (string, error) {
+				if call%period != 1 {
+					return "", errInternal
+				}
+				return "", nil
+			}}
+			js.Send(in, messages(t, 6, 1)...)
+			start(t, js, Config{Model: m, Concurrency: 1, MaxBatchSize: 1})
+			wantScores(t, js, 6)
+		})
+	}
+}
+
+func TestEmptyPullsDoNotUseUpTheSearchForAGoodRow(t *testing.T) {
+	w, outage := newWindow(1<<20, 1), demand{rows: 1, messages: maxHeld, unwritten: maxHeld, paused: true}
+	w.arrive(1)
+	w.decode(1, 1)
+	for range 2 * maxTrickle {
+		w.admitTrickle()
+		testkit.Equal(t, "room", w.room(outage, time.Now()), trickleStep)
+	}
+	for range maxTrickle {
+		w.arrive(1)
+	}
+	w.admitTrickle()
+	testkit.Equal(t, "room after so many bad messages", w.room(outage, time.Now()), 0)
+}

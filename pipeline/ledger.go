@@ -17,6 +17,7 @@ type ledger struct {
 
 	mu      sync.Mutex
 	entries map[messageKey]entry
+	newest  messageKey
 }
 
 // messageKey has the time, as a recreated stream uses its sequences again.
@@ -38,8 +39,15 @@ func (h *held) key() messageKey { return messageKey{h.source.Sequence, h.source.
 func (l *ledger) hold(h *held, reply string) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	before := len(l.entries)
-	l.entries[h.key()] = entry{reply, h.arrived}
+	key, before := h.key(), len(l.entries)
+	if key.stored > l.newest.stored {
+		// A later message with no later sequence comes from a new stream.
+		if key.sequence <= l.newest.sequence {
+			l.disown(key.stored)
+		}
+		l.newest = key
+	}
+	l.entries[key] = entry{reply, h.arrived}
 	return len(l.entries) > before
 }
 
@@ -81,8 +89,12 @@ func (l *ledger) touch(since time.Time) {
 func (l *ledger) disownBefore(created time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.disown(created.UnixNano())
+}
+
+func (l *ledger) disown(before int64) {
 	for key := range l.entries {
-		if key.stored < created.UnixNano() {
+		if key.stored < before {
 			l.entries[key] = entry{}
 		}
 	}

@@ -57,7 +57,11 @@ func (p *pipeline) awaitRoom(ctx context.Context) int {
 			p.flush()
 		}
 		_, outage := p.fleet.outage()
-		if count := p.window.room(demand{rows: p.rowsWanted(), messages: limit, paused: outage != nil}, time.Now()); count > 0 {
+		d := demand{rows: p.rowsWanted(), messages: limit, unwritten: limit, paused: outage != nil}
+		if p.spec.Computes && !d.paused {
+			d.unwritten = maxInProcess
+		}
+		if count := p.window.room(d, time.Now()); count > 0 {
 			return count
 		}
 		select {

@@ -243,3 +243,23 @@ func TestAMisconfiguredModelStopsThePipelineAndFailsNoRow(t *testing.T) {
 	start(t, js, Config{Model: &doubler{}})
 	wantScores(t, js, 5)
 }
+
+// embedder answers 1 KiB for each row.
+type embedder struct{ doubler }
+
+func (e *embedder) Spec() model.Spec { return model.Spec{Name: "m", Inputs: e.doubler.Spec().Inputs} }
+
+func (e *embedder) Infer(_ context.Context, inputs []model.Tensor) (model.Reply, error) {
+	rows := inputs[0].Shape[0]
+	return model.Reply{Outputs: []model.Tensor{model.NewTensor("y", make([]float32, rows*256), rows, 256)}}, nil
+}
+
+func TestAMessageWhoseScoresPassTheMemoryIsADeadLetter(t *testing.T) {
+	t.Parallel()
+	js := natstest.Start(t)
+	js.Send(in, message(t, 0, 9000), message(t, 0, 10))
+	start(t, js, Config{Model: &embedder{}, Memory: minMemory})
+	js.AwaitAcks("m")
+	testkit.WantText(t, js.All(dead)[0].Headers().Get("Volley-Error"), "9000 rows take 8 MiB", "--memory")
+	testkit.Equal(t, "results", js.Count(out), 1)
+}

@@ -35,7 +35,7 @@ func (p *pipeline) checkConsumer(finish func()) {
 		p.abort(fmt.Errorf("consumer %s: %w", before.Name, err))
 	case gone && p.Rescore != nil:
 		finish()
-	case gone, err == nil && p.Consumer == nil && !info.Created.Equal(before.Created):
+	case gone, err == nil && p.Consumer == nil && !info.Created.Equal(p.consumer.created):
 		p.consumer.trouble.Fail(fmt.Errorf("consumer %s was deleted", before.Name))
 		if err := p.restore(); err != nil {
 			p.consumer.trouble.Fail(err)

@@ -9,6 +9,9 @@ import (
 const (
 	// maxHeld bounds the messages that are not yet acked.
 	maxHeld = 1 << 15
+	// maxInProcess bounds the messages that wait for a model in process, which
+	// gains little from larger batches.
+	maxInProcess = 1024
 	// maxTrickle bounds the messages pulled in search of a row that works.
 	maxTrickle, trickleStep = 1024, 16
 	// lookAhead is the time that a pull may take without leaving the model idle.
@@ -30,8 +33,9 @@ type window struct {
 	payloadBytes, decodedBytes int
 	openRows                   int
 	rowsPerMessage             float64
-	trickle                    bool
-	trickled                   int
+	// trickle allows one pull in an outage, and trickling counts what it brings.
+	trickle, trickling bool
+	trickled           int
 
 	answered      int
 	measured      time.Time
@@ -43,7 +47,8 @@ func newWindow(maxBytes, batchRows int) *window {
 }
 
 type demand struct {
-	rows, messages int
+	// messages bounds all that are held, and unwritten those that still have their payloads.
+	rows, messages, unwritten int
 	// paused is set in an outage.
 	paused bool
 }
@@ -55,12 +60,12 @@ func (w *window) room(d demand, now time.Time) int {
 	if since := now.Sub(w.measured); since >= rateWindow {
 		w.rowsPerSecond, w.answered, w.measured = float64(w.answered)/since.Seconds(), 0, now
 	}
-	free := d.messages - w.held
-	switch {
+	free := min(d.messages-w.held, d.unwritten-w.unwritten)
+	switch w.trickling = false; {
 	case free <= 0 || w.payloadBytes > w.maxBytes-w.pullBytes():
 		return 0
 	case w.trickle && w.trickled < maxTrickle:
-		w.trickle, w.trickled = false, w.trickled+trickleStep
+		w.trickle, w.trickling = false, true
 		return min(free, trickleStep)
 	case d.paused && w.openRows > 0:
 		return 0
@@ -70,7 +75,7 @@ func (w *window) room(d demand, now time.Time) int {
 	wanted := float64(d.rows) + w.rowsPerSecond*lookAhead.Seconds()
 	lacking := wanted - float64(w.openRows) - float64(w.undecoded)*w.rowsPerMessage
 	// Few large pulls cost less than many small ones.
-	if lacking < min(float64(w.batchRows), wanted/2) || free < min(d.messages/8, int(lacking/w.rowsPerMessage)) {
+	if lacking < min(float64(w.batchRows), wanted/2) || free < min(min(d.messages, d.unwritten)/4, int(lacking/w.rowsPerMessage)) {
 		return 0
 	}
 	return min(free, int(math.Ceil(lacking/w.rowsPerMessage)))
@@ -90,7 +95,16 @@ func (w *window) arrive(payloadBytes int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.undecoded, w.unwritten, w.held = w.undecoded+1, w.unwritten+1, w.held+1
-	w.payloadBytes += payloadBytes
+	if w.payloadBytes += payloadBytes; w.trickling {
+		w.trickled++
+	}
+}
+
+// grow counts more bytes for a message, as part of its payload.
+func (w *window) grow(bytes int) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.payloadBytes += bytes
 }
 
 // decode reports whether there is room to decode another message.

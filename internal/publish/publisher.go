@@ -3,14 +3,15 @@
 package publish
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
-	"math"
 	"net/http"
+	"strconv"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
@@ -23,45 +24,49 @@ import (
 
 const (
 	maxBytesInFlight = 16 << 20
-	// messageCost is charged for headers and bookkeeping.
-	messageCost = 1024
-	ackTimeout  = 5 * time.Second
+	// messageCost also keeps small messages to a few thousand, which covers a long
+	// round trip. More would only queue at the server.
+	messageCost            = 8 << 10
+	ackTimeout, checkEvery = 5 * time.Second, 250 * time.Millisecond
 )
 
-// Publisher is safe for concurrent use.
+// Publisher is safe for concurrent use. It reads the acks itself, as the client's
+// futures, timers and JSON take a fifth of a worker's time on small messages.
 type Publisher struct {
 	// Trouble says whether messages are being refused.
 	Trouble *trouble.Log
-	// Retries counts the messages that were sent again.
-	Retries atomic.Int64
 
-	js   jetstream.JetStream
-	room *semaphore.Weighted
+	conn   *nats.Conn
+	inbox  string
+	acks   *nats.Subscription
+	room   *semaphore.Weighted
+	closed chan struct{}
 
-	mu      sync.Mutex
-	pending map[*nats.Msg]pending
+	mu sync.Mutex
+	// pending goes by the subject of the ack.
+	pending map[string]*pending
+	count   uint64
 }
 
 type pending struct {
+	nats.Msg
 	done    func(error)
 	backoff backoff.BackOff
+	// unanswered is the time since it was sent, and negative while it waits to be sent again.
+	unanswered time.Duration
 }
 
 // New returns a Publisher, which must be closed.
-func New(conn *nats.Conn, log *slog.Logger) (*Publisher, error) {
-	p := &Publisher{
+func New(conn *nats.Conn, log *slog.Logger) (p *Publisher, err error) {
+	p = &Publisher{
 		Trouble: trouble.New(log, "the broker is not storing messages; holding them and retrying", "the broker stores messages again"),
-		room:    semaphore.NewWeighted(maxBytesInFlight), pending: map[*nats.Msg]pending{},
+		conn:    conn, inbox: conn.NewInbox() + ".", room: semaphore.NewWeighted(maxBytesInFlight), closed: make(chan struct{}), pending: map[string]*pending{},
 	}
-	var err error
-	p.js, err = jetstream.New(conn,
-		jetstream.WithPublishAsyncMaxPending(math.MaxInt32), jetstream.WithPublishAsyncTimeout(ackTimeout),
-		jetstream.WithPublishAsyncErrHandler(func(_ jetstream.JetStream, msg *nats.Msg, err error) { p.retry(msg, err) }),
-		jetstream.WithPublishAsyncAckHandler(func(_ jetstream.JetStream, msg *nats.Msg, _ *jetstream.PubAck) {
-			p.Trouble.Succeed()
-			p.finish(msg, nil)
-		}))
-	return p, err
+	if p.acks, err = conn.Subscribe(p.inbox+"*", p.answered); err != nil {
+		return nil, err
+	}
+	go p.watch(conn.Stats().Reconnects)
+	return p, nil
 }
 
 func cost(msg *nats.Msg) int64 { return int64(min(len(msg.Data)+messageCost, maxBytesInFlight)) }
@@ -74,10 +79,14 @@ func (p *Publisher) Publish(ctx context.Context, msg *nats.Msg, done func(error)
 		done(err)
 		return
 	}
+	m := &pending{Msg: nats.Msg{Subject: msg.Subject, Header: msg.Header, Data: msg.Data}, done: done}
+	var reply [64]byte
 	p.mu.Lock()
-	p.pending[msg] = pending{done: done}
+	p.count++
+	m.Reply = string(strconv.AppendUint(append(reply[:0], p.inbox...), p.count, 36))
+	p.pending[m.Reply] = m
 	p.mu.Unlock()
-	p.send(msg)
+	p.send(m)
 }
 
 // PublishAll is Publish for the parts of one whole.
@@ -114,10 +123,70 @@ func (p *Publisher) Store(ctx context.Context, parts ...*nats.Msg) error {
 	}
 }
 
-func (p *Publisher) send(msg *nats.Msg) {
-	if _, err := p.js.PublishMsgAsync(msg); err != nil {
-		p.retry(msg, err)
+func (p *Publisher) send(m *pending) {
+	if err := p.conn.PublishMsg(&m.Msg); err != nil {
+		p.retry(m.Reply, err)
 	}
+}
+
+func (p *Publisher) answered(ack *nats.Msg) {
+	if err := readAck(ack); err != nil {
+		p.retry(ack.Subject, err)
+		return
+	}
+	p.Trouble.Succeed()
+	p.finish(ack.Subject, nil)
+}
+
+func readAck(ack *nats.Msg) error {
+	if bytes.HasPrefix(ack.Data, []byte(`{"stream":"`)) && !bytes.Contains(ack.Data, []byte(`"error"`)) {
+		return nil
+	}
+	var reply struct {
+		Stream string
+		Error  *jetstream.APIError
+	}
+	switch err := json.Unmarshal(ack.Data, &reply); {
+	case len(ack.Data) == 0:
+		return jetstream.ErrNoStreamResponse
+	case reply.Error != nil:
+		return reply.Error
+	case err != nil || reply.Stream == "":
+		return jetstream.ErrInvalidJSAck
+	}
+	return nil
+}
+
+// watch sends again what got no answer, or may have been lost with a connection.
+func (p *Publisher) watch(reconnects uint64) {
+	tick := time.NewTicker(checkEvery)
+	defer tick.Stop()
+	for {
+		select {
+		case <-tick.C:
+		case <-p.closed:
+			return
+		}
+		before := reconnects
+		reconnects = p.conn.Stats().Reconnects
+		for _, reply := range p.overdue(reconnects != before) {
+			p.retry(reply, nats.ErrTimeout)
+		}
+	}
+}
+
+func (p *Publisher) overdue(all bool) (replies []string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for reply, m := range p.pending {
+		if m.unanswered < 0 {
+			continue
+		}
+		if m.unanswered += checkEvery; all || m.unanswered > ackTimeout {
+			replies = append(replies, reply)
+		}
+	}
+	return replies
 }
 
 func isPermanent(err error) bool {
@@ -126,49 +195,58 @@ func isPermanent(err error) bool {
 		errors.Is(err, nats.ErrMaxPayload) || errors.Is(err, nats.ErrBadHeaderMsg) || errors.Is(err, nats.ErrConnectionClosed)
 }
 
-func (p *Publisher) retry(msg *nats.Msg, cause error) {
-	err := fmt.Errorf("publishing to %q: %w", msg.Subject, cause)
+func (p *Publisher) retry(reply string, cause error) {
 	if isPermanent(cause) {
-		p.finish(msg, err)
+		p.finish(reply, cause)
 		return
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	entry, open := p.pending[msg]
-	if !open {
+	m := p.pending[reply]
+	if m == nil || m.unanswered < 0 {
 		return
 	}
-	p.Trouble.Fail(err)
-	p.Retries.Add(1)
-	if entry.backoff == nil {
-		entry.backoff = trouble.Backoff()
-		p.pending[msg] = entry
+	p.Trouble.Fail(m.explain(cause))
+	if m.unanswered = -1; m.backoff == nil {
+		m.backoff = trouble.Backoff()
 	}
-	time.AfterFunc(entry.backoff.NextBackOff(), func() {
+	time.AfterFunc(m.backoff.NextBackOff(), func() {
 		p.mu.Lock()
-		_, open := p.pending[msg]
+		open := p.pending[reply] != nil
+		m.unanswered = 0
 		p.mu.Unlock()
 		if open {
-			p.send(msg)
+			p.send(m)
 		}
 	})
 }
 
-func (p *Publisher) finish(msg *nats.Msg, err error) {
+func (m *pending) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("publishing to %q: %w", m.Subject, err)
+}
+
+func (p *Publisher) finish(reply string, err error) {
 	p.mu.Lock()
-	entry, open := p.pending[msg]
-	delete(p.pending, msg)
+	m := p.pending[reply]
+	delete(p.pending, reply)
 	p.mu.Unlock()
-	if open {
-		p.room.Release(cost(msg))
-		entry.done(err)
+	if m != nil {
+		p.room.Release(cost(&m.Msg))
+		m.done(m.explain(err))
 	}
 }
 
 // Close abandons what is still in flight, without calling its done.
 func (p *Publisher) Close() {
 	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.acks != nil {
+		_ = p.acks.Unsubscribe()
+		close(p.closed)
+	}
+	p.acks = nil
 	clear(p.pending)
-	p.mu.Unlock()
-	p.js.CleanupPublisher()
 }

@@ -104,6 +104,9 @@ func (e *Entry) origin(rows []Row) []arrowipc.Array {
 	return columns
 }
 
+// HasOutputs is false for rows that failed before the model's outputs were known.
+func (e *Entry) HasOutputs() bool { return len(e.Fields) > e.result.Kept+1+len(Origin) }
+
 // Find returns where the named columns are. The error is for one that is missing.
 func (e *Entry) Find(names []string) ([]int, error) {
 	found := make([]int, len(names))

@@ -32,7 +32,10 @@ func Preflight(ctx context.Context, js jetstream.JetStream, needs Needs, consume
 		}
 	}
 	if consumer != nil {
-		p.checkConsumer(consumer.CachedInfo())
+		if input, err = js.Stream(ctx, consumer.CachedInfo().Stream); err != nil {
+			return nil, fmt.Errorf("the stream of consumer %q: %w", needs.Name, err)
+		}
+		p.checkConsumer(consumer.CachedInfo(), input.CachedInfo().Config.Subjects)
 	} else if !errors.Is(err, jetstream.ErrStreamNotFound) && !errors.Is(err, jetstream.ErrConsumerNotFound) {
 		return nil, fmt.Errorf("consumer %q: %w", needs.Name, err)
 	}
@@ -73,18 +76,22 @@ func (p *preflight) checkInput(info *jetstream.StreamInfo) {
 	p.warn(dropsOld(info.Config), "input stream %s discards old messages when it is full, scored or not; set its discard policy to new", info.Config.Name)
 }
 
-func (p *preflight) checkConsumer(info *jetstream.ConsumerInfo) {
+func (p *preflight) checkConsumer(info *jetstream.ConsumerInfo, streamSubjects []string) {
 	c, name := info.Config, info.Name
 	p.AckWait = c.AckWait
 	p.errors = append(p.errors, CheckFormat("consumer "+name, c.Metadata[wire.MetaFormat]))
 	output, recorded := c.Metadata[wire.MetaOutput]
 	p.refuse(recorded && output != p.Output,
-		"consumer %s belongs to a pipeline with output %q, not %q, and each would get only some of the results; choose another --name, or delete the consumer", name, output, p.Output)
+		"consumer %s belongs to a pipeline with output %q, not %q, and each would get only some of the results; "+
+			"give the same --output to join it, or another --name with --input %q to score that stream anew", name, output, p.Output, p.Input)
 	filters := c.FilterSubjects
 	if c.FilterSubject != "" {
 		filters = []string{c.FilterSubject}
 	}
 	p.refuse(len(filters) > 0 && !slices.Contains(filters, p.Input), "consumer %s reads %q, not --input %q; choose another --name, or delete the consumer", name, filters, p.Input)
+	if len(filters) == 0 {
+		filters = streamSubjects
+	}
 	for _, target := range p.targets() {
 		p.refuse(slices.ContainsFunc(filters, func(filter string) bool { return Overlap(filter, target.subject) }),
 			"consumer %s would read what is written to %s %q; choose another subject", name, target.flag, target.subject)

@@ -23,7 +23,7 @@ type store struct {
 	lines []byte
 }
 
-func (s *store) Store(_ context.Context, entries []*spool.Entry, _ bool) {
+func (s *store) Store(ctx context.Context, entries []*spool.Entry, _ bool) {
 	if len(entries) == 0 {
 		return
 	}
@@ -34,9 +34,15 @@ func (s *store) Store(_ context.Context, entries []*spool.Entry, _ bool) {
 		}
 	}
 	// After a short write, a second try would join two halves of different lines.
-	_, err := s.out.Write(s.lines)
-	for _, e := range entries {
-		e.Done(err)
+	written := make(chan error, 1)
+	go func(lines []byte) { _, err := s.out.Write(lines); written <- err }(s.lines)
+	select {
+	case err := <-written:
+		for _, e := range entries {
+			e.Done(err)
+		}
+	case <-ctx.Done():
+		// A reader that has stopped reading must not hold up the exit.
 	}
 }
 

@@ -3,6 +3,7 @@
 package keyvalue
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -156,7 +157,7 @@ func (s *store) put(ctx context.Context, key string, v value) error {
 		switch {
 		case errors.Is(err, jetstream.ErrKeyNotFound):
 			_, err = s.bucket.Create(ctx, key, v.json)
-		case err == nil && placeOf(old.Value()).Compare(v.place) <= 0:
+		case err == nil && placeOf(old.Value()).Compare(v.place) <= 0 && !bytes.Equal(old.Value(), v.json):
 			_, err = s.bucket.Update(ctx, key, v.json, old.Revision())
 		}
 		// Unless another worker wrote in between.

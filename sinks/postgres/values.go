@@ -67,6 +67,8 @@ func (t *table) layoutOf(e *spool.Entry) (_ *layout, err error) {
 			return nil, fmt.Errorf("it has no column %s; add one of type %s, or leave it out with --keep", suggest.Quote(f.Name), typeOf(f))
 		}
 	}
+	// Without outputs, a failed row would leave an old score beside its error.
+	l.hasErrors = l.hasErrors && (e.HasOutputs() || slices.Equal(t.key, placeColumns))
 	if l.key, err = e.Find(t.key); err != nil {
 		return nil, err
 	}
