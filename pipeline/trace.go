@@ -22,13 +22,17 @@ var (
 // the producer's context on.
 type tracer struct {
 	trace.Tracer
+	// hasProvider goes by the start of the pipeline.
+	hasProvider                      bool
 	processName, inferName, sendName string
 	pipeline, model, output          string
 }
 
 func newTracer(p *pipeline) *tracer {
+	// This span is never ended, and so never exported.
+	_, trial := otel.Tracer(instrumentation).Start(context.Background(), "trial")
 	return &tracer{
-		Tracer: otel.Tracer(instrumentation), pipeline: p.Name, model: p.spec.Name, output: p.Output,
+		Tracer: otel.Tracer(instrumentation), hasProvider: trial.SpanContext().IsValid(), pipeline: p.Name, model: p.spec.Name, output: p.Output,
 		processName: "process " + p.Input, inferName: "infer " + p.Name, sendName: strings.TrimSpace("send " + p.Output),
 	}
 }
@@ -72,6 +76,9 @@ func messaging(operation, subject string) []attribute.KeyValue {
 
 // process starts the span that lasts from a message's delivery to its ack.
 func (t *tracer) process(h *held) trace.Span {
+	if !t.hasProvider && len(h.header) == 0 {
+		return trace.SpanFromContext(context.Background())
+	}
 	producer := propagation.TraceContext{}.Extract(context.Background(), traceHeaders(h.header))
 	_, span := t.Start(producer, t.processName, consumerSpan...)
 	if span.IsRecording() {

@@ -63,7 +63,11 @@ func (d *decoder) readArray(a *Array, f *Field) {
 	if length < 0 || length > maxLength {
 		d.fail("its length is impossible")
 	}
-	*a = Array{Field: f, Len: length}
+	// Overwriting a pointer is costly while the collector runs, and a reused plain column has few to change.
+	if a.Field != f || f.layout() != layoutFixed || a.Validity != nil {
+		*a = Array{Field: f}
+	}
+	a.Len, a.Nulls = length, 0
 
 	switch f.layout() {
 	case layoutNull:
