@@ -37,6 +37,7 @@ type Codec struct {
 	parser arrowipc.Parser
 	plans  map[*arrowipc.Schema]*plan
 	noted  map[string]bool
+	tile   encoded
 }
 
 // New checks the config against the model. Bindings that are not exact are
@@ -48,6 +49,7 @@ func New(spec model.Spec, config Config, log *slog.Logger) (c *Codec, err error)
 		parser: arrowipc.Parser{Limits: arrowipc.Limits{Rows: wire.MaxRows, Bytes: config.MaxMessageBytes}},
 		plans:  map[*arrowipc.Schema]*plan{},
 		noted:  map[string]bool{},
+		tile:   encoded{size: 4, data: make([]byte, 4*tileRows*tileColumns)},
 	}
 	if len(spec.Inputs) == 0 {
 		err = checkUndeclared(config)

@@ -4,13 +4,45 @@ import (
 	"math"
 
 	"github.com/volley-inference/volley/internal/arrowipc"
+	"github.com/volley-inference/volley/internal/transpose"
 	"github.com/volley-inference/volley/model"
 )
+
+// A tile is some rows of some columns, small enough for the fastest cache.
+const tileRows, tileColumns, minTileRows = 128, 32, 8
+
+// isPlain holds for a column with one value a row, outside any list or struct.
+func (s *source) isPlain() bool {
+	return len(s.column.path) == 1 && s.depth() == 0 && !s.input.variable && !s.packed
+}
+
+// encodeTile writes the rows from..to for as many of the sources as lie side by
+// side in a float32 tensor, and returns how many that were.
+func (m *Message) encodeTile(sources []*source, batch *arrowipc.Batch, first, from, to int) (count int) {
+	in, offset, tile := sources[0].input, sources[0].offset, &m.codec.tile
+	if in.Type != model.Float32 || to-from < minTileRows {
+		return 0
+	}
+	for _, s := range sources[:min(len(sources), tileColumns)] {
+		if s.input != in || s.offset != offset+count || !s.isPlain() || !s.copyPlain(tile, &batch.Columns[s.column.path[0]], from, to, count*tileRows, 1) {
+			break
+		}
+		count++
+	}
+	if count > 0 {
+		transpose.Copy(m.tensors[in.index].floats()[(first+from)*in.width+offset:], in.width, tile.floats(), tileRows, count, to-from)
+	}
+	return count
+}
+
+func (e *encoded) floats() []float32 {
+	return model.Values[float32](model.Tensor{Type: model.Float32, Data: e.data})
+}
 
 // copyPlain is the fast way to write the values from..to of a, at every
 // stride-th position from at on. It reports false for anything that could fail
 // a row, which then has to be written a value at a time.
-func (s *source) copyPlain(m *Message, a *arrowipc.Array, from, to, at, stride int) bool {
+func (s *source) copyPlain(out *encoded, a *arrowipc.Array, from, to, at, stride int) bool {
 	r := s.rule
 	if from == to {
 		return true
@@ -18,7 +50,6 @@ func (s *source) copyPlain(m *Message, a *arrowipc.Array, from, to, at, stride i
 	if r.categorical || r.mask != nil || a.Nulls > 0 && r.policy == NullsReject {
 		return false
 	}
-	out := &m.tensors[s.input.index]
 	switch f := a.Field; {
 	case sameType(f, r.dataType):
 		copyStrided(out.data[at*out.size:], a.Values[from*out.size:to*out.size], out.size, stride*out.size)
@@ -35,11 +66,9 @@ func (s *source) copyPlain(m *Message, a *arrowipc.Array, from, to, at, stride i
 	}
 	if a.Nulls > 0 {
 		var nulls int64
-		for i := from; i < to; i++ {
-			if !a.Marked(i) {
-				out.set(at+(i-from)*stride, r.fill)
-				nulls++
-			}
+		for i := range a.Unmarked(from, to) {
+			out.set(at+(i-from)*stride, r.fill)
+			nulls++
 		}
 		s.nulls.Add(nulls)
 	}

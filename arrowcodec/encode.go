@@ -10,15 +10,14 @@ import (
 	"github.com/volley-inference/volley/model"
 )
 
-// encode writes the source's values for a batch that starts at row first.
-func (s *source) encode(m *Message, batch *arrowipc.Batch, first int) {
+// encode writes the source's values for the rows from..to of a batch that starts at row first.
+func (s *source) encode(m *Message, batch *arrowipc.Batch, first, from, to int) {
 	in, out := s.input, &m.tensors[s.input.index]
 	start := first*in.width + s.offset
-	if isPlain := len(s.column.path) == 1 && s.depth() == 0 && !in.variable && !s.packed; isPlain &&
-		s.copyPlain(m, &batch.Columns[s.column.path[0]], 0, batch.Rows, start, in.width) {
+	if s.isPlain() && s.copyPlain(out, &batch.Columns[s.column.path[0]], from, to, start+from*in.width, in.width) {
 		return
 	}
-	for i := range batch.Rows {
+	for i := from; i < to; i++ {
 		var err error
 		switch row := first + i; {
 		case m.hasFailed(row):
@@ -73,7 +72,7 @@ func (s *source) put(m *Message, a *arrowipc.Array, i int, lengths []int, at int
 		return fmt.Errorf("the list has %d values, and the model takes %d", to-from, lengths[0])
 	}
 	items, inner := &a.Children[0], lengths[1:]
-	if len(inner) == 0 && s.copyPlain(m, items, from, to, at, 1) {
+	if len(inner) == 0 && s.copyPlain(&m.tensors[s.input.index], items, from, to, at, 1) {
 		return nil
 	}
 	for step := product(inner); from < to; from, at = from+1, at+step {

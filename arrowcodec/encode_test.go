@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"math/rand/v2"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -169,4 +171,35 @@ func libraryValue(t testkit.Fataler, column arrow.Array, row int) (value float32
 	_, err := fmt.Sscan(column.ValueStr(row), &value)
 	testkit.Must(t, err)
 	return value
+}
+
+// A message of one row takes none of the ways that larger ones are copied in.
+func TestRowsEncodeTogetherAsTheyDoAlone(t *testing.T) {
+	types := []arrow.DataType{float4, float4, float4, float8, float8, int64s, arrow.PrimitiveTypes.Uint16}
+	testkit.Property(t, func(t *rapid.T) {
+		random := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
+		rows := rapid.SampledFrom([]int{minTileRows, 63, tileRows, tileRows + 1, 2*tileRows + 13}).Draw(t, "rows")
+		var names []string
+		var all columns
+		for i := range rapid.SampledFrom([]int{1, 8, 13, tileColumns + 9}).Draw(t, "columns") {
+			kind, values := types[random.IntN(len(types)-random.IntN(2))], make([]string, rows)
+			for row := range values {
+				switch values[row] = strconv.Itoa(random.IntN(1000)); {
+				case random.IntN(20) == 0:
+					values[row] = "null"
+				case random.IntN(2000) == 0 && kind == float8:
+					values[row] = "1e300"
+				}
+			}
+			names, all = append(names, "c"+strconv.Itoa(i)), append(all, col("c"+strconv.Itoa(i), kind, "["+strings.Join(values, ",")+"]"))
+		}
+		record := testkit.Record(t, all...)
+		var single []arrow.Record
+		for row := range int64(rows) {
+			single = append(single, record.NewSlice(row, row+1))
+		}
+		together, alone := newCodec(t, Config{}, features(names...)), newCodec(t, Config{}, features(names...))
+		testkit.Equal(t, "results", score(t, together, testkit.WriteStream(t, record)).Cells, score(t, alone, testkit.WriteStream(t, single...)).Cells)
+		testkit.Equal(t, "nulls", together.Nulls(), alone.Nulls())
+	})
 }

@@ -126,9 +126,14 @@ func (m *Message) encode(batch *arrowipc.Batch, first int) {
 		m.Fail(first, first+batch.Rows, m.plan.failure)
 		return
 	}
-	for _, s := range m.plan.sources {
-		if !s.isValues {
-			s.encode(m, batch, first)
+	for from := 0; from < batch.Rows; from += tileRows {
+		to := min(from+tileRows, batch.Rows)
+		for sources := m.plan.sources; len(sources) > 0; {
+			done := m.encodeTile(sources, batch, first, from, to)
+			if done == 0 && !sources[0].isValues {
+				sources[0].encode(m, batch, first, from, to)
+			}
+			sources = sources[max(1, done):]
 		}
 	}
 }

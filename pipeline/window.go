@@ -15,7 +15,7 @@ const (
 	// maxTrickle bounds the messages pulled in search of a row that works.
 	maxTrickle, trickleStep = 1024, 16
 	// lookAhead is the time that a pull may take without leaving the model idle.
-	lookAhead  = 10 * time.Millisecond
+	lookAhead  = 25 * time.Millisecond
 	rateWindow = 50 * time.Millisecond
 )
 

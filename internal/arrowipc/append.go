@@ -47,43 +47,57 @@ func (a *Array) EndStruct() { a.grow(1, true) }
 
 // AppendNulls appends count nulls.
 func (a *Array) AppendNulls(count int) {
-	for range count {
-		switch a.Field.layout() {
-		case layoutBits:
-			a.Values = appendBit(a.Values, a.Len, false)
-		case layoutFixed:
-			a.Values = append(a.Values, zeros[:a.Field.Width]...)
-		case layoutNull:
-			a.Len, a.Nulls = a.Len+1, a.Nulls+1
-			continue
-		case layoutStruct:
-			for i := range a.Children {
-				a.Children[i].AppendNulls(1)
-			}
-		default:
-			a.Offsets = appendInt(a.Offsets, a.Field.Width, a.offset(a.Len))
-		}
-		a.grow(1, false)
+	if count == 0 {
+		return
 	}
+	switch width := a.Field.Width; a.Field.layout() {
+	case layoutBits:
+		a.Values = appendBits(a.Values, a.Len, count, false)
+	case layoutFixed:
+		a.Values = append(a.Values, make([]byte, count*width)...)
+	case layoutNull:
+		a.Len, a.Nulls = a.Len+count, a.Nulls+count
+		return
+	case layoutStruct:
+		for i := range a.Children {
+			a.Children[i].AppendNulls(count)
+		}
+	default:
+		// The last offset is repeated, twice as often in each step.
+		for last, left := a.Offsets[a.Len*width:], count*width; left > 0; last = a.Offsets[a.Len*width:] {
+			step := min(left, len(last))
+			a.Offsets, left = append(a.Offsets, last[:step]...), left-step
+		}
+	}
+	a.grow(count, false)
 }
 
 func (a *Array) grow(count int, valid bool) {
-	if valid && a.Nulls == 0 {
-		a.Len += count
-		return
-	}
-	if a.Nulls == 0 {
-		for i := range a.Len {
-			a.Validity = appendBit(a.Validity, i, true)
-		}
-	}
-	for range count {
-		a.Validity = appendBit(a.Validity, a.Len, valid)
-		a.Len++
+	if !valid && a.Nulls == 0 {
+		a.Validity = appendBits(a.Validity, 0, a.Len, true)
 	}
 	if !valid {
 		a.Nulls += count
 	}
+	if a.Nulls > 0 {
+		a.Validity = appendBits(a.Validity, a.Len, count, valid)
+	}
+	a.Len += count
+}
+
+func appendBits(bitmap []byte, at, count int, set bool) []byte {
+	var eight byte
+	if set {
+		eight = 0xff
+	}
+	for end := at + count; at < end; {
+		if at%8 == 0 && end-at >= 8 {
+			bitmap, at = append(bitmap, eight), at+8
+		} else {
+			bitmap, at = appendBit(bitmap, at, set), at+1
+		}
+	}
+	return bitmap
 }
 
 func appendBit(bitmap []byte, i int, set bool) []byte {

@@ -2,7 +2,9 @@ package arrowipc
 
 import (
 	"bytes"
+	"iter"
 	"math"
+	"math/bits"
 	"sort"
 
 	"github.com/x448/float16"
@@ -55,13 +57,28 @@ func (s *Stream) Rows() int {
 	return rows
 }
 
-func bit(bits []byte, i int) bool { return bits[i>>3]&(1<<(i&7)) != 0 }
+func bit(bitmap []byte, i int) bool { return bitmap[i>>3]&(1<<(i&7)) != 0 }
 
-func bitmapSize(bits int) int { return (bits + 7) / 8 }
+func bitmapSize(length int) int { return (length + 7) / 8 }
 
 // Marked reports whether the array's own bitmap lets value i stand. Use
 // [Array.At] to learn whether the value is null.
 func (a *Array) Marked(i int) bool { return a.Validity == nil || bit(a.Validity, i) }
+
+// Unmarked yields the values from..to that the array's own bitmap makes null.
+func (a *Array) Unmarked(from, to int) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for start := from &^ 63; start < to && a.Validity != nil; start += 64 {
+			var word [8]byte
+			copy(word[:], a.Validity[start/8:])
+			for nulls := ^le.Uint64(word[:]); nulls != 0; nulls &= nulls - 1 {
+				if i := start + bits.TrailingZeros64(nulls); from <= i && i < to && !yield(i) {
+					return
+				}
+			}
+		}
+	}
+}
 
 // At finds value i behind dictionaries, runs and unions. It returns the array
 // that holds the value and its index there, or nil if the value is null.

@@ -185,7 +185,11 @@ func (d *decoder) first(buffer []byte, size int) []byte {
 
 func countBits(bitmap []byte, length int) int {
 	count := 0
-	for _, b := range bitmap[:length/8] {
+	whole := bitmap[:length/8]
+	for ; len(whole) >= 8; whole = whole[8:] {
+		count += bits.OnesCount64(le.Uint64(whole))
+	}
+	for _, b := range whole {
 		count += bits.OnesCount8(b)
 	}
 	if rest := length % 8; rest > 0 {

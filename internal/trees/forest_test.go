@@ -132,7 +132,7 @@ func TestVectorsScoreAsThePortablePathDoes(t *testing.T) {
 		t.Skip("this processor has no vector path")
 	}
 	testkit.Property(t, func(t *rapid.T) {
-		random, features := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0)), rapid.IntRange(1, 9).Draw(t, "features")
+		random, features := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0)), rapid.IntRange(1, 30).Draw(t, "features")
 		var trees []Tree
 		for i, leaves := range rapid.SliceOfN(rapid.SampledFrom([]int{1, 2, 31, 64, 128, 129, 255, 256, 257}), 1, 6).Draw(t, "leaves") {
 			trees = append(trees, Tree{Output: i % 2, Nodes: grow(random, features, leaves, random.IntN(2) == 0, random.IntN(5) == 0)})

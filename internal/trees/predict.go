@@ -29,14 +29,18 @@ func (f *Forest[T]) Predict(features []float32) []T {
 		}
 	}
 	defer f.blocks.Put(b)
-	sums := make([]T, 0, len(features)/f.features*len(f.base))
+	outputs := len(f.base)
+	sums := make([]T, len(features)/f.features*outputs)
+	next := sums
 	for rows := range slices.Chunk(features, blockRows*f.features) {
 		f.score(b, rows)
-		for row := range len(rows) / f.features {
-			for output := range b.sums {
-				sums = append(sums, b.sums[output][row])
+		count := len(rows) / f.features
+		for output := range b.sums {
+			for row, sum := range b.sums[output][:count] {
+				next[row*outputs+output] = sum
 			}
 		}
+		next = next[count*outputs:]
 	}
 	return sums
 }
@@ -44,8 +48,9 @@ func (f *Forest[T]) Predict(features []float32) []T {
 func (f *Forest[T]) score(b *block[T], rows []float32) {
 	count := len(rows) / f.features
 	for output, base := range f.base {
-		for row := range blockRows {
-			b.sums[output][row] = base
+		sums := &b.sums[output]
+		for row := range sums {
+			sums[row] = base
 		}
 	}
 	vectors, hasKeys := f.vectors != nil && count >= minVectorRows, false

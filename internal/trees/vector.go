@@ -1,11 +1,13 @@
 package trees
 
-//go:generate go run -C asm . -pkg trees -out ../kernels_amd64.s -stubs ../kernels_amd64.go
+//go:generate go run -C ../asm ./trees -pkg trees -out ../trees/kernels_amd64.s -stubs ../trees/kernels_amd64.go
 
 import (
 	"maps"
 	"math"
 	"slices"
+
+	"github.com/volley-inference/volley/internal/transpose"
 )
 
 // The vector path turns each value into a byte, its bin among the thresholds of
@@ -18,6 +20,8 @@ const (
 	thresholdsPerColumn = 63
 	// minVectorRows is where a whole block costs less than walking its rows.
 	minVectorRows = 20
+	// lanes is the floats in a vector.
+	lanes = 8
 )
 
 // binColumn is some of one feature's thresholds. In a block it has a row of bins
@@ -114,15 +118,15 @@ func (v *vectorLayout[T]) addNode(t *vectorTree, nodes []Node, at int) {
 
 // load bins the rows, each of which has so many features.
 func (v *vectorLayout[T]) load(bins []byte, rows []float32, features int) {
-	var values [blockRows]float32
+	var values [lanes * blockRows]float32
+	first := -lanes
 	for i := range v.columns {
 		c := &v.columns[i]
-		if i == 0 || c.feature != v.columns[i-1].feature {
-			for row, at := 0, c.feature; at < len(rows); row, at = row+1, at+features {
-				values[row%blockRows] = rows[at]
-			}
+		if c.feature >= first+lanes {
+			first = max(0, min(c.feature, features-lanes))
+			transpose.Copy(values[:], blockRows, rows[first:], features, len(rows)/features, min(lanes, features))
 		}
-		binValues(&values, &c.thresholds, (*[2 * blockRows]byte)(bins[2*blockRows*i:]))
+		binValues((*[blockRows]float32)(values[(c.feature-first)*blockRows:]), &c.thresholds, (*[2 * blockRows]byte)(bins[2*blockRows*i:]))
 	}
 }
 

@@ -13,8 +13,8 @@ import (
 type objective struct {
 	// toMargin, if set, turns base_score into the value that the sums start at.
 	toMargin func(float32) float32
-	// transform, if set, turns one row's sums into its predictions, in place.
-	transform func(row []float32)
+	// transform, if set, turns the sums of rows with so many outputs into predictions, in place.
+	transform func(sums []float32, outputs int)
 	// picksClass leaves the row's one prediction in its first value.
 	picksClass bool
 }
@@ -40,8 +40,8 @@ var objectives = map[string]objective{
 	"count:poisson":        logLinear,
 	"survival:cox":         logLinear,
 	"survival:aft":         logLinear,
-	"multi:softprob":       {transform: softmax},
-	"multi:softmax":        {transform: pickClass, picksClass: true},
+	"multi:softprob":       {transform: byRow(softmax)},
+	"multi:softmax":        {transform: byRow(pickClass), picksClass: true},
 	"rank:pairwise":        {},
 	"rank:ndcg":            {},
 	"rank:map":             {},
@@ -55,7 +55,7 @@ func (f *modelFile) objective() (objective, error) {
 	}
 	// From 3.4 on, XGBoost keeps quantiles from crossing.
 	if name == "reg:quantileerror" && !f.before(3, 4) {
-		o.transform = slices.Sort[[]float32]
+		o.transform = byRow(slices.Sort[[]float32])
 	}
 	return o, nil
 }
@@ -83,10 +83,18 @@ func (o objective) baseMargins(baseScore string, outputs int) ([]float32, error)
 	return margins, nil
 }
 
-func each(apply func(float32) float32) func([]float32) {
-	return func(row []float32) {
-		for i, value := range row {
-			row[i] = apply(value)
+func each(apply func(float32) float32) func([]float32, int) {
+	return func(sums []float32, _ int) {
+		for i, sum := range sums {
+			sums[i] = apply(sum)
+		}
+	}
+}
+
+func byRow(apply func(row []float32)) func([]float32, int) {
+	return func(sums []float32, outputs int) {
+		for row := range slices.Chunk(sums, outputs) {
+			apply(row)
 		}
 	}
 }

@@ -4,7 +4,6 @@ package xgboost
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/volley-inference/volley/internal/trees"
 	"github.com/volley-inference/volley/model"
@@ -109,9 +108,7 @@ func (m *Model) Infer(_ context.Context, inputs []model.Tensor) (model.Reply, er
 	rows, outputs := inputs[0].Shape[0], m.forest.Outputs()
 	predictions := m.forest.Predict(model.Values[float32](inputs[0]))
 	if m.objective.transform != nil {
-		for row := range slices.Chunk(predictions, outputs) {
-			m.objective.transform(row)
-		}
+		m.objective.transform(predictions, outputs)
 	}
 	if m.objective.picksClass {
 		for row := range rows {

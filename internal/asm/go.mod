@@ -1,4 +1,5 @@
-module github.com/volley-inference/volley/internal/trees/asm
+// The programs that write assembly are a module of their own, so that Volley does not depend on avo.
+module github.com/volley-inference/volley/internal/asm
 
 go 1.26.8
 

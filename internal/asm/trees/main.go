@@ -1,6 +1,5 @@
 // This program writes the AVX2 kernels of package trees. vector.go there
-// describes the data that they work on. It is a module of its own, so that
-// Volley does not depend on the generator.
+// describes the data that they work on.
 package main
 
 import (
