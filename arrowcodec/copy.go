@@ -8,8 +8,9 @@ import (
 	"github.com/volley-inference/volley/model"
 )
 
-// A tile is some rows of some columns, small enough for the fastest cache.
-const tileRows, tileColumns, minTileRows = 128, 32, 8
+// A tile is some rows of some columns, small enough for the processor's own
+// cache. A power of two would make its columns compete for the same cache lines.
+const tileRows, tileColumns, minTileRows = 1040, 32, 8
 
 // isPlain holds for a column with one value a row, outside any list or struct.
 func (s *source) isPlain() bool {

@@ -178,7 +178,7 @@ func TestRowsEncodeTogetherAsTheyDoAlone(t *testing.T) {
 	types := []arrow.DataType{float4, float4, float4, float8, float8, int64s, arrow.PrimitiveTypes.Uint16}
 	testkit.Property(t, func(t *rapid.T) {
 		random := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
-		rows := rapid.SampledFrom([]int{minTileRows, 63, tileRows, tileRows + 1, 2*tileRows + 13}).Draw(t, "rows")
+		rows := rapid.SampledFrom([]int{minTileRows, 9, 63, 64, 65, 200, tileRows + 1, tileRows + 13}).Draw(t, "rows")
 		var names []string
 		var all columns
 		for i := range rapid.SampledFrom([]int{1, 8, 13, tileColumns + 9}).Draw(t, "columns") {

@@ -5,7 +5,7 @@
 package trees
 
 //go:noescape
-func binValues(values *[128]float32, thresholds *[8][8]float32, bins *[256]byte)
+func binValues(values *[128]float32, thresholds *[64]float32, bins *[256]byte)
 
 //go:noescape
 func findLeaves(splits [][4]uint32, bins []byte, leaves *[128]byte)

@@ -13,9 +13,10 @@ DATA constants<>+20(SB)/4, $0x00000006
 DATA constants<>+24(SB)/4, $0x00000003
 DATA constants<>+28(SB)/4, $0x00000007
 DATA constants<>+32(SB)/4, $0x7f7f7f7f
-GLOBL constants<>(SB), RODATA|NOPTR, $36
+DATA constants<>+36(SB)/4, $0x00000001
+GLOBL constants<>(SB), RODATA|NOPTR, $40
 
-// func binValues(values *[128]float32, thresholds *[8][8]float32, bins *[256]byte)
+// func binValues(values *[128]float32, thresholds *[64]float32, bins *[256]byte)
 // Requires: AVX, AVX2
 TEXT ·binValues(SB), NOSPLIT, $0-24
 	MOVQ         values+0(FP), AX
@@ -26,205 +27,169 @@ TEXT ·binValues(SB), NOSPLIT, $0-24
 	MOVQ         $0x00000004, BX
 
 rows:
-	VPXOR        Y3, Y3, Y3
-	VPXOR        Y4, Y4, Y4
+	VPBROADCASTD constants<>+36(SB), Y3
 	VMOVUPS      (AX), Y2
-	VPBROADCASTD 224(CX), Y5
-	VCMPPS       $0x1d, Y5, Y2, Y5
-	VPSUBD       Y5, Y3, Y3
-	VPBROADCASTD 228(CX), Y5
-	VCMPPS       $0x1d, Y5, Y2, Y5
-	VPSUBD       Y5, Y3, Y3
-	VPBROADCASTD 232(CX), Y5
-	VCMPPS       $0x1d, Y5, Y2, Y5
-	VPSUBD       Y5, Y3, Y3
-	VPBROADCASTD 236(CX), Y5
-	VCMPPS       $0x1d, Y5, Y2, Y5
-	VPSUBD       Y5, Y3, Y3
-	VPBROADCASTD 240(CX), Y5
-	VCMPPS       $0x1d, Y5, Y2, Y5
-	VPSUBD       Y5, Y3, Y3
-	VPBROADCASTD 244(CX), Y5
-	VCMPPS       $0x1d, Y5, Y2, Y5
-	VPSUBD       Y5, Y3, Y3
-	VPBROADCASTD 248(CX), Y5
-	VCMPPS       $0x1d, Y5, Y2, Y5
-	VPSUBD       Y5, Y3, Y3
-	VPERMPS      (CX), Y3, Y5
-	VCMPPS       $0x1d, Y5, Y2, Y5
-	VPSUBD       Y5, Y4, Y4
-	VPERMPS      32(CX), Y3, Y5
-	VCMPPS       $0x1d, Y5, Y2, Y5
-	VPSUBD       Y5, Y4, Y4
-	VPERMPS      64(CX), Y3, Y5
-	VCMPPS       $0x1d, Y5, Y2, Y5
-	VPSUBD       Y5, Y4, Y4
-	VPERMPS      96(CX), Y3, Y5
-	VCMPPS       $0x1d, Y5, Y2, Y5
-	VPSUBD       Y5, Y4, Y4
-	VPERMPS      128(CX), Y3, Y5
-	VCMPPS       $0x1d, Y5, Y2, Y5
-	VPSUBD       Y5, Y4, Y4
-	VPERMPS      160(CX), Y3, Y5
-	VCMPPS       $0x1d, Y5, Y2, Y5
-	VPSUBD       Y5, Y4, Y4
-	VPERMPS      192(CX), Y3, Y5
-	VCMPPS       $0x1d, Y5, Y2, Y5
-	VPSUBD       Y5, Y4, Y4
-	VPSLLD       $0x03, Y3, Y3
-	VPADDD       Y4, Y3, Y3
+	VPBROADCASTD constants<>+36(SB), Y5
+	VMOVUPS      32(AX), Y4
+	VPBROADCASTD constants<>+36(SB), Y7
+	VMOVUPS      64(AX), Y6
+	VPBROADCASTD constants<>+36(SB), Y9
+	VMOVUPS      96(AX), Y8
+	VPERMPS      (CX), Y3, Y10
+	VCMPPS       $0x1d, Y10, Y2, Y10
+	VPADDD       Y3, Y3, Y3
+	VPSUBD       Y10, Y3, Y3
+	VPERMPS      (CX), Y5, Y10
+	VCMPPS       $0x1d, Y10, Y4, Y10
+	VPADDD       Y5, Y5, Y5
+	VPSUBD       Y10, Y5, Y5
+	VPERMPS      (CX), Y7, Y10
+	VCMPPS       $0x1d, Y10, Y6, Y10
+	VPADDD       Y7, Y7, Y7
+	VPSUBD       Y10, Y7, Y7
+	VPERMPS      (CX), Y9, Y10
+	VCMPPS       $0x1d, Y10, Y8, Y10
+	VPADDD       Y9, Y9, Y9
+	VPSUBD       Y10, Y9, Y9
+	VPERMPS      (CX), Y3, Y10
+	VCMPPS       $0x1d, Y10, Y2, Y10
+	VPADDD       Y3, Y3, Y3
+	VPSUBD       Y10, Y3, Y3
+	VPERMPS      (CX), Y5, Y10
+	VCMPPS       $0x1d, Y10, Y4, Y10
+	VPADDD       Y5, Y5, Y5
+	VPSUBD       Y10, Y5, Y5
+	VPERMPS      (CX), Y7, Y10
+	VCMPPS       $0x1d, Y10, Y6, Y10
+	VPADDD       Y7, Y7, Y7
+	VPSUBD       Y10, Y7, Y7
+	VPERMPS      (CX), Y9, Y10
+	VCMPPS       $0x1d, Y10, Y8, Y10
+	VPADDD       Y9, Y9, Y9
+	VPSUBD       Y10, Y9, Y9
+	VPERMPS      (CX), Y3, Y10
+	VCMPPS       $0x1d, Y10, Y2, Y10
+	VPADDD       Y3, Y3, Y3
+	VPSUBD       Y10, Y3, Y3
+	VPERMPS      (CX), Y5, Y10
+	VCMPPS       $0x1d, Y10, Y4, Y10
+	VPADDD       Y5, Y5, Y5
+	VPSUBD       Y10, Y5, Y5
+	VPERMPS      (CX), Y7, Y10
+	VCMPPS       $0x1d, Y10, Y6, Y10
+	VPADDD       Y7, Y7, Y7
+	VPSUBD       Y10, Y7, Y7
+	VPERMPS      (CX), Y9, Y10
+	VCMPPS       $0x1d, Y10, Y8, Y10
+	VPADDD       Y9, Y9, Y9
+	VPSUBD       Y10, Y9, Y9
+	VPERMPS      32(CX), Y3, Y10
+	VCMPPS       $0x1d, Y10, Y2, Y10
+	VPADDD       Y3, Y3, Y3
+	VPSUBD       Y10, Y3, Y3
+	VPERMPS      32(CX), Y5, Y10
+	VCMPPS       $0x1d, Y10, Y4, Y10
+	VPADDD       Y5, Y5, Y5
+	VPSUBD       Y10, Y5, Y5
+	VPERMPS      32(CX), Y7, Y10
+	VCMPPS       $0x1d, Y10, Y6, Y10
+	VPADDD       Y7, Y7, Y7
+	VPSUBD       Y10, Y7, Y7
+	VPERMPS      32(CX), Y9, Y10
+	VCMPPS       $0x1d, Y10, Y8, Y10
+	VPADDD       Y9, Y9, Y9
+	VPSUBD       Y10, Y9, Y9
+	VPERMPS      64(CX), Y3, Y11
+	VPERMPS      96(CX), Y3, Y12
+	VPSLLD       $0x1c, Y3, Y10
+	VBLENDVPS    Y10, Y12, Y11, Y10
+	VCMPPS       $0x1d, Y10, Y2, Y10
+	VPADDD       Y3, Y3, Y3
+	VPSUBD       Y10, Y3, Y3
+	VPERMPS      64(CX), Y5, Y11
+	VPERMPS      96(CX), Y5, Y12
+	VPSLLD       $0x1c, Y5, Y10
+	VBLENDVPS    Y10, Y12, Y11, Y10
+	VCMPPS       $0x1d, Y10, Y4, Y10
+	VPADDD       Y5, Y5, Y5
+	VPSUBD       Y10, Y5, Y5
+	VPERMPS      64(CX), Y7, Y11
+	VPERMPS      96(CX), Y7, Y12
+	VPSLLD       $0x1c, Y7, Y10
+	VBLENDVPS    Y10, Y12, Y11, Y10
+	VCMPPS       $0x1d, Y10, Y6, Y10
+	VPADDD       Y7, Y7, Y7
+	VPSUBD       Y10, Y7, Y7
+	VPERMPS      64(CX), Y9, Y11
+	VPERMPS      96(CX), Y9, Y12
+	VPSLLD       $0x1c, Y9, Y10
+	VBLENDVPS    Y10, Y12, Y11, Y10
+	VCMPPS       $0x1d, Y10, Y8, Y10
+	VPADDD       Y9, Y9, Y9
+	VPSUBD       Y10, Y9, Y9
+	VPERMPS      128(CX), Y3, Y10
+	VPERMPS      160(CX), Y3, Y12
+	VPSLLD       $0x1c, Y3, Y11
+	VBLENDVPS    Y11, Y12, Y10, Y11
+	VPERMPS      192(CX), Y3, Y10
+	VPERMPS      224(CX), Y3, Y13
+	VPSLLD       $0x1c, Y3, Y12
+	VBLENDVPS    Y12, Y13, Y10, Y12
+	VPSLLD       $0x1b, Y3, Y10
+	VBLENDVPS    Y10, Y12, Y11, Y10
+	VCMPPS       $0x1d, Y10, Y2, Y10
+	VPADDD       Y3, Y3, Y3
+	VPSUBD       Y10, Y3, Y3
+	VPERMPS      128(CX), Y5, Y10
+	VPERMPS      160(CX), Y5, Y12
+	VPSLLD       $0x1c, Y5, Y11
+	VBLENDVPS    Y11, Y12, Y10, Y11
+	VPERMPS      192(CX), Y5, Y10
+	VPERMPS      224(CX), Y5, Y13
+	VPSLLD       $0x1c, Y5, Y12
+	VBLENDVPS    Y12, Y13, Y10, Y12
+	VPSLLD       $0x1b, Y5, Y10
+	VBLENDVPS    Y10, Y12, Y11, Y10
+	VCMPPS       $0x1d, Y10, Y4, Y10
+	VPADDD       Y5, Y5, Y5
+	VPSUBD       Y10, Y5, Y5
+	VPERMPS      128(CX), Y7, Y10
+	VPERMPS      160(CX), Y7, Y12
+	VPSLLD       $0x1c, Y7, Y11
+	VBLENDVPS    Y11, Y12, Y10, Y11
+	VPERMPS      192(CX), Y7, Y10
+	VPERMPS      224(CX), Y7, Y13
+	VPSLLD       $0x1c, Y7, Y12
+	VBLENDVPS    Y12, Y13, Y10, Y12
+	VPSLLD       $0x1b, Y7, Y10
+	VBLENDVPS    Y10, Y12, Y11, Y10
+	VCMPPS       $0x1d, Y10, Y6, Y10
+	VPADDD       Y7, Y7, Y7
+	VPSUBD       Y10, Y7, Y7
+	VPERMPS      128(CX), Y9, Y10
+	VPERMPS      160(CX), Y9, Y12
+	VPSLLD       $0x1c, Y9, Y11
+	VBLENDVPS    Y11, Y12, Y10, Y11
+	VPERMPS      192(CX), Y9, Y10
+	VPERMPS      224(CX), Y9, Y13
+	VPSLLD       $0x1c, Y9, Y12
+	VBLENDVPS    Y12, Y13, Y10, Y12
+	VPSLLD       $0x1b, Y9, Y10
+	VBLENDVPS    Y10, Y12, Y11, Y10
+	VCMPPS       $0x1d, Y10, Y8, Y10
+	VPADDD       Y9, Y9, Y9
+	VPSUBD       Y10, Y9, Y9
 	VCMPPS       $0x03, Y2, Y2, Y2
 	VPOR         Y2, Y3, Y3
-	VPXOR        Y4, Y4, Y4
-	VPXOR        Y5, Y5, Y5
-	VMOVUPS      32(AX), Y2
-	VPBROADCASTD 224(CX), Y6
-	VCMPPS       $0x1d, Y6, Y2, Y6
-	VPSUBD       Y6, Y4, Y4
-	VPBROADCASTD 228(CX), Y6
-	VCMPPS       $0x1d, Y6, Y2, Y6
-	VPSUBD       Y6, Y4, Y4
-	VPBROADCASTD 232(CX), Y6
-	VCMPPS       $0x1d, Y6, Y2, Y6
-	VPSUBD       Y6, Y4, Y4
-	VPBROADCASTD 236(CX), Y6
-	VCMPPS       $0x1d, Y6, Y2, Y6
-	VPSUBD       Y6, Y4, Y4
-	VPBROADCASTD 240(CX), Y6
-	VCMPPS       $0x1d, Y6, Y2, Y6
-	VPSUBD       Y6, Y4, Y4
-	VPBROADCASTD 244(CX), Y6
-	VCMPPS       $0x1d, Y6, Y2, Y6
-	VPSUBD       Y6, Y4, Y4
-	VPBROADCASTD 248(CX), Y6
-	VCMPPS       $0x1d, Y6, Y2, Y6
-	VPSUBD       Y6, Y4, Y4
-	VPERMPS      (CX), Y4, Y6
-	VCMPPS       $0x1d, Y6, Y2, Y6
-	VPSUBD       Y6, Y5, Y5
-	VPERMPS      32(CX), Y4, Y6
-	VCMPPS       $0x1d, Y6, Y2, Y6
-	VPSUBD       Y6, Y5, Y5
-	VPERMPS      64(CX), Y4, Y6
-	VCMPPS       $0x1d, Y6, Y2, Y6
-	VPSUBD       Y6, Y5, Y5
-	VPERMPS      96(CX), Y4, Y6
-	VCMPPS       $0x1d, Y6, Y2, Y6
-	VPSUBD       Y6, Y5, Y5
-	VPERMPS      128(CX), Y4, Y6
-	VCMPPS       $0x1d, Y6, Y2, Y6
-	VPSUBD       Y6, Y5, Y5
-	VPERMPS      160(CX), Y4, Y6
-	VCMPPS       $0x1d, Y6, Y2, Y6
-	VPSUBD       Y6, Y5, Y5
-	VPERMPS      192(CX), Y4, Y6
-	VCMPPS       $0x1d, Y6, Y2, Y6
-	VPSUBD       Y6, Y5, Y5
-	VPSLLD       $0x03, Y4, Y4
-	VPADDD       Y5, Y4, Y4
-	VCMPPS       $0x03, Y2, Y2, Y2
-	VPOR         Y2, Y4, Y4
-	VPXOR        Y5, Y5, Y5
-	VPXOR        Y6, Y6, Y6
-	VMOVUPS      64(AX), Y2
-	VPBROADCASTD 224(CX), Y7
-	VCMPPS       $0x1d, Y7, Y2, Y7
-	VPSUBD       Y7, Y5, Y5
-	VPBROADCASTD 228(CX), Y7
-	VCMPPS       $0x1d, Y7, Y2, Y7
-	VPSUBD       Y7, Y5, Y5
-	VPBROADCASTD 232(CX), Y7
-	VCMPPS       $0x1d, Y7, Y2, Y7
-	VPSUBD       Y7, Y5, Y5
-	VPBROADCASTD 236(CX), Y7
-	VCMPPS       $0x1d, Y7, Y2, Y7
-	VPSUBD       Y7, Y5, Y5
-	VPBROADCASTD 240(CX), Y7
-	VCMPPS       $0x1d, Y7, Y2, Y7
-	VPSUBD       Y7, Y5, Y5
-	VPBROADCASTD 244(CX), Y7
-	VCMPPS       $0x1d, Y7, Y2, Y7
-	VPSUBD       Y7, Y5, Y5
-	VPBROADCASTD 248(CX), Y7
-	VCMPPS       $0x1d, Y7, Y2, Y7
-	VPSUBD       Y7, Y5, Y5
-	VPERMPS      (CX), Y5, Y7
-	VCMPPS       $0x1d, Y7, Y2, Y7
-	VPSUBD       Y7, Y6, Y6
-	VPERMPS      32(CX), Y5, Y7
-	VCMPPS       $0x1d, Y7, Y2, Y7
-	VPSUBD       Y7, Y6, Y6
-	VPERMPS      64(CX), Y5, Y7
-	VCMPPS       $0x1d, Y7, Y2, Y7
-	VPSUBD       Y7, Y6, Y6
-	VPERMPS      96(CX), Y5, Y7
-	VCMPPS       $0x1d, Y7, Y2, Y7
-	VPSUBD       Y7, Y6, Y6
-	VPERMPS      128(CX), Y5, Y7
-	VCMPPS       $0x1d, Y7, Y2, Y7
-	VPSUBD       Y7, Y6, Y6
-	VPERMPS      160(CX), Y5, Y7
-	VCMPPS       $0x1d, Y7, Y2, Y7
-	VPSUBD       Y7, Y6, Y6
-	VPERMPS      192(CX), Y5, Y7
-	VCMPPS       $0x1d, Y7, Y2, Y7
-	VPSUBD       Y7, Y6, Y6
-	VPSLLD       $0x03, Y5, Y5
-	VPADDD       Y6, Y5, Y5
-	VCMPPS       $0x03, Y2, Y2, Y2
-	VPOR         Y2, Y5, Y5
-	VPXOR        Y6, Y6, Y6
-	VPXOR        Y7, Y7, Y7
-	VMOVUPS      96(AX), Y2
-	VPBROADCASTD 224(CX), Y8
-	VCMPPS       $0x1d, Y8, Y2, Y8
-	VPSUBD       Y8, Y6, Y6
-	VPBROADCASTD 228(CX), Y8
-	VCMPPS       $0x1d, Y8, Y2, Y8
-	VPSUBD       Y8, Y6, Y6
-	VPBROADCASTD 232(CX), Y8
-	VCMPPS       $0x1d, Y8, Y2, Y8
-	VPSUBD       Y8, Y6, Y6
-	VPBROADCASTD 236(CX), Y8
-	VCMPPS       $0x1d, Y8, Y2, Y8
-	VPSUBD       Y8, Y6, Y6
-	VPBROADCASTD 240(CX), Y8
-	VCMPPS       $0x1d, Y8, Y2, Y8
-	VPSUBD       Y8, Y6, Y6
-	VPBROADCASTD 244(CX), Y8
-	VCMPPS       $0x1d, Y8, Y2, Y8
-	VPSUBD       Y8, Y6, Y6
-	VPBROADCASTD 248(CX), Y8
-	VCMPPS       $0x1d, Y8, Y2, Y8
-	VPSUBD       Y8, Y6, Y6
-	VPERMPS      (CX), Y6, Y8
-	VCMPPS       $0x1d, Y8, Y2, Y8
-	VPSUBD       Y8, Y7, Y7
-	VPERMPS      32(CX), Y6, Y8
-	VCMPPS       $0x1d, Y8, Y2, Y8
-	VPSUBD       Y8, Y7, Y7
-	VPERMPS      64(CX), Y6, Y8
-	VCMPPS       $0x1d, Y8, Y2, Y8
-	VPSUBD       Y8, Y7, Y7
-	VPERMPS      96(CX), Y6, Y8
-	VCMPPS       $0x1d, Y8, Y2, Y8
-	VPSUBD       Y8, Y7, Y7
-	VPERMPS      128(CX), Y6, Y8
-	VCMPPS       $0x1d, Y8, Y2, Y8
-	VPSUBD       Y8, Y7, Y7
-	VPERMPS      160(CX), Y6, Y8
-	VCMPPS       $0x1d, Y8, Y2, Y8
-	VPSUBD       Y8, Y7, Y7
-	VPERMPS      192(CX), Y6, Y8
-	VCMPPS       $0x1d, Y8, Y2, Y8
-	VPSUBD       Y8, Y7, Y7
-	VPSLLD       $0x03, Y6, Y6
-	VPADDD       Y7, Y6, Y6
-	VCMPPS       $0x03, Y2, Y2, Y2
-	VPOR         Y2, Y6, Y6
-	VPACKSSDW    Y4, Y3, Y3
-	VPACKSSDW    Y6, Y5, Y5
-	VPACKSSWB    Y5, Y3, Y3
+	VCMPPS       $0x03, Y4, Y4, Y4
+	VPOR         Y4, Y5, Y5
+	VCMPPS       $0x03, Y6, Y6, Y6
+	VPOR         Y6, Y7, Y7
+	VCMPPS       $0x03, Y8, Y8, Y8
+	VPOR         Y8, Y9, Y9
+	VPACKSSDW    Y5, Y3, Y3
+	VPACKSSDW    Y9, Y7, Y7
+	VPACKSSWB    Y7, Y3, Y3
 	VPERMD       Y3, Y0, Y3
 	VMOVDQU      Y3, (DX)
 	VPAND        Y1, Y3, Y3

@@ -5,6 +5,7 @@ package trees
 import (
 	"maps"
 	"math"
+	"math/bits"
 	"slices"
 
 	"github.com/volley-inference/volley/internal/transpose"
@@ -16,8 +17,8 @@ import (
 const (
 	// maxLeaves is what a byte can number. Larger and categorical trees are walked.
 	maxLeaves = 256
-	// thresholdsPerColumn is what two rounds of seven comparisons can tell apart.
-	thresholdsPerColumn = 63
+	// thresholdsPerColumn is what a binary search of six steps covers.
+	thresholdsPerColumn, firstBin = 63, 64
 	// minVectorRows is where a whole block costs less than walking its rows.
 	minVectorRows = 20
 	// lanes is the floats in a vector.
@@ -28,8 +29,9 @@ const (
 // with missing values at -1, and then one with them at 127.
 type binColumn struct {
 	feature int
-	// thresholds has the i-th of each group of eight in row i.
-	thresholds [8][8]float32
+	// thresholds is a search tree from index 1 on, with the children of i at 2i and
+	// 2i+1. A value's bin is the index, from 64 on, at which it leaves the tree.
+	thresholds [thresholdsPerColumn + 1]float32
 }
 
 // byteSplit is where its bins start in the block, and three bytes, each written
@@ -89,9 +91,10 @@ func (v *vectorLayout[T]) addColumns(feature int) {
 	v.thresholds[feature], v.firstColumn[feature] = slices.Compact(v.thresholds[feature]), len(v.columns)
 	for some := range slices.Chunk(v.thresholds[feature], thresholdsPerColumn) {
 		c := binColumn{feature: feature}
-		for i := range thresholdsPerColumn {
-			if c.thresholds[i%8][i/8] = float32(math.NaN()); i < len(some) {
-				c.thresholds[i%8][i/8] = some[i]
+		for node := 1; node <= thresholdsPerColumn; node++ {
+			rank := (2*node+1)<<(6-bits.Len(uint(node))) - firstBin - 1
+			if c.thresholds[node] = float32(math.NaN()); rank < len(some) {
+				c.thresholds[node] = some[rank]
 			}
 		}
 		v.columns = append(v.columns, c)
@@ -110,7 +113,7 @@ func (v *vectorLayout[T]) addNode(t *vectorTree, nodes []Node, at int) {
 	if !node.MissingLeft {
 		start += blockRows
 	}
-	t.splits = append(t.splits, byteSplit{uint32(start), fourTimes(rank%thresholdsPerColumn + 1), fourTimes(len(v.leaves) - t.firstLeaf)})
+	t.splits = append(t.splits, byteSplit{uint32(start), fourTimes(firstBin + rank%thresholdsPerColumn + 1), fourTimes(len(v.leaves) - t.firstLeaf)})
 	v.addNode(t, nodes, node.Left)
 	t.splits[own][3] = fourTimes(len(v.leaves) - t.firstLeaf)
 	v.addNode(t, nodes, node.Right)

@@ -3,14 +3,16 @@
 package main
 
 import (
+	"math/bits"
+
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
 )
 
 const (
-	blockRows   = 128
-	vectorBytes = 32
+	blockRows          = 128
+	vectorBytes, lanes = 32, 8
 	// Predicates of VCMPPS. The first is false for NaN.
 	atLeast, unordered = 0x1d, 0x03
 )
@@ -36,39 +38,53 @@ func zero() reg.VecVirtual {
 	return v
 }
 
-// countIfAtLeast subtracts the comparison, which is -1 where it holds.
-func countIfAtLeast(count, values, thresholds reg.VecVirtual) {
-	VCMPPS(Imm(atLeast), thresholds, values, thresholds)
-	VPSUBD(thresholds, count, count)
+// lookUp picks each node's threshold from the count that its level has.
+func lookUp(thresholds Mem, count int, nodes reg.VecVirtual) reg.VecVirtual {
+	picked := YMM()
+	if count <= lanes {
+		VPERMPS(thresholds, nodes, picked)
+		return picked
+	}
+	half := count / 2
+	lower, upper := lookUp(thresholds, half, nodes), lookUp(thresholds.Offset(4*half), half, nodes)
+	// The bit that tells the halves apart moves to the sign, which a blend goes by.
+	VPSLLD(Imm(uint64(bits.LeadingZeros32(uint32(half)))), nodes, picked)
+	VBLENDVPS(picked, upper, lower, picked)
+	return picked
 }
 
-// binEight finds the group of eight bins, and then the bin within it. NaN gives -1.
-func binEight(from, thresholds Mem) reg.VecVirtual {
-	values, group, within := YMM(), zero(), zero()
-	VMOVUPS(from, values)
-	for g := range 7 {
-		countIfAtLeast(group, values, broadcast(thresholds.Offset(7*vectorBytes+4*g)))
+// search bins 32 values, and gives -1 for NaN. The vectors take each step in
+// turn, so that the processor can overlap them.
+func search(from, thresholds, root Mem) (nodes [4]reg.VecVirtual) {
+	var values [4]reg.VecVirtual
+	for i := range nodes {
+		values[i], nodes[i] = YMM(), broadcast(root)
+		VMOVUPS(from.Offset(i*vectorBytes), values[i])
 	}
-	for i := range 7 {
-		own := YMM()
-		VPERMPS(thresholds.Offset(i*vectorBytes), group, own)
-		countIfAtLeast(within, values, own)
+	for count := 1; count < 64; count *= 2 {
+		for i, node := range nodes {
+			right := lookUp(thresholds.Offset(count/lanes*vectorBytes), count, node)
+			// A comparison is -1 where it holds.
+			VCMPPS(Imm(atLeast), right, values[i], right)
+			VPADDD(node, node, node)
+			VPSUBD(right, node, node)
+		}
 	}
-	VPSLLD(Imm(3), group, group)
-	VPADDD(within, group, group)
-	VCMPPS(Imm(unordered), values, values, values)
-	VPOR(values, group, group)
-	return group
+	for i, node := range nodes {
+		VCMPPS(Imm(unordered), values[i], values[i], values[i])
+		VPOR(values[i], node, node)
+	}
+	return nodes
 }
 
 func binValues() {
 	constants := GLOBL("constants", RODATA|NOPTR)
 	// Packing works within each half of a vector, and this puts the rows back in order.
-	for i, from := range []uint32{0, 4, 1, 5, 2, 6, 3, 7, 0x7f7f7f7f} {
+	for i, from := range []uint32{0, 4, 1, 5, 2, 6, 3, 7, 0x7f7f7f7f, 1} {
 		DATA(4*i, U32(from))
 	}
 
-	TEXT("binValues", NOSPLIT, "func(values *[128]float32, thresholds *[8][8]float32, bins *[256]byte)")
+	TEXT("binValues", NOSPLIT, "func(values *[128]float32, thresholds *[64]float32, bins *[256]byte)")
 	Pragma("noescape")
 	values, thresholds, bins := pointer("values"), pointer("thresholds"), pointer("bins")
 	order, lowBits, left := YMM(), broadcast(constants.Offset(vectorBytes)), GP64()
@@ -76,10 +92,7 @@ func binValues() {
 	MOVQ(U32(blockRows/vectorBytes), left)
 
 	Label("rows")
-	var parts [4]reg.VecVirtual
-	for i := range parts {
-		parts[i] = binEight(values.Offset(i*vectorBytes), thresholds)
-	}
+	parts := search(values, thresholds, constants.Offset(vectorBytes+4))
 	packed := parts[0]
 	VPACKSSDW(parts[1], parts[0], packed)
 	VPACKSSDW(parts[3], parts[2], parts[2])
