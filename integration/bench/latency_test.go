@@ -3,6 +3,7 @@
 package bench
 
 import (
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -33,8 +34,8 @@ func (l load) offer(b *testing.B, c consumer, perSecond float64) (latencies []fl
 		for _, msg := range js.All(out) {
 			meta, _ := msg.Metadata()
 			_, source, _ := strings.Cut(msg.Headers().Get("Volley-Source"), ":")
-			// The first second warms the processes up.
-			if sequence, _ := strconv.Atoi(source); float64(sequence) > perSecond {
+			// The first messages warm the processes up.
+			if sequence, _ := strconv.Atoi(source); sequence > l.count/6 {
 				latencies = append(latencies, meta.Timestamp.Sub(due(sequence-1)).Seconds()*1000)
 			}
 		}
@@ -46,7 +47,9 @@ func (l load) offer(b *testing.B, c consumer, perSecond float64) (latencies []fl
 func BenchmarkLatency(b *testing.B) {
 	const maxDelay = 1
 	l := oneRow(b, "one-row.bin", 100_000)
-	bare, half := relay(b, l.resultBytes(b, trees20(b)), 1000), l.drain(b, trees20(b)).rowsPerSecond/2
+	// Full load is what gets through when all is sent at once, as sending costs the broker too.
+	flood := l.offer(b, trees20(b), math.Inf(1))
+	bare, half := relay(b, l.resultBytes(b, trees20(b)), 1000), float64(l.count)/(slices.Max(flood)/1000)/2
 	l.count = int(6 * half)
 	p99 := func(name string, l load, c consumer) side {
 		return side{name, func() float64 {

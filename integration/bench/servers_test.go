@@ -20,7 +20,7 @@ import (
 	"github.com/volley-inference/volley/model"
 )
 
-// waiter is a model on MLServer that takes 10 ms for a call, in so many slots.
+// waiter is a model on MLServer with one slot of 10 ms, or sixteen of 50 ms.
 func waiter(b *testing.B, slots int) string {
 	return fmt.Sprintf("grpc://%s/waiter%d", rig.MLServer(b, "mlserver").GRPC, slots)
 }
@@ -79,9 +79,9 @@ func besideHandSet(b *testing.B, slots, calls int, choices ...string) {
 
 func BenchmarkOneSlot(b *testing.B) { besideHandSet(b, 1, 500, "1", "2", "8") }
 
-func BenchmarkSixteenSlots(b *testing.B) { besideHandSet(b, 16, 12000, "16", "24", "32", "64") }
+func BenchmarkSixteenSlots(b *testing.B) { besideHandSet(b, 16, 9000, "16", "24", "48") }
 
 func BenchmarkFourWorkers(b *testing.B) {
 	w := worker("--model", waiter(b, 16), "--concurrency", "1")
-	takeTurns(b, "rows/s", vectors(b, 256, 500).side(b, "one", w), vectors(b, 256, 2000).side(b, "four", w, w, w, w)).ratio(b, "four", "one")
+	takeTurns(b, "rows/s", vectors(b, 256, 150).side(b, "one", w), vectors(b, 256, 600).side(b, "four", w, w, w, w)).ratio(b, "four", "one")
 }

@@ -41,7 +41,7 @@ class ReturnsNone(MLModel):
 
 
 class Waiter(MLModel):
-    """Sums each row, after 10 ms in one of its slots."""
+    """Sums each row, after a wait in one of its slots."""
 
     async def load(self):
         self.slots = asyncio.Semaphore(self.settings.parameters.extra["slots"])
@@ -50,5 +50,5 @@ class Waiter(MLModel):
     async def predict(self, request):
         x = NumpyRequestCodec.decode_request(request)
         async with self.slots:
-            await asyncio.sleep(0.01)
+            await asyncio.sleep(self.settings.parameters.extra["seconds"])
         return InferenceResponse(model_name=self.name, outputs=[NumpyCodec.encode_output("y", x.sum(axis=1))])

@@ -56,8 +56,10 @@ shutil.copytree(Path(__file__).parents[2] / "deploy/model", root / "bills")
 add("reporter", "mlserver_models.Reporter")
 add("doubler", "mlserver_models.Doubler")
 add("returns_none", "mlserver_models.ReturnsNone")
-for slots in [1, 16]:
+# With sixteen slots of 10 ms, the limit would be MLServer's one processor, and not the slots.
+for slots, seconds in [(1, 0.01), (16, 0.05)]:
     inputs = [{"name": "x", "datatype": "FP32", "shape": [-1, 30]}]
-    add(f"waiter{slots}", "mlserver_models.Waiter", inputs=inputs, parameters={"extra": {"slots": slots}})
+    extra = {"slots": slots, "seconds": seconds}
+    add(f"waiter{slots}", "mlserver_models.Waiter", inputs=inputs, parameters={"extra": extra})
 if importlib.util.find_spec("mlserver_sklearn"):
     add_trained()
