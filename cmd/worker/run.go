@@ -87,6 +87,7 @@ func run(ctx context.Context, setups []setup) error {
 		}
 	}
 	process.limitMemory()
+	go process.spaceCollections(ctx)
 	b, err := process.connectOrStart(process.Embedded)
 	if err != nil {
 		return err

@@ -7,8 +7,6 @@ import (
 	"log/slog"
 	"maps"
 	"os"
-	"runtime"
-	"runtime/debug"
 	"slices"
 	"time"
 
@@ -138,18 +136,4 @@ func (s *setup) attach(ctx context.Context, b *broker.Broker) error {
 func (s setup) readOptions() tables.ReadOptions {
 	decimal := map[string]string{"point": cells.Point, "comma": cells.Comma}[s.Decimal]
 	return tables.ReadOptions{Encoding: s.Encoding, Decimal: decimal, Log: s.log}
-}
-
-// limitMemory tells the collector of --memory, on top of what is loaded by now.
-func (s setup) limitMemory() {
-	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(int64(s.Pipeline.Memory) + liveHeap())
-	}
-}
-
-func liveHeap() int64 {
-	runtime.GC()
-	var stats runtime.MemStats
-	runtime.ReadMemStats(&stats)
-	return int64(stats.HeapAlloc)
 }
