@@ -134,16 +134,41 @@ func TestVectorsScoreAsThePortablePathDoes(t *testing.T) {
 	testkit.Property(t, func(t *rapid.T) {
 		random, features := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0)), rapid.IntRange(1, 30).Draw(t, "features")
 		var trees []Tree
-		for i, leaves := range rapid.SliceOfN(rapid.SampledFrom([]int{1, 2, 31, 64, 128, 129, 255, 256, 257}), 1, 6).Draw(t, "leaves") {
+		for i, leaves := range rapid.SliceOfN(rapid.SampledFrom([]int{1, 2, 31, 33, 64, 65, 128, 129, 255, 256, 257}), 1, 6).Draw(t, "leaves") {
 			trees = append(trees, Tree{Output: i % 2, Nodes: grow(random, features, leaves, random.IntN(2) == 0, random.IntN(5) == 0)})
 		}
-		forest, err := New(features, []float64{0.5, -1}, trees)
-		testkit.Must(t, err)
 		rows := randomRows(random, features*rapid.IntRange(minVectorRows, 3*blockRows).Draw(t, "rows"))
-		got := forest.Predict(rows)
-		forest.vectors = nil
-		testkit.Equal(t, "sums", got, forest.Predict(rows))
+		wantAllPathsAlike[float32](t, features, trees, rows)
+		wantAllPathsAlike[float64](t, features, trees, rows)
 	})
+}
+
+func wantAllPathsAlike[T Sum](t *rapid.T, features int, trees []Tree, rows []float32) {
+	forest, err := New(features, []T{0.5, -1}, trees)
+	testkit.Must(t, err)
+	widest := forest.Predict(rows)
+	forest.vectors.wide = false
+	testkit.Equal(t, "sums with AVX2", forest.Predict(rows), widest)
+	forest.vectors = nil
+	testkit.Equal(t, "portable sums", forest.Predict(rows), widest)
+}
+
+func TestSigmoidIsAsGoodAsFloat32(t *testing.T) {
+	sums := append([]float32{float32(math.NaN()), -1e30}, awkward...)
+	for x := -110.0; x < 110; x += 0.00731 {
+		sums = append(sums, float32(x))
+	}
+	got := slices.Clone(sums)
+	Sigmoid(got)
+	for i, sum := range sums {
+		want := 1 / (1 + math.Exp(-float64(sum)))
+		if math.Abs(float64(got[i])-want) > 2.5e-7*want+1e-38 || isNaN(got[i]) != isNaN(sum) {
+			t.Fatalf("the sigmoid of %v is %v, not %v", sum, want, got[i])
+		}
+		if Sigmoid(sums[i : i+1]); math.Float32bits(sums[i]) != math.Float32bits(got[i]) {
+			t.Fatalf("%v gives %v alone, and %v in a batch", sum, sums[i], got[i])
+		}
+	}
 }
 
 func BenchmarkPredict(b *testing.B) {

@@ -9,3 +9,12 @@ func binValues(values *[128]float32, thresholds *[64]float32, bins *[256]byte)
 
 //go:noescape
 func findLeaves(splits [][4]uint32, bins []byte, leaves *[128]byte)
+
+//go:noescape
+func binValuesWide(values *[128]float32, thresholds *[64]float32, bins *[256]byte)
+
+//go:noescape
+func addLeavesWide(sums *[128]float32, leaves *[64]float32, found *[128]byte)
+
+//go:noescape
+func sigmoids(values *float32, vectors int)

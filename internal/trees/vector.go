@@ -23,6 +23,8 @@ const (
 	minVectorRows = 20
 	// lanes is the floats in a vector.
 	lanes = 8
+	// wideLeaves is how many AVX-512 can hold in its registers.
+	wideLeaves = 64
 )
 
 // binColumn is some of one feature's thresholds. In a block it has a row of bins
@@ -50,6 +52,8 @@ type vectorLayout[T Sum] struct {
 	trees   []*vectorTree
 	// leaves ends in padding, so that any byte is a safe index from a firstLeaf.
 	leaves []T
+	// wide says that AVX-512 may be used.
+	wide bool
 
 	firstColumn map[int]int
 	thresholds  map[int][]float32
@@ -61,7 +65,7 @@ func fitsVectors(t Tree, order []int) bool {
 
 // newVectorLayout takes sound trees, and the nodes that each one reaches.
 func newVectorLayout[T Sum](trees []Tree, orders [][]int) *vectorLayout[T] {
-	v := &vectorLayout[T]{trees: make([]*vectorTree, len(trees)), firstColumn: map[int]int{}, thresholds: map[int][]float32{}}
+	v := &vectorLayout[T]{wide: hasWideVectors, trees: make([]*vectorTree, len(trees)), firstColumn: map[int]int{}, thresholds: map[int][]float32{}}
 	for i, t := range trees {
 		if !fitsVectors(t, orders[i]) {
 			continue
@@ -129,7 +133,12 @@ func (v *vectorLayout[T]) load(bins []byte, rows []float32, features int) {
 			first = max(0, min(c.feature, features-lanes))
 			transpose.Copy(values[:], blockRows, rows[first:], features, len(rows)/features, min(lanes, features))
 		}
-		binValues((*[blockRows]float32)(values[(c.feature-first)*blockRows:]), &c.thresholds, (*[2 * blockRows]byte)(bins[2*blockRows*i:]))
+		column, out := (*[blockRows]float32)(values[(c.feature-first)*blockRows:]), (*[2 * blockRows]byte)(bins[2*blockRows*i:])
+		if v.wide {
+			binValuesWide(column, &c.thresholds, out)
+		} else {
+			binValues(column, &c.thresholds, out)
+		}
 	}
 }
 
@@ -137,6 +146,10 @@ func (v *vectorLayout[T]) add(t *vectorTree, bins []byte, sums *[blockRows]T) {
 	var found [blockRows]byte
 	findLeaves(t.splits, bins, &found)
 	leaves := (*[maxLeaves]T)(v.leaves[t.firstLeaf:])
+	if floats, ok := any(leaves).(*[maxLeaves]float32); ok && v.wide && len(t.splits) < wideLeaves {
+		addLeavesWide(any(sums).(*[blockRows]float32), (*[wideLeaves]float32)(floats[:]), &found)
+		return
+	}
 	for row := 0; row < blockRows-3; row += 4 {
 		sums[row] += leaves[found[row]]
 		sums[row+1] += leaves[found[row+1]]

@@ -4,4 +4,4 @@ package trees
 
 import "golang.org/x/sys/cpu"
 
-var hasVectors = cpu.X86.HasAVX2
+var hasVectors, hasWideVectors = cpu.X86.HasAVX2, cpu.X86.HasAVX512F

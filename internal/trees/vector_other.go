@@ -2,8 +2,16 @@
 
 package trees
 
-const hasVectors = false
+const hasVectors, hasWideVectors = false, false
 
 func binValues(*[blockRows]float32, *[64]float32, *[2 * blockRows]byte) { panic("no vector path") }
 
 func findLeaves([]byteSplit, []byte, *[blockRows]byte) { panic("no vector path") }
+
+func binValuesWide(*[blockRows]float32, *[64]float32, *[2 * blockRows]byte) { panic("no vector path") }
+
+func addLeavesWide(*[blockRows]float32, *[wideLeaves]float32, *[blockRows]byte) {
+	panic("no vector path")
+}
+
+func sigmoids(*float32, int) { panic("no vector path") }

@@ -1,4 +1,4 @@
-// This program writes the AVX2 kernels of package trees. vector.go there
+// This program writes the kernels of package trees. vector.go there
 // describes the data that they work on.
 package main
 
@@ -21,6 +21,9 @@ func main() {
 	ConstraintExpr("!purego")
 	binValues()
 	findLeaves()
+	binValuesWide()
+	addLeavesWide()
+	sigmoids()
 	Generate()
 }
 

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/volley-inference/volley/internal/trees"
 )
 
 // objective says how the sums of leaves relate to predictions.
@@ -20,7 +22,7 @@ type objective struct {
 }
 
 var (
-	logistic  = objective{toMargin: logit, transform: each(sigmoid)}
+	logistic  = objective{toMargin: logit, transform: func(sums []float32, _ int) { trees.Sigmoid(sums) }}
 	logLinear = objective{toMargin: logarithm, transform: each(exp)}
 )
 
@@ -102,8 +104,6 @@ func byRow(apply func(row []float32)) func([]float32, int) {
 func exp(x float32) float32 { return float32(math.Exp(float64(x))) }
 
 func logarithm(x float32) float32 { return float32(math.Log(float64(x))) }
-
-func sigmoid(x float32) float32 { return 1 / (1 + exp(-x)) }
 
 // logit keeps clear of 0 and 1 by the same distance as XGBoost.
 func logit(p float32) float32 {
