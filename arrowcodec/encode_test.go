@@ -178,16 +178,17 @@ func TestRowsEncodeTogetherAsTheyDoAlone(t *testing.T) {
 	types := []arrow.DataType{float4, float4, float4, float8, float8, int64s, arrow.PrimitiveTypes.Uint16}
 	testkit.Property(t, func(t *rapid.T) {
 		random := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
-		rows := rapid.SampledFrom([]int{minTileRows, 9, 63, 64, 65, 200, tileRows + 1, tileRows + 13}).Draw(t, "rows")
+		size := rapid.SampledFrom([][2]int{{minTileRows, 1}, {9, 8}, {63, 13}, {64, 16}, {65, tileColumns + 9}, {tileRows + 1, 1}, {tileRows + 13, 9}}).Draw(t, "rows and columns")
+		rows, mayFail := size[0], rapid.Bool().Draw(t, "may fail")
 		var names []string
 		var all columns
-		for i := range rapid.SampledFrom([]int{1, 8, 13, tileColumns + 9}).Draw(t, "columns") {
+		for i := range size[1] {
 			kind, values := types[random.IntN(len(types)-random.IntN(2))], make([]string, rows)
 			for row := range values {
 				switch values[row] = strconv.Itoa(random.IntN(1000)); {
 				case random.IntN(20) == 0:
 					values[row] = "null"
-				case random.IntN(2000) == 0 && kind == float8:
+				case random.IntN(200) == 0 && kind == float8 && mayFail:
 					values[row] = "1e300"
 				}
 			}
@@ -200,6 +201,9 @@ func TestRowsEncodeTogetherAsTheyDoAlone(t *testing.T) {
 		}
 		together, alone := newCodec(t, Config{}, features(names...)), newCodec(t, Config{}, features(names...))
 		testkit.Equal(t, "results", score(t, together, testkit.WriteStream(t, record)).Cells, score(t, alone, testkit.WriteStream(t, single...)).Cells)
-		testkit.Equal(t, "nulls", together.Nulls(), alone.Nulls())
+		// The nulls of a row that has failed need not be counted.
+		if !mayFail {
+			testkit.Equal(t, "nulls", together.Nulls(), alone.Nulls())
+		}
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 
@@ -40,6 +41,19 @@ func TestTakeGivesTheChosenRows(t *testing.T) {
 		taken, err := parse(t, payload).Take(ranges, testLimits.Bytes)
 		testkit.Must(t, err)
 		wantRows(t, libraryRows(t, AppendStream(nil, parse(t, AppendStream(nil, taken)))), want)
+	})
+}
+
+func TestConcatKeepsTheRowsOfAllBatches(t *testing.T) {
+	testkit.Property(t, func(t *rapid.T) {
+		payload, rows := drawStream(t)
+		stream := parse(t, payload)
+		if slices.ContainsFunc(stream.Schema.Fields, func(f *Field) bool { return strings.Contains(f.Type(), "dictionary") }) {
+			t.Skip("Concat does not merge dictionaries")
+		}
+		batch, err := Concat(stream.Batches, stream.Schema.Fields)
+		testkit.Must(t, err)
+		wantRows(t, libraryRows(t, AppendStream(nil, &Stream{Schema: stream.Schema, Batches: []Batch{batch}})), rows)
 	})
 }
 

@@ -37,6 +37,20 @@ func Convert(batch Batch, fields []*Field) (_ Batch, err error) {
 	return newGatherer().take(batch, fields, []Range{{0, batch.Rows}}), nil
 }
 
+// Concat copies batches of the same fields, which hold no dictionary, into one.
+func Concat(batches []Batch, fields []*Field) (out Batch, err error) {
+	defer catch(&err)
+	g, spans := newGatherer(), make([]span, len(batches))
+	for c, field := range fields {
+		for i, batch := range batches {
+			spans[i] = span{&batch.Columns[c], 0, batch.Rows}
+		}
+		out.Columns = append(out.Columns, g.gather(field, spans))
+		out.Rows = out.Columns[c].Len
+	}
+	return out, nil
+}
+
 // Repeat copies rows in any order and number. It fails if the copy would pass maxBytes.
 func (b Batch) Repeat(ranges []Range, maxBytes int) (_ Batch, err error) {
 	defer catch(&err)

@@ -26,6 +26,7 @@ import (
 )
 
 const (
+	minWriteRows  = 256
 	maxRollSize   = 1 << 30
 	maxGroupBytes = 16 << 20
 	maxOpenFiles  = 8
@@ -77,7 +78,10 @@ type file struct {
 	data       bytes.Buffer
 	writer     *tables.Writer
 	groupBytes int
-	done       []func(error)
+	// waiting gathers small results, as each write to the library has a high cost of its own.
+	waiting     []arrowipc.Batch
+	waitingRows int
+	done        []func(error)
 }
 
 func (s *store) Store(ctx context.Context, entries []*spool.Entry, flush bool) {
@@ -128,18 +132,27 @@ func (f *file) add(e *spool.Entry, groupBytes int) (err error) {
 		if batch, err = tables.Conform(e.Fields, batch, f.writer.Fields); err != nil {
 			return err
 		}
-		if err := f.writer.Write(batch); err != nil {
-			return err
-		}
+		f.waiting, f.waitingRows = append(f.waiting, batch), f.waitingRows+batch.Rows
 		for i := range batch.Columns {
 			f.groupBytes += batch.Columns[i].Size()
 		}
 	}
-	if f.groupBytes >= groupBytes {
+	if f.waitingRows < minWriteRows && f.groupBytes < groupBytes {
+		return nil
+	}
+	if err = f.write(); err == nil && f.groupBytes >= groupBytes {
 		f.groupBytes = 0
 		_, err = f.writer.Checkpoint()
 	}
 	return err
+}
+
+func (f *file) write() error {
+	batch, err := arrowipc.Concat(f.waiting, f.writer.Fields)
+	if f.waiting, f.waitingRows = nil, 0; err != nil {
+		return err
+	}
+	return f.writer.Write(batch)
 }
 
 func (f *file) finish(err error) {
@@ -159,7 +172,7 @@ func (s *store) isFull() bool {
 func (s *store) roll(ctx context.Context) {
 	for key, f := range s.files {
 		name := fmt.Sprintf("%s/%s-%s.parquet", strings.TrimSuffix(s.Folder, "/"), time.Now().UTC().Format("20060102T150405.000Z"), nuid.Next())
-		err := f.writer.Close()
+		err := errors.Join(f.write(), f.writer.Close())
 		if err == nil && !s.spool.Persist(ctx, func() error { return publish(ctx, name, f.data.Bytes()) }) {
 			return
 		}
