@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs the real programs that the tests and benchmarks run against, each in
 # a folder of its own below VOLLEY_TOOLS (default .tools). Needs Go, Python 3.11
-# with its shared library, and for the last three tools below, micromamba or apt.
+# with its shared library, and for the last four tools below, micromamba or apt.
 #
 # Usage: integration/install.sh [TOOL...]
 set -euo pipefail
@@ -17,8 +17,6 @@ python_env() {
 install_python() { python_env python; }
 
 install_nats() { go build -o "$tools/bin/nats-server" github.com/nats-io/nats-server/v2; }
-
-install_lint() { GOBIN=$tools/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0; }
 
 install_mlserver() {
   python_env mlserver
@@ -45,6 +43,8 @@ install_minilm() {
 install_nats_oldest() { GOBIN=$tools/nats-oldest go install github.com/nats-io/nats-server/v2@v2.10.29; }
 
 conda_env() { micromamba create --quiet --yes --prefix "$tools/$1" --channel conda-forge "${@:2}" >/dev/null; }
+
+install_lint() { conda_env lint golangci-lint=2.12.2; }
 
 install_s3() { conda_env s3 seaweedfs; }
 
