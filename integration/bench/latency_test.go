@@ -3,7 +3,6 @@
 package bench
 
 import (
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -44,12 +43,24 @@ func (l load) offer(b *testing.B, c consumer, perSecond float64) (latencies []fl
 	return latencies
 }
 
+// fullLoad is the messages a second that get through while they are being sent, which costs the broker too.
+func (l load) fullLoad(b *testing.B, c consumer) (perSecond float64) {
+	withBroker(b, func(js natstest.Client) {
+		p := rig.Start(b, c(js.URL))
+		defer p.Kill()
+		p.Await(b, `"scoring"`)
+		began := time.Now()
+		l.store(js)
+		js.AwaitAcks("bench")
+		perSecond = float64(l.count) / time.Since(began).Seconds()
+	})
+	return perSecond
+}
+
 func BenchmarkLatency(b *testing.B) {
 	const maxDelay = 1
 	l := oneRow(b, "one-row.bin", 100_000)
-	// Full load is what gets through when all is sent at once, as sending costs the broker too.
-	flood := l.offer(b, trees20(b), math.Inf(1))
-	bare, half := relay(b, l.resultBytes(b, trees20(b)), 1000), float64(l.count)/(slices.Max(flood)/1000)/2
+	bare, half := relay(b, l.resultBytes(b, trees20(b)), 1000), l.fullLoad(b, trees20(b))/2
 	l.count = int(6 * half)
 	p99 := func(name string, l load, c consumer) side {
 		return side{name, func() float64 {

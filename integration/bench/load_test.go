@@ -62,15 +62,19 @@ type outcome struct {
 	resultBytes           int
 }
 
+func (l load) store(js natstest.Client) {
+	for sent := 0; sent < l.count; sent += len(l.payloads) {
+		for some := range slices.Chunk(l.payloads[:min(len(l.payloads), l.count-sent)], 1024) {
+			js.Send(in, some...)
+		}
+	}
+}
+
 // drain stores the load, and then starts the consumers. The rate is by the
 // server's clock, from the first result to the last.
 func (l load) drain(b *testing.B, consumers ...consumer) (o outcome) {
 	withBroker(b, func(js natstest.Client) {
-		for sent := 0; sent < l.count; sent += len(l.payloads) {
-			for some := range slices.Chunk(l.payloads[:min(len(l.payloads), l.count-sent)], 1024) {
-				js.Send(in, some...)
-			}
-		}
+		l.store(js)
 		var running []*rig.Process
 		for _, c := range consumers {
 			running = append(running, rig.Start(b, c(js.URL)))
