@@ -21,10 +21,13 @@ const (
 	liveBytes, allocatedBytes, allocatedObjects = "/gc/heap/live:bytes", "/gc/heap/allocs:bytes", "/gc/heap/allocs:objects"
 	// objectsPerCollection is fewer than small messages leave anyway.
 	objectsPerCollection = 20_000
+	// minGarbage is about what a worker holds under full load.
+	minGarbage = 12 << 20
 )
 
 // spaceCollections lets large messages leave up to a fifth of --memory as
-// garbage. By Go's own rule, every few dozen of them would cost a collection.
+// garbage. By Go's own rule, every few dozen of them would cost a collection, and
+// so would every few hundred small ones under a light load.
 func (s setup) spaceCollections(ctx context.Context) {
 	if os.Getenv("GOGC") != "" {
 		return
@@ -33,7 +36,7 @@ func (s setup) spaceCollections(ctx context.Context) {
 	for percent, tick := 100, time.Tick(100*time.Millisecond); ctx.Err() == nil; <-tick {
 		bytesBefore, objectsBefore := bytes, objects
 		bytes, objects = readMetric(allocatedBytes), readMetric(allocatedObjects)
-		garbage := min(objectsPerCollection*(bytes-bytesBefore)/max(1, objects-objectsBefore), uint64(s.Pipeline.Memory/5))
+		garbage := min(max(minGarbage, objectsPerCollection*(bytes-bytesBefore)/max(1, objects-objectsBefore)), uint64(s.Pipeline.Memory/5))
 		// A change stops the world, so it comes in whole steps.
 		if wanted := 100 * int(max(1, garbage/max(1, readMetric(liveBytes)))); wanted != percent {
 			percent = wanted
