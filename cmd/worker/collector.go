@@ -21,8 +21,8 @@ const (
 	liveBytes, allocatedBytes, allocatedObjects = "/gc/heap/live:bytes", "/gc/heap/allocs:bytes", "/gc/heap/allocs:objects"
 	// objectsPerCollection is fewer than small messages leave anyway.
 	objectsPerCollection = 20_000
-	// minGarbage is about what a worker holds under full load.
-	minGarbage = 12 << 20
+	// minGarbage is small enough to leave the peak under full load as it is.
+	minGarbage = 8 << 20
 )
 
 // spaceCollections lets large messages leave up to a fifth of --memory as
