@@ -14,13 +14,19 @@ import (
 	"github.com/volley-inference/volley/internal/testkit/natstest"
 )
 
-// offer sends the load at a rate, whether the consumer keeps up or not. It returns
-// the milliseconds from when each message was due to when its result was stored.
-func (l load) offer(b *testing.B, c consumer, perSecond float64) (latencies []float64) {
+func whileScoring(b *testing.B, c consumer, run func(natstest.Client)) {
 	withBroker(b, func(js natstest.Client) {
 		p := rig.Start(b, c(js.URL))
 		defer p.Kill()
 		p.Await(b, `"scoring"`)
+		run(js)
+	})
+}
+
+// offer sends the load at a rate, whether the consumer keeps up or not. It returns
+// the milliseconds from when each message was due to when its result was stored.
+func (l load) offer(b *testing.B, c consumer, perSecond float64) (latencies []float64) {
+	whileScoring(b, c, func(js natstest.Client) {
 		began := time.Now()
 		due := func(i int) time.Time { return began.Add(time.Duration(float64(i) / perSecond * 1e9)) }
 		for i := range l.count {
@@ -45,10 +51,7 @@ func (l load) offer(b *testing.B, c consumer, perSecond float64) (latencies []fl
 
 // fullLoad is the messages a second that get through while they are being sent, which costs the broker too.
 func (l load) fullLoad(b *testing.B, c consumer) (perSecond float64) {
-	withBroker(b, func(js natstest.Client) {
-		p := rig.Start(b, c(js.URL))
-		defer p.Kill()
-		p.Await(b, `"scoring"`)
+	whileScoring(b, c, func(js natstest.Client) {
 		began := time.Now()
 		l.store(js)
 		js.AwaitAcks("bench")

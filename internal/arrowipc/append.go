@@ -73,10 +73,10 @@ func (a *Array) AppendNulls(count int) {
 }
 
 func (a *Array) grow(count int, valid bool) {
-	if !valid && a.Nulls == 0 {
-		a.Validity = appendBits(a.Validity, 0, a.Len, true)
-	}
 	if !valid {
+		if a.Nulls == 0 {
+			a.Validity = appendBits(a.Validity, 0, a.Len, true)
+		}
 		a.Nulls += count
 	}
 	if a.Nulls > 0 {

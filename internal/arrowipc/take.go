@@ -37,8 +37,11 @@ func Convert(batch Batch, fields []*Field) (_ Batch, err error) {
 	return newGatherer().take(batch, fields, []Range{{0, batch.Rows}}), nil
 }
 
-// Concat copies batches of the same fields, which hold no dictionary, into one.
+// Concat joins batches of the same fields, which hold no dictionary. A lone one is not copied.
 func Concat(batches []Batch, fields []*Field) (out Batch, err error) {
+	if len(batches) == 1 {
+		return batches[0], nil
+	}
 	defer catch(&err)
 	g, spans := newGatherer(), make([]span, len(batches))
 	for c, field := range fields {
