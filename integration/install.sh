@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Installs the real programs that the tests and benchmarks run against, each in
 # a folder of its own below VOLLEY_TOOLS (default .tools). Needs Go, Python 3.11
-# with its shared library, and for the last four tools below, micromamba or apt.
+# with its shared library, git's whole history, and for the last four tools below,
+# micromamba or apt.
 #
 # Usage: integration/install.sh [TOOL...]
 set -euo pipefail
@@ -40,6 +41,15 @@ install_minilm() {
   "$tools/python/bin/hf" download --quiet Xenova/all-MiniLM-L6-v2 onnx/model.onnx --local-dir "$tools/minilm" >/dev/null
 }
 
+# The last release, from this repository's own history, and the tool that compares its API with today's.
+install_release() {
+  rm -rf "$tools/release"
+  mkdir -p "$tools/release/source"
+  git archive c7757f7 | tar -x -C "$tools/release/source"
+  go build -C "$tools/release/source" -buildvcs=false -o ../worker ./cmd/worker
+  GOBIN=$tools/bin go install golang.org/x/exp/cmd/apidiff@v0.0.0-20261113113407-e3970619a1a4
+}
+
 install_nats_oldest() { GOBIN=$tools/nats-oldest go install github.com/nats-io/nats-server/v2@v2.10.29; }
 
 conda_env() { micromamba create --quiet --yes --prefix "$tools/$1" --channel conda-forge "${@:2}" >/dev/null; }
@@ -56,7 +66,7 @@ install_debian() {
   (cd "$tools/debian" && apt-get download -qq prometheus postgresql-15 && for deb in *.deb; do dpkg -x "$deb" . && rm "$deb"; done)
 }
 
-[ $# -gt 0 ] || set -- python nats nats-oldest mlserver triton minilm s3 deploy debian
+[ $# -gt 0 ] || set -- python nats nats-oldest release mlserver triton minilm s3 deploy debian
 for tool in "$@"; do
   echo "installing $tool"
   "install_${tool//[-.]/_}"
