@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/volley-inference/volley/internal/arrowipc"
-	"github.com/volley-inference/volley/internal/suggest"
+	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/internal/wire"
 )
 
@@ -112,7 +112,7 @@ func (b *binder) bindInput(in *input) bool {
 			missing = append(missing, s)
 		default:
 			if c.consumed = true; c.name != s.column {
-				b.note("column %s feeds %s, as its name is a near match", suggest.Quote(c.name), in.label(s))
+				b.note("column %s feeds %s, as its name is a near match", errtext.Quote(c.name), in.label(s))
 			}
 			sources = append(sources, newSource(in, s, c))
 		}
@@ -154,7 +154,7 @@ func (b *binder) bindOnlyList(in *input) bool {
 	s := fitting[0]
 	s.column.consumed = true
 	b.sources = append(b.sources, s)
-	b.note("column %s feeds all of input %q, in order, as it is the only list that fits", suggest.Quote(s.column.name), in.Name)
+	b.note("column %s feeds all of input %q, in order, as it is the only list that fits", errtext.Quote(s.column.name), in.Name)
 	return true
 }
 
@@ -163,13 +163,13 @@ func (b *binder) missing(in *input, s *slot) error {
 		return errors.New("a column is missing")
 	}
 	unused := b.columns.unused()
-	nearest := suggest.Nearest(s.column, unused)
+	nearest := errtext.Nearest(s.column, unused)
 	switch {
 	case s.ofTensor:
 		return fmt.Errorf("no column feeds input %q%s, which is %s %v; name its columns in order with --features A,B or with inputs: {%s: {columns: [A, B]}} in the config; the unused columns are %s",
-			in.Name, nearest, in.Type, in.Shape, in.Name, suggest.List(unused))
+			in.Name, nearest, in.Type, in.Shape, in.Name, errtext.List(unused))
 	case nearest == "" && !slices.ContainsFunc(b.columns.all, func(c *column) bool { return c.consumed }):
-		return fmt.Errorf("column %q is missing (the columns are %s)", s.column, suggest.List(unused))
+		return fmt.Errorf("column %q is missing (the columns are %s)", s.column, errtext.List(unused))
 	}
 	return fmt.Errorf("column %q is missing%s", s.column, nearest)
 }
@@ -189,7 +189,7 @@ func (b *binder) bindKept(keep []string, outputs []output, decoupled bool) {
 			continue
 		}
 		if c.name != name {
-			b.note("column %s is kept for %q, as its name is a near match", suggest.Quote(c.name), name)
+			b.note("column %s is kept for %q, as its name is a near match", errtext.Quote(c.name), name)
 		}
 		if !slices.Contains(kept, c) {
 			kept = append(kept, c)

@@ -4,7 +4,7 @@ import (
 	"math"
 
 	"github.com/volley-inference/volley/internal/arrowipc"
-	"github.com/volley-inference/volley/internal/transpose"
+	"github.com/volley-inference/volley/internal/number/transpose"
 	"github.com/volley-inference/volley/model"
 )
 

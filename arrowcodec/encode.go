@@ -6,7 +6,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/volley-inference/volley/internal/arrowipc"
-	"github.com/volley-inference/volley/internal/suggest"
+	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -56,7 +56,7 @@ func (s *source) blame(err error) string {
 	if errors.Is(err, errNull) {
 		return s.nullError.Error()
 	}
-	return fmt.Sprintf("column %s: %v", suggest.Quote(s.column.name), err)
+	return fmt.Sprintf("column %s: %v", errtext.Quote(s.column.name), err)
 }
 
 // put writes value i of a, which is null if a is nil, from position at on.
@@ -94,7 +94,7 @@ func (s *source) putValue(m *Message, a *arrowipc.Array, i, at int) (err error) 
 	out := &m.tensors[s.input.index]
 	switch {
 	case out.size == 0 && s.rule.dataType != model.Bytes && a.Field.IsText() && !utf8.Valid(a.Bytes(i)):
-		return fmt.Errorf("%s is not UTF-8", suggest.Quote(a.Bytes(i)))
+		return fmt.Errorf("%s is not UTF-8", errtext.Quote(a.Bytes(i)))
 	case s.rule.asJSON != 0 || s.rule.dataType == model.DateTime:
 		text, err := s.frameValue(a, i)
 		out.set(at, text)
@@ -110,7 +110,7 @@ func (s *source) putValue(m *Message, a *arrowipc.Array, i, at int) (err error) 
 	if err != nil && errors.Is(err, errUnknown) {
 		if m.codec.isNews(s.column.name) {
 			m.codec.log.Warn("a value that is not one of the model's categories counts as missing; later ones in this column are not logged",
-				"column", s.column.name, "value", suggest.Quote(arrowipc.AppendText(nil, a, i)))
+				"column", s.column.name, "value", errtext.Quote(arrowipc.AppendText(nil, a, i)))
 		}
 		return s.putNulls(m, at, 1)
 	}

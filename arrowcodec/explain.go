@@ -8,7 +8,7 @@ import (
 	"text/tabwriter"
 
 	"github.com/volley-inference/volley/internal/arrowipc"
-	"github.com/volley-inference/volley/internal/suggest"
+	"github.com/volley-inference/volley/internal/errtext"
 )
 
 // Explanation is how a sample would be scored.
@@ -90,12 +90,12 @@ func explainInput(in *input, p *plan, hasSample bool, row func(...string)) {
 		}
 	}
 	for _, s := range slots {
-		column, dataType := suggest.Quote(s.column), "-"
+		column, dataType := errtext.Quote(s.column), "-"
 		switch src := bound[s]; {
 		case src != nil && src.cells:
-			column, dataType = suggest.Quote(src.column.name), "CSV text"
+			column, dataType = errtext.Quote(src.column.name), "CSV text"
 		case src != nil:
-			column, dataType = suggest.Quote(src.column.name), src.column.field.Type()
+			column, dataType = errtext.Quote(src.column.name), src.column.field.Type()
 		case in.Optional:
 			dataType = "optional"
 		case hasSample:

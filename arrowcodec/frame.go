@@ -8,9 +8,9 @@ import (
 	"strconv"
 
 	"github.com/volley-inference/volley/internal/arrowipc"
-	"github.com/volley-inference/volley/internal/cells"
-	"github.com/volley-inference/volley/internal/laxjson"
-	"github.com/volley-inference/volley/internal/suggest"
+	"github.com/volley-inference/volley/internal/errtext"
+	"github.com/volley-inference/volley/internal/format/cells"
+	"github.com/volley-inference/volley/internal/format/laxjson"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -111,11 +111,11 @@ func (r *rule) cellToJSON(cell []byte, decimal string) ([]byte, error) {
 	default:
 		plain, err := cells.Number(trimmed, decimal)
 		if err != nil {
-			return nil, fmt.Errorf("%s %w", suggest.Quote(cell), err)
+			return nil, fmt.Errorf("%s %w", errtext.Quote(cell), err)
 		}
 		if n, ok := parseNumber(plain); ok {
 			return numberToJSON(n)
 		}
 	}
-	return nil, fmt.Errorf("%s is not %s", suggest.Quote(cell), kind)
+	return nil, fmt.Errorf("%s is not %s", errtext.Quote(cell), kind)
 }

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/volley-inference/volley/internal/suggest"
+	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -73,7 +73,7 @@ func resolveInputs(specs []model.TensorSpec, frame *model.DataFrame, config Conf
 	for _, name := range slices.Sorted(maps.Keys(config.Inputs)) {
 		if !slices.Contains(known, name) {
 			return nil, fmt.Errorf("inputs: the model has no input or feature %q%s; it has %s",
-				name, suggest.Nearest(name, known), suggest.List(known))
+				name, errtext.Nearest(name, known), errtext.List(known))
 		}
 	}
 
@@ -139,7 +139,7 @@ func featureColumns(fed []*input, features []string) ([][]string, error) {
 	}
 	if len(features) != len(fed) {
 		return nil, fmt.Errorf("--features names %d columns, but the model has %d inputs (%s); name one for each, or use inputs: in the config",
-			len(features), len(fed), suggest.List(names))
+			len(features), len(fed), errtext.List(names))
 	}
 	ordered, err := inModelOrder(features, names)
 	for i := range ordered {
@@ -177,7 +177,7 @@ func inModelOrder(columns, names []string) ([]string, error) {
 		return ordered, nil
 	}
 	return nil, fmt.Errorf("--features has %q where the model has %q; give the columns in the model's order: %s",
-		columns[misplaced], names[misplaced], suggest.List(names))
+		columns[misplaced], names[misplaced], errtext.List(names))
 }
 
 func (in *input) resolve(config Config, columns []string, alone bool) error {

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/volley-inference/volley/internal/suggest"
+	"github.com/volley-inference/volley/internal/errtext"
 )
 
 // mask is an input that tells the model which values of another were present.
@@ -67,7 +67,7 @@ func findMask(inputs []*input, name string) (*input, error) {
 	if i := slices.Index(names, name); i >= 0 {
 		return inputs[i], nil
 	}
-	return nil, fmt.Errorf("mask: the model has no input %q; it has %s", name, suggest.List(names))
+	return nil, fmt.Errorf("mask: the model has no input %q; it has %s", name, errtext.List(names))
 }
 
 func checkMasksAreFed(inputs []*input, owners map[*input]*input) error {

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/volley-inference/volley/internal/arrowipc"
-	"github.com/volley-inference/volley/internal/suggest"
+	"github.com/volley-inference/volley/internal/errtext"
 )
 
 // column is a column of a message, or a field of a struct column.
@@ -92,12 +92,12 @@ func (x *columnIndex) findKept(name string) (*column, error) {
 			return only(name, matches)
 		}
 	}
-	return nil, fmt.Errorf("--keep names column %q, which is missing%s", name, suggest.Nearest(name, namesOf(x.top)))
+	return nil, fmt.Errorf("--keep names column %q, which is missing%s", name, errtext.Nearest(name, namesOf(x.top)))
 }
 
 func only(name string, matches []*column) (*column, error) {
 	if len(matches) > 1 {
-		return nil, fmt.Errorf("%q matches %d columns (%s); rename all but one", name, len(matches), suggest.List(namesOf(matches)))
+		return nil, fmt.Errorf("%q matches %d columns (%s); rename all but one", name, len(matches), errtext.List(namesOf(matches)))
 	}
 	return matches[0], nil
 }

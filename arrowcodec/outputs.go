@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/volley-inference/volley/internal/arrowipc"
-	"github.com/volley-inference/volley/internal/suggest"
+	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/internal/wire"
 	"github.com/volley-inference/volley/model"
 )
@@ -39,14 +39,14 @@ func (c *Codec) resolveOutputs(specs []model.TensorSpec, learnt bool) ([]output,
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.config.Rename)) {
 		if !slices.Contains(names, name) {
-			return nil, fmt.Errorf("--rename: the model has no output %q; it has %s", name, suggest.List(names))
+			return nil, fmt.Errorf("--rename: the model has no output %q; it has %s", name, errtext.List(names))
 		}
 	}
 	for _, in := range c.inputs {
 		for _, name := range c.config.Inputs[in.Name].Trim {
 			at := slices.Index(names, name)
 			if at < 0 || outputs[at].field.Kind != arrowipc.List {
-				return nil, fmt.Errorf("trim: the model has no output %q that is a list; its outputs are %s", name, suggest.List(names))
+				return nil, fmt.Errorf("trim: the model has no output %q that is a list; its outputs are %s", name, errtext.List(names))
 			}
 			outputs[at].trimTo = in
 		}

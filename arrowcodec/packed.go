@@ -9,9 +9,9 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/volley-inference/volley/internal/arrowipc"
-	"github.com/volley-inference/volley/internal/cells"
-	"github.com/volley-inference/volley/internal/laxjson"
-	"github.com/volley-inference/volley/internal/suggest"
+	"github.com/volley-inference/volley/internal/errtext"
+	"github.com/volley-inference/volley/internal/format/cells"
+	"github.com/volley-inference/volley/internal/format/laxjson"
 	"github.com/volley-inference/volley/internal/wire"
 	"github.com/volley-inference/volley/model"
 )
@@ -37,7 +37,7 @@ func (s *source) putPacked(m *Message, a *arrowipc.Array, i, row, at int) error 
 		unpacked.lengths = []int{anyLength}
 	case !bytes.HasPrefix(bytes.TrimSpace(a.Bytes(i)), []byte("[")) || isText(s.input.Type) && !laxjson.Valid(a.Bytes(i)):
 		if unpacked.decimal = s.decimal; !unpacked.fit(s.input.Shape) {
-			return fmt.Errorf("%s is one value, and the model takes %v; write a list as JSON, as in [1, 2]", suggest.Quote(a.Bytes(i)), s.input.Shape)
+			return fmt.Errorf("%s is one value, and the model takes %v; write a list as JSON, as in [1, 2]", errtext.Quote(a.Bytes(i)), s.input.Shape)
 		}
 		return unpacked.putRow(m, a, i, row, at)
 	default:
@@ -60,7 +60,7 @@ const maxJSONDepth = 8
 func listFromJSON(cell []byte) (list *arrowipc.Array, depth int, err error) {
 	value, valid := laxjson.Parse(cell)
 	if !valid {
-		return nil, 0, fmt.Errorf("%s is not a list in JSON, such as [1, 2.5, null]", suggest.Quote(cell))
+		return nil, 0, fmt.Errorf("%s is not a list in JSON, such as [1, 2.5, null]", errtext.Quote(cell))
 	}
 	field := cellField
 	for inner := value; inner.IsArray() && depth < maxJSONDepth; inner = inner.Get("0") {

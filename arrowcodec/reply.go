@@ -8,7 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/volley-inference/volley/internal/arrowipc"
-	"github.com/volley-inference/volley/internal/suggest"
+	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -187,7 +187,7 @@ func checkValues(t model.Tensor) error {
 	}
 	for i := range count {
 		if t.Type != model.Bytes && !utf8.Valid(t.Bytes(i)) {
-			return fmt.Errorf("holds %s, which is not UTF-8", suggest.Quote(t.Bytes(i)))
+			return fmt.Errorf("holds %s, which is not UTF-8", errtext.Quote(t.Bytes(i)))
 		}
 	}
 	return nil

@@ -8,8 +8,8 @@ import (
 	"strconv"
 
 	"github.com/volley-inference/volley/internal/arrowipc"
-	"github.com/volley-inference/volley/internal/cells"
-	"github.com/volley-inference/volley/internal/suggest"
+	"github.com/volley-inference/volley/internal/errtext"
+	"github.com/volley-inference/volley/internal/format/cells"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -197,16 +197,16 @@ func (r *rule) storeText(text []byte, decimal string, dst []byte) error {
 	}
 	plain, err := cells.Number(trimmed, decimal)
 	if err != nil {
-		return fmt.Errorf("%s %w", suggest.Quote(text), err)
+		return fmt.Errorf("%s %w", errtext.Quote(text), err)
 	}
 	value, ok := parseNumber(plain)
 	switch {
 	case ok:
 		return r.storeNumber(value, dst)
 	case r.categorical:
-		return fmt.Errorf("%s is text, and %s", suggest.Quote(text), noCategories)
+		return fmt.Errorf("%s is text, and %s", errtext.Quote(text), noCategories)
 	default:
-		return fmt.Errorf("%s is not a number", suggest.Quote(text))
+		return fmt.Errorf("%s is not a number", errtext.Quote(text))
 	}
 }
 
@@ -242,10 +242,10 @@ func (r *rule) storeCategory(name, dst []byte) error {
 		return errUnknown
 	}
 	if !known {
-		return fmt.Errorf("%s is not one of the model's categories (%s)", suggest.Quote(name), suggest.List(r.categories))
+		return fmt.Errorf("%s is not one of the model's categories (%s)", errtext.Quote(name), errtext.List(r.categories))
 	}
 	if !integer(int64(code)).store(r.dataType, dst) {
-		return fmt.Errorf("the code of %s does not fit the model's %s", suggest.Quote(name), r.dataType)
+		return fmt.Errorf("the code of %s does not fit the model's %s", errtext.Quote(name), r.dataType)
 	}
 	return nil
 }
@@ -277,7 +277,7 @@ func (r *rule) describeNulls() string {
 func (r *rule) describeValues() string {
 	switch {
 	case r.codes != nil:
-		return "one of " + suggest.List(r.categories)
+		return "one of " + errtext.List(r.categories)
 	case r.categorical:
 		return "category codes"
 	case r.asJSON != 0:

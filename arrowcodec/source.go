@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/volley-inference/volley/internal/arrowipc"
-	"github.com/volley-inference/volley/internal/suggest"
+	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/internal/wire"
 	"github.com/volley-inference/volley/model"
 )
@@ -53,9 +53,9 @@ func newSource(in *input, s *slot, c *column) *source {
 	src.cells = src.leaf.IsText() && (marker == wire.CellsValue || marker == wire.CellsQuoted && (!isText(in.Type) || s.rule.asJSON == model.Bool))
 	src.decimal = src.leaf.Meta(wire.DecimalKey)
 	src.nullError = fmt.Errorf("column %s has a null, and %s takes none; to stand in for it, set a fill value with --fill or under inputs: in the config",
-		suggest.Quote(c.name), in.label(s))
+		errtext.Quote(c.name), in.label(s))
 	if in.frame != nil && s.rule.whyNoNulls != "" {
-		src.nullError = fmt.Errorf("column %s has a null, and %s", suggest.Quote(c.name), s.rule.whyNoNulls)
+		src.nullError = fmt.Errorf("column %s has a null, and %s", errtext.Quote(c.name), s.rule.whyNoNulls)
 	}
 	isList := s.feature == nil && len(in.slots) <= 1 || s.ofTensor
 	if isList && src.depth() == 0 && (in.variable || in.width > 1) {
@@ -75,7 +75,7 @@ func (s *source) width() int { return product(s.lengths) }
 
 func (s *source) misfit(wants, advice string) error {
 	return fmt.Errorf("column %s is %s, but %s takes %s; %s",
-		suggest.Quote(s.column.name), suggest.Quote(s.column.field.Type()), s.input.label(s.slot), wants, advice)
+		errtext.Quote(s.column.name), errtext.Quote(s.column.field.Type()), s.input.label(s.slot), wants, advice)
 }
 
 // misfits finds the sources that are of the wrong type, whatever the others are.

@@ -11,9 +11,9 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/volley-inference/volley/internal/arrowipc"
-	"github.com/volley-inference/volley/internal/cells"
-	"github.com/volley-inference/volley/internal/laxjson"
-	"github.com/volley-inference/volley/internal/suggest"
+	"github.com/volley-inference/volley/internal/errtext"
+	"github.com/volley-inference/volley/internal/format/cells"
+	"github.com/volley-inference/volley/internal/format/laxjson"
 )
 
 // sparseForm is a way in which a column holds the entries of a sparse row.
@@ -133,7 +133,7 @@ func (s *source) putEntry(out *encoded, e entry) error {
 		n, ok := numberAt(e.array, e.index)
 		if !ok {
 			if n, ok = parseNumber(e.array.Bytes(e.index)); !ok {
-				return fmt.Errorf("%s is not a number", suggest.Quote(e.array.Bytes(e.index)))
+				return fmt.Errorf("%s is not a number", errtext.Quote(e.array.Bytes(e.index)))
 			}
 		}
 		if n.isNaN() || math.IsInf(n.value, 0) {
@@ -225,7 +225,7 @@ func keyAt(a *arrowipc.Array, i int) (number, error) {
 	key, ok := numberAt(a, i)
 	if !ok {
 		if key, ok = parseNumber(a.Bytes(i)); !ok || key.isFloat {
-			return key, fmt.Errorf("key %s is not an integer of 64 bits", suggest.Quote(a.Bytes(i)))
+			return key, fmt.Errorf("key %s is not an integer of 64 bits", errtext.Quote(a.Bytes(i)))
 		}
 	}
 	return key, nil
@@ -263,7 +263,7 @@ func readCell(cell []byte) (keys, values items, err error) {
 		}
 	}
 	if keys.to, values.to = keys.array.Len, values.array.Len; !ok {
-		err = fmt.Errorf(`%s is not sparse features, such as {"3": 1, "9": 0.5} or 3:1 9:0.5`, suggest.Quote(cell))
+		err = fmt.Errorf(`%s is not sparse features, such as {"3": 1, "9": 0.5} or 3:1 9:0.5`, errtext.Quote(cell))
 	}
 	return keys, values, err
 }

@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"github.com/volley-inference/volley/internal/arrowipc"
-	"github.com/volley-inference/volley/internal/cells"
-	"github.com/volley-inference/volley/internal/laxjson"
-	"github.com/volley-inference/volley/internal/suggest"
+	"github.com/volley-inference/volley/internal/errtext"
+	"github.com/volley-inference/volley/internal/format/cells"
+	"github.com/volley-inference/volley/internal/format/laxjson"
 	"github.com/volley-inference/volley/internal/wire"
 	"github.com/volley-inference/volley/model"
 )
@@ -30,7 +30,7 @@ func checkUndeclared(config Config) error {
 		case settings.Type != "" && columnTypes[settings.Type] == 0:
 			return fmt.Errorf("inputs: %s: type %q is not one of %s", name, settings.Type, strings.Join(slices.Sorted(maps.Keys(columnTypes)), ", "))
 		case len(config.Features) > 0 && !slices.Contains(config.Features, name):
-			return fmt.Errorf("inputs: %q is not among --features%s", name, suggest.Nearest(name, config.Features))
+			return fmt.Errorf("inputs: %q is not among --features%s", name, errtext.Nearest(name, config.Features))
 		}
 	}
 	return nil
@@ -141,7 +141,7 @@ func typeOfCell(cell []byte) model.DataType {
 func describeInputs(inputs []*input) string {
 	described := make([]string, len(inputs))
 	for i, in := range inputs {
-		described[i] = suggest.Quote(in.Name) + " " + in.slots[0].rule.describeValues()
+		described[i] = errtext.Quote(in.Name) + " " + in.slots[0].rule.describeValues()
 	}
 	return strings.Join(described, ", ")
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/volley-inference/volley/integration/rig"
-	"github.com/volley-inference/volley/internal/roster"
+	"github.com/volley-inference/volley/internal/jet/roster"
 	"github.com/volley-inference/volley/internal/testkit"
 	"github.com/volley-inference/volley/internal/testkit/natstest"
 )

@@ -12,8 +12,8 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/volley-inference/volley/internal/streams"
-	"github.com/volley-inference/volley/internal/trouble"
+	"github.com/volley-inference/volley/internal/jet/streams"
+	"github.com/volley-inference/volley/internal/outage"
 	"github.com/volley-inference/volley/internal/wire"
 )
 
@@ -26,7 +26,7 @@ const (
 // consumer is the pipeline's consumer, which may be replaced while it runs.
 type consumer struct {
 	current atomic.Pointer[jetstream.Consumer]
-	trouble *trouble.Log
+	outage  *outage.Log
 	// generation keeps the results of a rescoring from being dropped as duplicates.
 	generation string
 	// until is the last sequence to score.
@@ -49,7 +49,7 @@ func (c Config) consumerName() string {
 
 func openConsumer(ctx context.Context, config Config) (*consumer, error) {
 	c := &consumer{
-		trouble:    trouble.New(config.Logger, "cannot read the input; retrying", "reading the input again"),
+		outage:     outage.New(config.Logger, "cannot read the input; retrying", "reading the input again"),
 		generation: "0", until: math.MaxUint64,
 	}
 	if config.Consumer != nil {
@@ -164,7 +164,7 @@ func (c *consumer) joinRescoring(wanted jetstream.ConsumerConfig) (err error) {
 func (p *pipeline) restore() error {
 	c := p.consumer
 	stream, err := streams.Find(p.work, p.JetStream, p.Input)
-	if lasted, _ := c.trouble.Current(); errors.Is(err, jetstream.ErrStreamNotFound) && lasted > streamGrace {
+	if lasted, _ := c.outage.Current(); errors.Is(err, jetstream.ErrStreamNotFound) && lasted > streamGrace {
 		stream, err = streams.Ensure(p.work, p.JetStream, p.Input, p.Replicas)
 	}
 	if err != nil {

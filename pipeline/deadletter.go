@@ -12,9 +12,9 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/volley-inference/volley/internal/arrowipc"
-	"github.com/volley-inference/volley/internal/publish"
-	"github.com/volley-inference/volley/internal/streams"
-	"github.com/volley-inference/volley/internal/trouble"
+	"github.com/volley-inference/volley/internal/jet/publish"
+	"github.com/volley-inference/volley/internal/jet/streams"
+	"github.com/volley-inference/volley/internal/outage"
 	"github.com/volley-inference/volley/internal/wire"
 	"github.com/volley-inference/volley/sinks"
 )
@@ -77,7 +77,7 @@ func (p *pipeline) refusedLetter(h *held, refused sinks.Refused) letter {
 	}
 	p.deadLetters.refetching <- struct{}{}
 	defer func() { <-p.deadLetters.refetching }()
-	payload, err := backoff.RetryWithData(func() ([]byte, error) { return p.refetch(h.source) }, backoff.WithContext(trouble.Backoff(), p.work))
+	payload, err := backoff.RetryWithData(func() ([]byte, error) { return p.refetch(h.source) }, backoff.WithContext(outage.Backoff(), p.work))
 	if err != nil {
 		l.failed, l.reason = wire.FailedMessage, l.reason+"; the input stream no longer has the message"
 	} else if l.data, err = arrowipc.CopyRows(payload, ranges); err != nil {
@@ -96,7 +96,7 @@ func (p *pipeline) refetch(source sinks.Source) ([]byte, error) {
 	case errors.Is(err, jetstream.ErrStreamNotFound), errors.Is(err, jetstream.ErrMsgNotFound), err == nil && !msg.Time.Equal(source.Time):
 		return nil, backoff.Permanent(jetstream.ErrMsgNotFound)
 	case err != nil:
-		p.consumer.trouble.Fail(fmt.Errorf("reading %s:%d again for its dead letter: %w", source.Stream, source.Sequence, err))
+		p.consumer.outage.Fail(fmt.Errorf("reading %s:%d again for its dead letter: %w", source.Stream, source.Sequence, err))
 		return nil, err
 	}
 	return msg.Data, nil

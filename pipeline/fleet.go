@@ -10,7 +10,7 @@ import (
 
 	"github.com/cenkalti/backoff/v4"
 
-	"github.com/volley-inference/volley/internal/trouble"
+	"github.com/volley-inference/volley/internal/outage"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -25,8 +25,8 @@ type fleet struct {
 
 type replica struct {
 	model.Model
-	trouble *trouble.Log
-	calls   atomic.Int32
+	outage *outage.Log
+	calls  atomic.Int32
 
 	// The fleet's lock guards these.
 	backoff  backoff.BackOff
@@ -42,8 +42,8 @@ func newFleet(m model.Model, version string, log *slog.Logger) *fleet {
 	f.latest.Store(&version)
 	for _, one := range models {
 		f.replicas = append(f.replicas, &replica{
-			Model: one, backoff: trouble.Backoff(),
-			trouble: trouble.New(log, "the model is failing; holding the rows and retrying", "the model answers again"),
+			Model: one, backoff: outage.Backoff(),
+			outage: outage.New(log, "the model is failing; holding the rows and retrying", "the model answers again"),
 		})
 	}
 	return f
@@ -82,7 +82,7 @@ func (f *fleet) choose(preferred *replica, now time.Time) (best *replica, wait t
 
 // rest notes a failure that no row can be blamed for.
 func (f *fleet) rest(r *replica, err error) {
-	r.trouble.Fail(err)
+	r.outage.Fail(err)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if now := time.Now(); !r.resumeAt.After(now) {
@@ -91,7 +91,7 @@ func (f *fleet) rest(r *replica, err error) {
 }
 
 func (f *fleet) succeed(r *replica, version string) {
-	r.trouble.Succeed()
+	r.outage.Succeed()
 	if f.version() != version {
 		f.latest.Store(&version)
 	}
@@ -106,7 +106,7 @@ func (f *fleet) version() string { return *f.latest.Load() }
 // outage says for how long every replica has been failing, and why.
 func (f *fleet) outage() (shortest time.Duration, cause error) {
 	for _, r := range f.replicas {
-		lasted, err := r.trouble.Current()
+		lasted, err := r.outage.Current()
 		if err == nil {
 			return 0, nil
 		}

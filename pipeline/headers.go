@@ -11,7 +11,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/volley-inference/volley/internal/suggest"
+	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/internal/wire"
 )
 
@@ -49,7 +49,7 @@ func (p *pipeline) carry(from, to nats.Header) {
 		switch {
 		case wire.IsReservedHeader(key), isTraceHeader(key):
 		case key == "" || strings.ContainsFunc(key, isNotInHeaderName):
-			p.badHeaders.Fail(fmt.Errorf("NATS clients refuse the name %s", suggest.Quote(key)))
+			p.badHeaders.Fail(fmt.Errorf("NATS clients refuse the name %s", errtext.Quote(key)))
 		default:
 			to[key], size, carried = values, size+entryBytes(key, values), append(carried, key)
 		}
@@ -60,7 +60,7 @@ func (p *pipeline) carry(from, to nats.Header) {
 	}
 	slices.SortFunc(carried, func(a, b string) int { return cmp.Or(entryBytes(b, to[b])-entryBytes(a, to[a]), strings.Compare(a, b)) })
 	for ; size > room; carried = carried[1:] {
-		p.badHeaders.Fail(fmt.Errorf("%s takes the headers past %d bytes", suggest.Quote(carried[0]), room))
+		p.badHeaders.Fail(fmt.Errorf("%s takes the headers past %d bytes", errtext.Quote(carried[0]), room))
 		size -= entryBytes(carried[0], to[carried[0]])
 		delete(to, carried[0])
 	}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/volley-inference/volley/internal/trouble"
+	"github.com/volley-inference/volley/internal/outage"
 	"github.com/volley-inference/volley/sinks"
 )
 
@@ -19,7 +19,7 @@ const pullWait = 500 * time.Millisecond
 
 // pull asks for only as much as there is room for, as AckWait runs from delivery.
 func (p *pipeline) pull(ctx context.Context, arrivals chan<- *held) {
-	backoff := trouble.Backoff()
+	backoff := outage.Backoff()
 	received := 0
 	for {
 		count := p.awaitRoom(ctx)
@@ -32,12 +32,12 @@ func (p *pipeline) pull(ctx context.Context, arrivals chan<- *held) {
 		}
 		var err error
 		if received, err = p.fetch(count, arrivals); err == nil {
-			p.consumer.trouble.Succeed()
+			p.consumer.outage.Succeed()
 			backoff.Reset()
 			continue
 		}
 		if p.JetStream.Conn().IsConnected() && ctx.Err() == nil {
-			p.consumer.trouble.Fail(err)
+			p.consumer.outage.Fail(err)
 		}
 		sleep(ctx, backoff.NextBackOff())
 	}
@@ -56,8 +56,8 @@ func (p *pipeline) awaitRoom(ctx context.Context) int {
 		if _, storing := p.window.stages(); storing > limit*3/4 {
 			p.flush()
 		}
-		_, outage := p.fleet.outage()
-		d := demand{rows: p.rowsWanted(), messages: limit, unwritten: limit, paused: outage != nil}
+		_, away := p.fleet.outage()
+		d := demand{rows: p.rowsWanted(), messages: limit, unwritten: limit, paused: away != nil}
 		if p.spec.Computes && !d.paused {
 			d.unwritten = maxInProcess
 		}

@@ -13,8 +13,8 @@ import (
 
 	"github.com/volley-inference/volley/arrowcodec"
 	"github.com/volley-inference/volley/batcher"
-	"github.com/volley-inference/volley/internal/streams"
-	"github.com/volley-inference/volley/internal/trouble"
+	"github.com/volley-inference/volley/internal/jet/streams"
+	"github.com/volley-inference/volley/internal/outage"
 	"github.com/volley-inference/volley/model"
 	"github.com/volley-inference/volley/sinks"
 )
@@ -42,7 +42,7 @@ type pipeline struct {
 	ceiling     ceiling
 	deadLetters *deadLetters
 	// badInput and badHeaders keep a flood of bad messages to a line a minute.
-	badInput, badHeaders *trouble.Log
+	badInput, badHeaders *outage.Log
 	metrics              *metrics
 	tracer               *tracer
 }
@@ -102,8 +102,8 @@ func newPipeline(config Config) (*pipeline, error) {
 	p.batcher = batcher.New[*held](batcher.Config{MaxRows: p.MaxBatchSize, MaxBytes: p.MaxBatchBytes, MaxDelay: p.MaxDelay})
 	p.fleet = newFleet(p.Model, spec.Version, p.log)
 	p.limiter = newLimiter(p.Concurrency, spec)
-	p.badInput = trouble.New(p.log.With("dead_letter", p.DeadLetter), "sending bad input to the dead letters", "")
-	p.badHeaders = trouble.New(p.log, "leaving a header of the input out of the result", "")
+	p.badInput = outage.New(p.log.With("dead_letter", p.DeadLetter), "sending bad input to the dead letters", "")
+	p.badHeaders = outage.New(p.log, "leaving a header of the input out of the result", "")
 	return p, nil
 }
 

@@ -31,7 +31,7 @@ func (p *pipeline) brokerProblem() error {
 	if !p.JetStream.Conn().IsConnected() {
 		return errors.New("the broker is away: not connected")
 	}
-	if _, err := p.consumer.trouble.Current(); err != nil {
+	if _, err := p.consumer.outage.Current(); err != nil {
 		return fmt.Errorf("the broker is away: %w", err)
 	}
 	return nil
@@ -45,7 +45,7 @@ func (p *pipeline) modelProblem() error {
 }
 
 func (p *pipeline) sinkProblem() error {
-	_, err := p.deadLetters.Trouble.Current()
+	_, err := p.deadLetters.Outage.Current()
 	for _, sink := range p.Sinks {
 		if troubled, ok := sink.(sinks.Troubled); ok && err == nil {
 			err = troubled.Problem()

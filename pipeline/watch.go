@@ -36,9 +36,9 @@ func (p *pipeline) checkConsumer(finish func()) {
 	case gone && p.Rescore != nil:
 		finish()
 	case gone, err == nil && p.Consumer == nil && !info.Created.Equal(p.consumer.created):
-		p.consumer.trouble.Fail(fmt.Errorf("consumer %s was deleted", before.Name))
+		p.consumer.outage.Fail(fmt.Errorf("consumer %s was deleted", before.Name))
 		if err := p.restore(); err != nil {
-			p.consumer.trouble.Fail(err)
+			p.consumer.outage.Fail(err)
 		}
 	case err != nil:
 		// A pull reports a broker that is away.

@@ -9,9 +9,9 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/volley-inference/volley/internal/arrowipc"
-	"github.com/volley-inference/volley/internal/publish"
-	"github.com/volley-inference/volley/internal/results"
-	"github.com/volley-inference/volley/internal/streams"
+	"github.com/volley-inference/volley/internal/jet/publish"
+	"github.com/volley-inference/volley/internal/jet/streams"
+	"github.com/volley-inference/volley/internal/result"
 	"github.com/volley-inference/volley/internal/wire"
 )
 
@@ -36,13 +36,13 @@ func NewJetStream(ctx context.Context, js jetstream.JetStream, subject string, l
 }
 
 // Write implements [Sink].
-func (s *JetStream) Write(ctx context.Context, result Result, done func(error)) {
-	msg := &nats.Msg{Subject: s.subject, Header: result.Header, Data: result.Data}
+func (s *JetStream) Write(ctx context.Context, r Result, done func(error)) {
+	msg := &nats.Msg{Subject: s.subject, Header: r.Header, Data: r.Data}
 	if publish.Fits(msg, s.limit) {
 		s.publisher.Publish(ctx, msg, done)
 		return
 	}
-	table, err := results.Parse(result.Data, result.Kept)
+	table, err := result.Parse(r.Data, r.Kept)
 	if err != nil {
 		done(err)
 		return
@@ -61,7 +61,7 @@ func (s *JetStream) Write(ctx context.Context, result Result, done func(error)) 
 }
 
 // split puts a failed row in the place of one that fits in no message.
-func split(table *results.Table, room int) (parts []publish.Part, refused Refused, err error) {
+func split(table *result.Table, room int) (parts []publish.Part, refused Refused, err error) {
 	reason := fmt.Sprintf("the row's result does not fit in a message of %d bytes; keep fewer columns, or raise the server's max_payload", room)
 	err = table.Split(arrowipc.Limits{Rows: wire.MaxRows, Bytes: room},
 		func(rows arrowipc.Range, data []byte) error {
@@ -82,7 +82,7 @@ func split(table *results.Table, room int) (parts []publish.Part, refused Refuse
 	return parts, refused, err
 }
 
-func refuseAll(table *results.Table, reason string) error {
+func refuseAll(table *result.Table, reason string) error {
 	var refused Refused
 	for row := range table.All() {
 		if !row.Failed() {
@@ -97,7 +97,7 @@ func (s *JetStream) Flush() {}
 
 // Problem implements [Troubled].
 func (s *JetStream) Problem() error {
-	_, err := s.publisher.Trouble.Current()
+	_, err := s.publisher.Outage.Current()
 	return err
 }
 

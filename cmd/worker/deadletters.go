@@ -15,12 +15,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/volley-inference/volley/internal/arrowipc"
-	"github.com/volley-inference/volley/internal/broker"
 	"github.com/volley-inference/volley/internal/config"
-	"github.com/volley-inference/volley/internal/letters"
-	"github.com/volley-inference/volley/internal/publish"
-	"github.com/volley-inference/volley/internal/streams"
-	"github.com/volley-inference/volley/internal/suggest"
+	"github.com/volley-inference/volley/internal/errtext"
+	"github.com/volley-inference/volley/internal/jet/broker"
+	"github.com/volley-inference/volley/internal/jet/letters"
+	"github.com/volley-inference/volley/internal/jet/publish"
+	"github.com/volley-inference/volley/internal/jet/streams"
 	"github.com/volley-inference/volley/internal/wire"
 )
 
@@ -128,8 +128,8 @@ func (d listing) print() {
 	if d.Rows != nil {
 		size = fmt.Sprintf("%d rows", *d.Rows)
 	}
-	fmt.Println(suggest.Printable(fmt.Sprintf("%d  %s  %s from %s", d.Sequence, d.Time.Format(time.RFC3339), size, d.Source)))
-	fmt.Println("  " + suggest.Printable(d.Error))
+	fmt.Println(errtext.Printable(fmt.Sprintf("%d  %s  %s from %s", d.Sequence, d.Time.Format(time.RFC3339), size, d.Source)))
+	fmt.Println("  " + errtext.Printable(d.Error))
 	for _, row := range d.Sample {
 		if len(row) > maxShownRow {
 			row = append(row[:maxShownRow], "..."...)

@@ -10,7 +10,7 @@ import (
 
 	"github.com/volley-inference/volley/internal/backend"
 	"github.com/volley-inference/volley/internal/config"
-	"github.com/volley-inference/volley/internal/roster"
+	"github.com/volley-inference/volley/internal/jet/roster"
 	"github.com/volley-inference/volley/internal/telemetry"
 )
 

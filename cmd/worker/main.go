@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/volley-inference/volley/internal/config"
-	"github.com/volley-inference/volley/internal/suggest"
+	"github.com/volley-inference/volley/internal/errtext"
 )
 
 const exitFailed, exitUsage, exitRowsFailed = 1, 2, 3
@@ -41,7 +41,7 @@ func execute() int {
 		return 0
 	}
 	for line := range strings.Lines(err.Error()) {
-		fmt.Fprintln(os.Stderr, "worker:", suggest.Printable(strings.TrimSuffix(line, "\n")))
+		fmt.Fprintln(os.Stderr, "worker:", errtext.Printable(strings.TrimSuffix(line, "\n")))
 	}
 	if _, isUsage := errors.AsType[config.UsageError](err); isUsage || !started {
 		fmt.Fprintf(os.Stderr, "See %s --help.\n", command.CommandPath())

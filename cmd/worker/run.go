@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/volley-inference/volley/internal/config"
-	"github.com/volley-inference/volley/internal/roster"
+	"github.com/volley-inference/volley/internal/jet/roster"
 	"github.com/volley-inference/volley/internal/tables"
 	"github.com/volley-inference/volley/model"
 	"github.com/volley-inference/volley/pipeline"

@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/volley-inference/volley/internal/broker"
 	"github.com/volley-inference/volley/internal/config"
 	"github.com/volley-inference/volley/internal/files"
+	"github.com/volley-inference/volley/internal/jet/broker"
 	"github.com/volley-inference/volley/internal/job"
 	"github.com/volley-inference/volley/internal/tables"
 	"github.com/volley-inference/volley/internal/telemetry"

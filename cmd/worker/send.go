@@ -16,12 +16,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/volley-inference/volley/internal/arrowipc"
-	"github.com/volley-inference/volley/internal/broker"
 	"github.com/volley-inference/volley/internal/config"
+	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/internal/files"
-	"github.com/volley-inference/volley/internal/publish"
-	"github.com/volley-inference/volley/internal/streams"
-	"github.com/volley-inference/volley/internal/suggest"
+	"github.com/volley-inference/volley/internal/jet/broker"
+	"github.com/volley-inference/volley/internal/jet/publish"
+	"github.com/volley-inference/volley/internal/jet/streams"
 	"github.com/volley-inference/volley/internal/tables"
 	"github.com/volley-inference/volley/internal/wire"
 )
@@ -66,7 +66,7 @@ func (s setup) ensureStream(ctx context.Context, b *broker.Broker, subject strin
 	for _, p := range pipelines {
 		used = append(used, p.Input, cmp.Or(p.Output, "(sinks only)"), p.DeadLetter)
 	}
-	s.log.Warn("no pipeline uses the subject yet; creating a stream for it", "subject", subject, "in_use", suggest.List(used))
+	s.log.Warn("no pipeline uses the subject yet; creating a stream for it", "subject", subject, "in_use", errtext.List(used))
 	return streams.Ensure(ctx, b, subject, s.Pipeline.Replicas)
 }
 

@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"github.com/volley-inference/volley/internal/backend"
-	"github.com/volley-inference/volley/internal/broker"
 	"github.com/volley-inference/volley/internal/config"
-	"github.com/volley-inference/volley/internal/streams"
-	"github.com/volley-inference/volley/internal/trouble"
+	"github.com/volley-inference/volley/internal/jet/broker"
+	"github.com/volley-inference/volley/internal/jet/streams"
+	"github.com/volley-inference/volley/internal/outage"
 	"github.com/volley-inference/volley/model"
 	"github.com/volley-inference/volley/pipeline"
 )
@@ -23,7 +23,7 @@ type service struct {
 	setup
 	// names holds those of all pipelines in the process.
 	names   *sync.Map
-	waiting *trouble.Log
+	waiting *outage.Log
 	opened  backend.Model
 	// status is nil until the pipeline runs. All else is fixed by then.
 	status atomic.Pointer[func() pipeline.Status]

@@ -14,12 +14,12 @@ import (
 	"golang.org/x/term"
 
 	"github.com/volley-inference/volley/internal/backend"
-	"github.com/volley-inference/volley/internal/broker"
-	"github.com/volley-inference/volley/internal/cells"
 	"github.com/volley-inference/volley/internal/config"
-	"github.com/volley-inference/volley/internal/lease"
+	"github.com/volley-inference/volley/internal/format/cells"
+	"github.com/volley-inference/volley/internal/jet/broker"
+	"github.com/volley-inference/volley/internal/jet/lease"
+	"github.com/volley-inference/volley/internal/outage"
 	"github.com/volley-inference/volley/internal/tables"
-	"github.com/volley-inference/volley/internal/trouble"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -92,7 +92,7 @@ func (s setup) connectOrStart(embedded broker.Embedded) (*broker.Broker, error) 
 
 // openModel sets the pipeline's model, which the caller closes. It waits for a
 // server that is away for as long as patience, if that is positive, or without end.
-func (s *setup) openModel(ctx context.Context, patience time.Duration, waiting *trouble.Log) (backend.Model, error) {
+func (s *setup) openModel(ctx context.Context, patience time.Duration, waiting *outage.Log) (backend.Model, error) {
 	if s.Model == "" {
 		return nil, config.Usage("name the model with --model, or with model: in the config")
 	}
@@ -107,7 +107,7 @@ func (s *setup) openModel(ctx context.Context, patience time.Duration, waiting *
 		}
 		waiting.Fail(err)
 		return nil, err
-	}, backoff.WithContext(trouble.Backoff(), ctx))
+	}, backoff.WithContext(outage.Backoff(), ctx))
 	if err == nil {
 		waiting.Succeed()
 		s.Pipeline.Model = opened
@@ -115,8 +115,8 @@ func (s *setup) openModel(ctx context.Context, patience time.Duration, waiting *
 	return opened, err
 }
 
-func (s setup) newWaitLog() *trouble.Log {
-	return trouble.New(s.log, "waiting for the model's server", "the model's server answers")
+func (s setup) newWaitLog() *outage.Log {
+	return outage.New(s.log, "waiting for the model's server", "the model's server answers")
 }
 
 // attach gives the pipeline its broker, through which it may have to take turns at the model.

@@ -13,8 +13,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/volley-inference/volley/internal/config"
-	"github.com/volley-inference/volley/internal/streams"
-	"github.com/volley-inference/volley/internal/suggest"
+	"github.com/volley-inference/volley/internal/errtext"
+	"github.com/volley-inference/volley/internal/jet/streams"
 	"github.com/volley-inference/volley/sinks"
 	"github.com/volley-inference/volley/sinks/jsonl"
 	"github.com/volley-inference/volley/sinks/keyvalue"
@@ -80,7 +80,7 @@ func (s setup) parseSink(text string) (*namedSink, error) {
 		return nil, errors.New("it does not start with parquet:, postgres://, kv: or stdout")
 	}
 	if unknown := slices.Sorted(maps.Keys(options)); len(unknown) > 0 {
-		return nil, fmt.Errorf("%s has no option %s%s", kind, suggest.Quote(unknown[0]), suggest.Nearest(unknown[0], known))
+		return nil, fmt.Errorf("%s has no option %s%s", kind, errtext.Quote(unknown[0]), errtext.Nearest(unknown[0], known))
 	}
 	return n, err
 }

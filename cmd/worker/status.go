@@ -14,8 +14,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/volley-inference/volley/internal/config"
-	"github.com/volley-inference/volley/internal/roster"
-	"github.com/volley-inference/volley/internal/suggest"
+	"github.com/volley-inference/volley/internal/errtext"
+	"github.com/volley-inference/volley/internal/jet/roster"
 )
 
 func statusCommand() *cobra.Command {
@@ -92,7 +92,7 @@ func printPipeline(p roster.Pipeline) error {
 	} else if p.DrainSeconds != nil {
 		drain = "drained in " + (time.Duration(min(*p.DrainSeconds, 1e9)+1) * time.Second).String()
 	}
-	fmt.Println(suggest.Printable(fmt.Sprintf("%s (%s)", p.Name, p.Input)))
+	fmt.Println(errtext.Printable(fmt.Sprintf("%s (%s)", p.Name, p.Input)))
 	fmt.Printf("  backlog       %d messages, %s\n  rate          %.0f rows/s in %.0f messages/s\n  dead letters  %d\n  workers       %d\n",
 		p.Backlog, drain, p.RowsPerSecond, p.MessagesPerSecond, p.DeadLetters, len(p.Workers))
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
@@ -100,8 +100,8 @@ func printPipeline(p roster.Pipeline) error {
 		if i == 0 {
 			_, _ = fmt.Fprintln(table, "    WORKER\tMODEL VERSION\tSCORED\tFAILED\tAT MODEL\tAT SINKS\tPROBLEM")
 		}
-		_, _ = fmt.Fprintf(table, "    %s\t%s\t%d\t%d\t%d\t%d\t%s\n", suggest.Printable(w.ID), suggest.Printable(w.ModelVersion),
-			w.Scored, w.Failed, w.Scoring, w.Storing, suggest.Printable(cmp.Or(w.Problem, "none")))
+		_, _ = fmt.Fprintf(table, "    %s\t%s\t%d\t%d\t%d\t%d\t%s\n", errtext.Printable(w.ID), errtext.Printable(w.ModelVersion),
+			w.Scored, w.Failed, w.Scoring, w.Storing, errtext.Printable(cmp.Or(w.Problem, "none")))
 	}
 	return table.Flush()
 }

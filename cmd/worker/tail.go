@@ -10,7 +10,7 @@ import (
 
 	"github.com/volley-inference/volley/internal/arrowipc"
 	"github.com/volley-inference/volley/internal/config"
-	"github.com/volley-inference/volley/internal/streams"
+	"github.com/volley-inference/volley/internal/jet/streams"
 	"github.com/volley-inference/volley/internal/tables"
 	"github.com/volley-inference/volley/internal/wire"
 )

@@ -17,8 +17,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/volley-inference/volley/integration/rig"
-	"github.com/volley-inference/volley/internal/publish"
-	"github.com/volley-inference/volley/internal/streams"
+	"github.com/volley-inference/volley/internal/jet/publish"
+	"github.com/volley-inference/volley/internal/jet/streams"
 	"github.com/volley-inference/volley/internal/testkit"
 	"github.com/volley-inference/volley/internal/testkit/natstest"
 )

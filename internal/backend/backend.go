@@ -14,11 +14,11 @@ import (
 
 	"github.com/volley-inference/volley/internal/backend/angelserving"
 	"github.com/volley-inference/volley/internal/backend/local"
+	"github.com/volley-inference/volley/internal/backend/modelconfig"
 	"github.com/volley-inference/volley/internal/backend/oip"
 	"github.com/volley-inference/volley/internal/backend/onnx"
 	"github.com/volley-inference/volley/internal/backend/remote"
 	"github.com/volley-inference/volley/internal/backend/xgboost"
-	"github.com/volley-inference/volley/internal/modelconfig"
 	"github.com/volley-inference/volley/model"
 )
 

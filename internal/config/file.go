@@ -12,7 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/volley-inference/volley/arrowcodec"
-	"github.com/volley-inference/volley/internal/suggest"
+	"github.com/volley-inference/volley/internal/errtext"
 )
 
 const keyPipelines, keyInputs = "pipelines", "inputs"
@@ -121,7 +121,7 @@ func eachKey(node *yaml.Node, known []string, visit func(key, value *yaml.Node) 
 		case key.Tag == "!!merge":
 			return at(key, "<<: merging is not supported; keys at the top level hold for all pipelines")
 		case known != nil && !slices.Contains(known, key.Value):
-			return at(key, "unknown key %s%s", suggest.Quote(key.Value), suggest.Nearest(key.Value, known))
+			return at(key, "unknown key %s%s", errtext.Quote(key.Value), errtext.Nearest(key.Value, known))
 		case seen[key.Value]:
 			return at(key, "%s: is given twice", key.Value)
 		}

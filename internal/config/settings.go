@@ -7,7 +7,7 @@ import (
 
 	"github.com/volley-inference/volley/arrowcodec"
 	"github.com/volley-inference/volley/internal/backend"
-	"github.com/volley-inference/volley/internal/broker"
+	"github.com/volley-inference/volley/internal/jet/broker"
 	"github.com/volley-inference/volley/pipeline"
 )
 

@@ -16,7 +16,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"github.com/volley-inference/volley/internal/suggest"
+	"github.com/volley-inference/volley/internal/errtext"
 )
 
 // File is an open Source. ReadAt does not work on one that is read Once.
@@ -49,7 +49,7 @@ func (s Source) Label() string {
 	if s.Name == "-" {
 		return "standard input"
 	}
-	return suggest.Printable(s.Name)
+	return errtext.Printable(s.Name)
 }
 
 // Find expands folders and globs, in the order of their names. In a folder it
@@ -71,7 +71,7 @@ func Find(ctx context.Context, names []string, isTable func(name string) bool) (
 			err = errors.New("no Parquet, Arrow, CSV, TSV or JSON Lines file is there")
 		}
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", suggest.Printable(name), err)
+			return nil, fmt.Errorf("%s: %w", errtext.Printable(name), err)
 		}
 		slices.SortFunc(found, func(a, b Source) int { return strings.Compare(a.Name, b.Name) })
 		sources = append(sources, found...)
@@ -113,7 +113,7 @@ func findOnDisk(name string, isTable func(string) bool) ([]Source, error) {
 		}
 		found, err := findOnDisk(path, isTable)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", suggest.Printable(entry.Name()), err)
+			return nil, fmt.Errorf("%s: %w", errtext.Printable(entry.Name()), err)
 		}
 		sources = append(sources, found...)
 	}

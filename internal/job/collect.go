@@ -10,8 +10,8 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/volley-inference/volley/internal/results"
-	"github.com/volley-inference/volley/internal/streams"
+	"github.com/volley-inference/volley/internal/jet/streams"
+	"github.com/volley-inference/volley/internal/result"
 	"github.com/volley-inference/volley/internal/wire"
 )
 
@@ -157,22 +157,22 @@ func (j *job) collect(ctx context.Context, arrivals <-chan arrival, fed <-chan e
 }
 
 func (j *job) write(c *chunk, parts []arrival) error {
-	result := scored{chunk: c, version: parts[0].version}
+	whole := scored{chunk: c, version: parts[0].version}
 	rows := 0
 	for _, part := range parts {
 		if part.unreadable != "" {
 			return fmt.Errorf("the %d rows from %s on got no result: %s", c.rows, c.label, part.unreadable)
 		}
-		table, err := results.Parse(part.data, 0)
+		table, err := result.Parse(part.data, 0)
 		if err != nil {
 			return fmt.Errorf("a message on %q: %w", j.route.Output, err)
 		}
-		result.parts, rows = append(result.parts, table), rows+table.Rows()
+		whole.parts, rows = append(whole.parts, table), rows+table.Rows()
 	}
-	if rows != c.rows && !result.parts[0].IsDecoupled() {
+	if rows != c.rows && !whole.parts[0].IsDecoupled() {
 		return fmt.Errorf("%d rows of %s got a result of %d rows; run the job again", c.rows, c.label, rows)
 	}
-	if err := j.output.add(result); err != nil {
+	if err := j.output.add(whole); err != nil {
 		return err
 	}
 	if j.Progress != nil {

@@ -13,10 +13,10 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/volley-inference/volley/internal/arrowipc"
-	"github.com/volley-inference/volley/internal/cells"
 	"github.com/volley-inference/volley/internal/files"
-	"github.com/volley-inference/volley/internal/publish"
-	"github.com/volley-inference/volley/internal/streams"
+	"github.com/volley-inference/volley/internal/format/cells"
+	"github.com/volley-inference/volley/internal/jet/publish"
+	"github.com/volley-inference/volley/internal/jet/streams"
 	"github.com/volley-inference/volley/internal/tables"
 	"github.com/volley-inference/volley/internal/wire"
 )

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/volley-inference/volley/internal/arrowipc"
-	"github.com/volley-inference/volley/internal/results"
-	"github.com/volley-inference/volley/internal/suggest"
+	"github.com/volley-inference/volley/internal/errtext"
+	"github.com/volley-inference/volley/internal/result"
 )
 
 const (
@@ -40,7 +40,7 @@ type Bin struct {
 func isNumber(f *arrowipc.Field) bool { return f.Kind == arrowipc.Float || f.Kind == arrowipc.Int }
 
 // newHistogram takes the model's first output of numbers, if there is one.
-func newHistogram(table *results.Table) *Histogram {
+func newHistogram(table *result.Table) *Histogram {
 	for _, f := range table.Outputs() {
 		if isNumber(f) || f.IsList() && isNumber(f.Children[0]) {
 			return &Histogram{Column: f.Name, IsList: f.IsList(), Power: finestPower}
@@ -49,7 +49,7 @@ func newHistogram(table *results.Table) *Histogram {
 	return nil
 }
 
-func (h *Histogram) addTable(table *results.Table) {
+func (h *Histogram) addTable(table *result.Table) {
 	if h == nil {
 		return
 	}
@@ -144,9 +144,9 @@ func (h *Histogram) print(line func(string, ...any)) {
 		return
 	}
 	if h.IsList {
-		line("\n%s, the largest of each row:", suggest.Printable(h.Column))
+		line("\n%s, the largest of each row:", errtext.Printable(h.Column))
 	} else {
-		line("\n%s:", suggest.Printable(h.Column))
+		line("\n%s:", errtext.Printable(h.Column))
 	}
 	most := slices.MaxFunc(h.Bins, func(a, b Bin) int { return int(a.Rows - b.Rows) }).Rows
 	for _, bin := range h.Bins {

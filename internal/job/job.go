@@ -18,7 +18,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/volley-inference/volley/internal/files"
-	"github.com/volley-inference/volley/internal/streams"
+	"github.com/volley-inference/volley/internal/jet/streams"
 	"github.com/volley-inference/volley/internal/tables"
 	"github.com/volley-inference/volley/pipeline"
 )

@@ -10,7 +10,7 @@ import (
 
 	"github.com/volley-inference/volley/internal/arrowipc"
 	"github.com/volley-inference/volley/internal/files"
-	"github.com/volley-inference/volley/internal/results"
+	"github.com/volley-inference/volley/internal/result"
 	"github.com/volley-inference/volley/internal/tables"
 )
 
@@ -28,7 +28,7 @@ const (
 type scored struct {
 	*chunk
 	version string
-	parts   []*results.Table
+	parts   []*result.Table
 }
 
 func (s scored) hasScores() bool {
@@ -198,7 +198,7 @@ func (o *output) write(s scored) error {
 
 // relabel makes errors name their place in the file, and _row count through the
 // whole input. The batch starts at row first of the result.
-func relabel(c *chunk, part *results.Table, batch arrowipc.Batch, first int, rowsBefore int64) arrowipc.Batch {
+func relabel(c *chunk, part *result.Table, batch arrowipc.Batch, first int, rowsBefore int64) arrowipc.Batch {
 	last, decoupled := len(batch.Columns)-1, part.IsDecoupled()
 	reasons := &batch.Columns[last]
 	if reasons.Nulls == batch.Rows && !decoupled {

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/volley-inference/volley/internal/results"
-	"github.com/volley-inference/volley/internal/suggest"
+	"github.com/volley-inference/volley/internal/errtext"
+	"github.com/volley-inference/volley/internal/result"
 )
 
 const (
@@ -49,7 +49,7 @@ var particulars = regexp.MustCompile(`(: )"(?:[^"\\]|\\.)*"|\b\d+(?:\.\d+)?\b`)
 func kindOf(reason string) string { return particulars.ReplaceAllString(reason, "$1") }
 
 // addResult counts one part of a chunk's result, which starts at row first.
-func (s *Summary) addResult(c *chunk, part *results.Table, first int) {
+func (s *Summary) addResult(c *chunk, part *result.Table, first int) {
 	if s.Histogram == nil {
 		s.Histogram = newHistogram(part)
 	}
@@ -118,14 +118,14 @@ func (s *Summary) Print(out io.Writer) {
 		line("\nCommonest errors, each with its first row:")
 	}
 	for _, e := range s.Errors[:min(len(s.Errors), errorsShown)] {
-		line("%9d  %s: %s", e.Rows, e.First, suggest.Printable(e.Error))
+		line("%9d  %s: %s", e.Rows, e.First, errtext.Printable(e.Error))
 	}
 	columns := slices.DeleteFunc(slices.Sorted(maps.Keys(s.Nulls)), func(column string) bool { return s.Nulls[column] == 0 })
 	if slices.SortStableFunc(columns, func(a, b string) int { return cmp.Compare(s.Nulls[b], s.Nulls[a]) }); len(columns) > 0 {
 		line("\nNulls:")
 	}
 	for _, column := range columns[:min(len(columns), 10)] {
-		line("%9d  %s", s.Nulls[column], suggest.Printable(column))
+		line("%9d  %s", s.Nulls[column], errtext.Printable(column))
 	}
 	if len(columns) > 10 {
 		line("%9s  %d more columns; --json lists all", "", len(columns)-10)

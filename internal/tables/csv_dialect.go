@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/volley-inference/volley/internal/cells"
+	"github.com/volley-inference/volley/internal/format/cells"
 )
 
 const sampleRows = 1000

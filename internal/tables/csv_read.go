@@ -10,7 +10,7 @@ import (
 	"slices"
 
 	"github.com/volley-inference/volley/internal/arrowipc"
-	"github.com/volley-inference/volley/internal/cells"
+	"github.com/volley-inference/volley/internal/format/cells"
 	"github.com/volley-inference/volley/internal/wire"
 )
 

@@ -5,7 +5,7 @@ import (
 	"regexp"
 
 	"github.com/volley-inference/volley/internal/arrowipc"
-	"github.com/volley-inference/volley/internal/suggest"
+	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/internal/wire"
 )
 
@@ -59,7 +59,7 @@ func (e *csvEncoder) appendCell(dst, text []byte, isText, quote bool) []byte {
 		text = append([]byte("'"), text...)
 	}
 	if e.Terminal {
-		text = []byte(suggest.Printable(string(text)))
+		text = []byte(errtext.Printable(string(text)))
 	}
 	if !quote && !bytes.ContainsAny(text, e.special) {
 		return append(dst, text...)

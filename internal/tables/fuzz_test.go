@@ -11,7 +11,7 @@ import (
 
 	"github.com/volley-inference/volley/internal/arrowipc"
 	"github.com/volley-inference/volley/internal/files"
-	"github.com/volley-inference/volley/internal/laxjson"
+	"github.com/volley-inference/volley/internal/format/laxjson"
 	"github.com/volley-inference/volley/internal/testkit"
 )
 

@@ -11,8 +11,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/volley-inference/volley/internal/arrowipc"
-	"github.com/volley-inference/volley/internal/laxjson"
-	"github.com/volley-inference/volley/internal/suggest"
+	"github.com/volley-inference/volley/internal/errtext"
+	"github.com/volley-inference/volley/internal/format/laxjson"
 	"github.com/volley-inference/volley/internal/wire"
 )
 
@@ -185,7 +185,7 @@ func (s *shape) append(a *arrowipc.Array, value gjson.Result) (fault string) {
 		return s.appendEntries(a, value)
 	case s.kind != kind:
 		a.AppendNulls(1)
-		return fmt.Sprintf("%s is not of the type that the first lines gave its key; read the lines from a file, not a pipe", suggest.Quote(laxjson.Raw(value)))
+		return fmt.Sprintf("%s is not of the type that the first lines gave its key; read the lines from a file, not a pipe", errtext.Quote(laxjson.Raw(value)))
 	case kind == boolShape:
 		if value.Bool() {
 			word[0] = 1
@@ -211,7 +211,7 @@ func (s *shape) appendEntries(a *arrowipc.Array, object gjson.Result) (fault str
 	object.ForEach(func(key, value gjson.Result) bool {
 		number, err := strconv.ParseInt(key.Str, 10, 64)
 		if err != nil {
-			fault = fmt.Sprintf("key %s is no integer, as those before it were", suggest.Quote(key.Str))
+			fault = fmt.Sprintf("key %s is no integer, as those before it were", errtext.Quote(key.Str))
 			return false
 		}
 		entries.Children[0].AppendFixed(binary.LittleEndian.AppendUint64(nil, uint64(number)))
@@ -232,9 +232,9 @@ func (s *shape) appendFields(columns []arrowipc.Array, object gjson.Result) (fau
 		switch at, known := s.index[key.Str]; {
 		case s.isRow && key.Str == wire.ErrorColumn, !known && value.Type == gjson.Null:
 		case !known:
-			fault = fmt.Sprintf("key %s is not in the first lines; read the lines from a file, not a pipe", suggest.Quote(key.Str))
+			fault = fmt.Sprintf("key %s is not in the first lines; read the lines from a file, not a pipe", errtext.Quote(key.Str))
 		case columns[at].Len > length:
-			fault = fmt.Sprintf("key %s is given twice", suggest.Quote(key.Str))
+			fault = fmt.Sprintf("key %s is given twice", errtext.Quote(key.Str))
 		default:
 			fault = cmp.Or(fault, s.fields[at].append(&columns[at], value))
 		}

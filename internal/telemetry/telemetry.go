@@ -23,7 +23,7 @@ import (
 	"go.opentelemetry.io/otel/sdk/resource"
 	"go.opentelemetry.io/otel/sdk/trace"
 
-	"github.com/volley-inference/volley/internal/trouble"
+	"github.com/volley-inference/volley/internal/outage"
 )
 
 // lastExport is how long a dead collector can hold up the exit.
@@ -49,7 +49,7 @@ func isExported(signal string) bool {
 
 // Start must be followed by Stop.
 func Start(ctx context.Context, version string, scraped bool, log *slog.Logger) (*Telemetry, error) {
-	otel.SetErrorHandler(otel.ErrorHandlerFunc(trouble.New(log, "cannot export telemetry; scoring goes on", "").Fail))
+	otel.SetErrorHandler(otel.ErrorHandlerFunc(outage.New(log, "cannot export telemetry; scoring goes on", "").Fail))
 	host, _ := os.Hostname()
 	service, err := resource.New(ctx, resource.WithAttributes(
 		attribute.String("service.name", "volley"), attribute.String("service.version", version),

@@ -7,9 +7,9 @@ import (
 	"io"
 	"log/slog"
 
-	"github.com/volley-inference/volley/internal/spool"
 	"github.com/volley-inference/volley/internal/tables"
 	"github.com/volley-inference/volley/sinks"
+	"github.com/volley-inference/volley/sinks/internal/spool"
 )
 
 // New returns a sink that counts a result as stored when out has taken it. Each

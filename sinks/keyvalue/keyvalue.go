@@ -15,10 +15,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/volley-inference/volley/internal/arrowipc"
-	"github.com/volley-inference/volley/internal/spool"
-	"github.com/volley-inference/volley/internal/streams"
+	"github.com/volley-inference/volley/internal/jet/streams"
 	"github.com/volley-inference/volley/internal/wire"
 	"github.com/volley-inference/volley/sinks"
+	"github.com/volley-inference/volley/sinks/internal/spool"
 )
 
 const (

@@ -19,10 +19,10 @@ import (
 
 	"github.com/volley-inference/volley/internal/arrowipc"
 	"github.com/volley-inference/volley/internal/files"
-	"github.com/volley-inference/volley/internal/spool"
 	"github.com/volley-inference/volley/internal/tables"
 	"github.com/volley-inference/volley/internal/wire"
 	"github.com/volley-inference/volley/sinks"
+	"github.com/volley-inference/volley/sinks/internal/spool"
 )
 
 const (

@@ -15,9 +15,9 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/volley-inference/volley/internal/spool"
 	"github.com/volley-inference/volley/internal/wire"
 	"github.com/volley-inference/volley/sinks"
+	"github.com/volley-inference/volley/sinks/internal/spool"
 )
 
 const connectTimeout, writeTimeout = 10 * time.Second, 5 * time.Minute

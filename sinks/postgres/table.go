@@ -13,10 +13,10 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/volley-inference/volley/internal/spool"
-	"github.com/volley-inference/volley/internal/streams"
-	"github.com/volley-inference/volley/internal/suggest"
+	"github.com/volley-inference/volley/internal/errtext"
+	"github.com/volley-inference/volley/internal/jet/streams"
 	"github.com/volley-inference/volley/internal/wire"
+	"github.com/volley-inference/volley/sinks/internal/spool"
 )
 
 const (
@@ -42,7 +42,7 @@ func quoteAll(prefix string, names []string) string {
 // checkName refuses what PostgreSQL would change in silence.
 func checkName(name string) error {
 	if name == "" || len(name) > maxNameBytes || strings.ContainsRune(name, 0) {
-		return fmt.Errorf("%s cannot be a name in PostgreSQL, which takes 1 to %d bytes; rename it", suggest.Quote(name), maxNameBytes)
+		return fmt.Errorf("%s cannot be a name in PostgreSQL, which takes 1 to %d bytes; rename it", errtext.Quote(name), maxNameBytes)
 	}
 	return nil
 }
@@ -100,7 +100,7 @@ func (t *table) check(ctx context.Context, conn *pgx.Conn) error {
 	for _, name := range t.key {
 		c, found := t.find(name)
 		if !found {
-			return fmt.Errorf("it has no column %s; name the columns of its primary key with key=", suggest.Quote(name))
+			return fmt.Errorf("it has no column %s; name the columns of its primary key with key=", errtext.Quote(name))
 		}
 		t.conflict = append(t.conflict, c.Name)
 	}

@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/volley-inference/volley/internal/arrowipc"
-	"github.com/volley-inference/volley/internal/spool"
-	"github.com/volley-inference/volley/internal/suggest"
+	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/internal/wire"
+	"github.com/volley-inference/volley/sinks/internal/spool"
 )
 
 // typeOf is a type that holds all values of a field.
@@ -60,11 +60,11 @@ func (t *table) layoutOf(e *spool.Entry) (_ *layout, err error) {
 	for i, f := range e.Fields {
 		switch c, found := t.find(f.Name); {
 		case found && slices.Contains(l.columns, c):
-			return nil, fmt.Errorf("two columns of the result would go into %s; leave one out with --keep", suggest.Quote(c.Name))
+			return nil, fmt.Errorf("two columns of the result would go into %s; leave one out with --keep", errtext.Quote(c.Name))
 		case found:
 			l.columns, l.from, l.hasErrors = append(l.columns, c), append(l.from, i), l.hasErrors || f.Name == wire.ErrorColumn
 		case !isOptional(f):
-			return nil, fmt.Errorf("it has no column %s; add one of type %s, or leave it out with --keep", suggest.Quote(f.Name), typeOf(f))
+			return nil, fmt.Errorf("it has no column %s; add one of type %s, or leave it out with --keep", errtext.Quote(f.Name), typeOf(f))
 		}
 	}
 	// Without outputs, a failed row would leave an old score beside its error.

@@ -20,7 +20,7 @@ import (
 
 	"github.com/volley-inference/volley/internal/backend/angel"
 	"github.com/volley-inference/volley/internal/backend/remote"
-	"github.com/volley-inference/volley/internal/suggest"
+	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -61,7 +61,7 @@ func Open(ctx context.Context, address remote.Address, options remote.Options) (
 	case !status.known:
 		return nil, fmt.Errorf("the server has no model %q; check the name in --model", match[2])
 	case m.pinned != "" && !slices.Contains(status.available, m.pinned):
-		return nil, fmt.Errorf("the server has no version %s, and would answer with another; it has %s", m.pinned, suggest.List(status.available))
+		return nil, fmt.Errorf("the server has no version %s, and would answer with another; it has %s", m.pinned, errtext.List(status.available))
 	}
 	if m.version, err = m.choose(status); err != nil {
 		return nil, err
@@ -100,7 +100,7 @@ func statusError(reply remote.Response, class error) error {
 	case http.StatusRequestEntityTooLarge:
 		class = model.ErrTooLarge
 	}
-	return errors.Join(class, fmt.Errorf("HTTP %d: %s", reply.Status, suggest.Quote(reply.Body)))
+	return errors.Join(class, fmt.Errorf("HTTP %d: %s", reply.Status, errtext.Quote(reply.Body)))
 }
 
 func (m *Model) choose(s status) (string, error) {
@@ -108,7 +108,7 @@ func (m *Model) choose(s status) (string, error) {
 		return slices.MaxFunc(s.available, remote.CompareVersions), nil
 	}
 	if !slices.Contains(s.available, m.pinned) {
-		return "", fmt.Errorf("%w: the version is not loaded; those that are: %s", model.ErrUnavailable, suggest.List(s.available))
+		return "", fmt.Errorf("%w: the version is not loaded; those that are: %s", model.ErrUnavailable, errtext.List(s.available))
 	}
 	return m.pinned, nil
 }
@@ -219,7 +219,7 @@ func (m *Model) readPredictions(body []byte, count int) ([]gjson.Result, error) 
 		return nil, fmt.Errorf("the server answers %q", text[:min(len(text), 600)])
 	}
 	if !gjson.ValidBytes(body) {
-		return nil, fmt.Errorf("the server's reply is not JSON: %s", suggest.Quote(body))
+		return nil, fmt.Errorf("the server's reply is not JSON: %s", errtext.Quote(body))
 	}
 	predictions := gjson.GetBytes(body, "predictions").Array()
 	if len(predictions) != count {

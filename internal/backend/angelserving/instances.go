@@ -13,8 +13,8 @@ import (
 
 	"github.com/volley-inference/volley/internal/arrowipc"
 	"github.com/volley-inference/volley/internal/backend/angel"
+	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/internal/floats"
-	"github.com/volley-inference/volley/internal/suggest"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -74,7 +74,7 @@ func (m *Model) inferSparse(ctx context.Context, t model.Tensor) ([]model.Tensor
 
 func readPrediction(prediction gjson.Result, position int, outputs []model.Tensor, row int) error {
 	if sid := prediction.Get("sid").String(); sid != strconv.Itoa(position) {
-		return fmt.Errorf("the server's answer %d is marked as that of row %s", position, suggest.Quote(sid))
+		return fmt.Errorf("the server's answer %d is marked as that of row %s", position, errtext.Quote(sid))
 	}
 	for _, out := range outputs {
 		value, err := strconv.ParseFloat(prediction.Get(out.Name).String(), 64)
@@ -156,7 +156,7 @@ func (m *Model) namedOutputs(predictions []gjson.Result) (outputs []model.Tensor
 				m.isNumber[name] = err == nil && strings.ContainsAny(texts[i], ".N")
 			}
 			if err != nil && m.isNumber[name] {
-				return nil, fmt.Errorf("output %q is %s, and was a number before", name, suggest.Quote(texts[i]))
+				return nil, fmt.Errorf("output %q is %s, and was a number before", name, errtext.Quote(texts[i]))
 			}
 		}
 		out := model.NewTextTensor(name, texts)

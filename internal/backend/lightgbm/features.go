@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/volley-inference/volley/internal/suggest"
+	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -55,7 +55,7 @@ func (f *modelFile) features(count int, listed []string) (features []model.Featu
 		at := slices.IndexFunc(candidates, func(name string) bool { return slices.Contains(listed, name) })
 		if at < 0 {
 			return nil, fmt.Errorf("it does not say which of the features %s has the categories %s, as happens with an ordered pandas categorical; "+
-				"say it in the config, as in inputs: {FEATURE: {categories: [...]}}", suggest.List(candidates), suggest.List(list))
+				"say it in the config, as in inputs: {FEATURE: {categories: [...]}}", errtext.List(candidates), errtext.List(list))
 		}
 		listed = slices.DeleteFunc(listed, func(name string) bool { return name == candidates[at] })
 	}

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/volley-inference/volley/internal/trees"
+	"github.com/volley-inference/volley/internal/backend/trees"
 	"github.com/volley-inference/volley/model"
 )
 

@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/volley-inference/volley/internal/trees"
+	"github.com/volley-inference/volley/internal/backend/trees"
 )
 
 // The bits of decision_type.

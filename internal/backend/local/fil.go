@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/volley-inference/volley/internal/backend/modelconfig"
 	"github.com/volley-inference/volley/internal/floats"
-	"github.com/volley-inference/volley/internal/modelconfig"
 	"github.com/volley-inference/volley/model"
 )
 

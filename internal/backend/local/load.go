@@ -18,10 +18,10 @@ import (
 
 	"github.com/volley-inference/volley/internal/backend/angel"
 	"github.com/volley-inference/volley/internal/backend/lightgbm"
+	"github.com/volley-inference/volley/internal/backend/modelconfig"
 	"github.com/volley-inference/volley/internal/backend/onnx"
 	"github.com/volley-inference/volley/internal/backend/xgboost"
-	"github.com/volley-inference/volley/internal/modelconfig"
-	"github.com/volley-inference/volley/internal/suggest"
+	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -98,7 +98,7 @@ func modelFile(path string, config modelconfig.Config) (string, error) {
 		}
 	}
 	if err != nil || len(found) != 1 {
-		return "", cmp.Or(err, fmt.Errorf("it needs one model file, and has %s; name it with default_model_filename in %s, or give its path", suggest.List(found), modelconfig.FileName))
+		return "", cmp.Or(err, fmt.Errorf("it needs one model file, and has %s; name it with default_model_filename in %s, or give its path", errtext.List(found), modelconfig.FileName))
 	}
 	return filepath.Join(path, found[0]), nil
 }

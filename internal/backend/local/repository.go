@@ -17,7 +17,7 @@ import (
 	"time"
 
 	"github.com/volley-inference/volley/internal/backend/angel"
-	"github.com/volley-inference/volley/internal/modelconfig"
+	"github.com/volley-inference/volley/internal/backend/modelconfig"
 	"github.com/volley-inference/volley/model"
 )
 

@@ -12,10 +12,10 @@ import (
 
 	"google.golang.org/grpc/codes"
 
+	"github.com/volley-inference/volley/internal/backend/modelconfig"
 	"github.com/volley-inference/volley/internal/backend/oip/pb"
 	"github.com/volley-inference/volley/internal/backend/remote"
-	"github.com/volley-inference/volley/internal/modelconfig"
-	"github.com/volley-inference/volley/internal/suggest"
+	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -188,7 +188,7 @@ func (m *Model) chooseOutputs(d *dialect) error {
 	}
 	for _, name := range slices.Concat(d.outputs, d.textOutputs) {
 		if len(declared) > 0 && !slices.Contains(names, name) {
-			return fmt.Errorf("it has no output %q%s; --outputs and --text-outputs can name %s", name, suggest.Nearest(name, names), suggest.List(names))
+			return fmt.Errorf("it has no output %q%s; --outputs and --text-outputs can name %s", name, errtext.Nearest(name, names), errtext.List(names))
 		}
 	}
 	if len(declared) > 0 && len(d.outputs) > 0 {

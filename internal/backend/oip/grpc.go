@@ -18,10 +18,10 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/volley-inference/volley/internal/backend/modelconfig"
+	configpb "github.com/volley-inference/volley/internal/backend/modelconfig/pb"
 	"github.com/volley-inference/volley/internal/backend/oip/pb"
 	"github.com/volley-inference/volley/internal/backend/remote"
-	"github.com/volley-inference/volley/internal/modelconfig"
-	configpb "github.com/volley-inference/volley/internal/modelconfig/pb"
 	"github.com/volley-inference/volley/model"
 )
 

@@ -13,9 +13,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/volley-inference/volley/internal/backend/modelconfig"
 	"github.com/volley-inference/volley/internal/backend/oip/pb"
 	"github.com/volley-inference/volley/internal/backend/remote"
-	"github.com/volley-inference/volley/internal/modelconfig"
 	"github.com/volley-inference/volley/model"
 )
 

@@ -13,8 +13,8 @@ import (
 	"github.com/x448/float16"
 
 	"github.com/volley-inference/volley/internal/arrowipc"
-	"github.com/volley-inference/volley/internal/laxjson"
-	"github.com/volley-inference/volley/internal/suggest"
+	"github.com/volley-inference/volley/internal/errtext"
+	"github.com/volley-inference/volley/internal/format/laxjson"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -85,7 +85,7 @@ func firstNotText(t model.Tensor) int {
 
 func (d *dialect) appendData(dst []byte, t model.Tensor) ([]byte, error) {
 	if i := firstNotText(t); i >= 0 && !d.mlserver {
-		return nil, fmt.Errorf("%s is not text, and this server's REST takes only JSON; use its gRPC address", suggest.Quote(t.Bytes(i)))
+		return nil, fmt.Errorf("%s is not text, and this server's REST takes only JSON; use its gRPC address", errtext.Quote(t.Bytes(i)))
 	}
 	for i := range valueCount(t) {
 		if i > 0 {
@@ -147,7 +147,7 @@ func decodeREST(body []byte, jsonLength string) (decoded response, err error) {
 	}
 	reply, valid := laxjson.Parse(body)
 	if !valid {
-		return decoded, fmt.Errorf("the model's reply is not JSON: %s", suggest.Quote(body))
+		return decoded, fmt.Errorf("the model's reply is not JSON: %s", errtext.Quote(body))
 	}
 	decoded.version = reply.Get("model_version").String()
 	reply.Get("outputs").ForEach(func(_, item gjson.Result) bool {
@@ -206,7 +206,7 @@ func (o *output) appendJSON(value gjson.Result, depth int) (err error) {
 	} else if value.Type == gjson.Number && laxjson.Float(value) == math.Trunc(value.Num) && math.Abs(value.Num) <= 1<<53 {
 		return o.appendInteger(uint64(int64(value.Num)), value.Num < 0)
 	}
-	return fmt.Errorf("holds %s, which is no %s", suggest.Quote(laxjson.Raw(value)), o.Type)
+	return fmt.Errorf("holds %s, which is no %s", errtext.Quote(laxjson.Raw(value)), o.Type)
 }
 
 func (o *output) appendFloat(value gjson.Result) (err error) {
@@ -216,7 +216,7 @@ func (o *output) appendFloat(value gjson.Result) (err error) {
 			text = value.Str
 		}
 		if number, err = strconv.ParseFloat(text, 64); err != nil {
-			return fmt.Errorf("holds %s, which is no %s", suggest.Quote(laxjson.Raw(value)), o.Type)
+			return fmt.Errorf("holds %s, which is no %s", errtext.Quote(laxjson.Raw(value)), o.Type)
 		}
 	}
 	switch o.Type {

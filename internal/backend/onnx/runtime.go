@@ -12,7 +12,7 @@ import (
 
 	ort "github.com/yalue/onnxruntime_go"
 
-	"github.com/volley-inference/volley/internal/suggest"
+	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -80,7 +80,7 @@ func choose(all []ort.InputOutputInfo, wanted []string) (chosen []ort.InputOutpu
 	for _, name := range wanted {
 		at := slices.Index(namesOf(all), name)
 		if at < 0 {
-			return nil, fmt.Errorf("it has no output %q; --outputs can name %s", name, suggest.List(namesOf(all)))
+			return nil, fmt.Errorf("it has no output %q; --outputs can name %s", name, errtext.List(namesOf(all)))
 		}
 		chosen = append(chosen, all[at])
 	}

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/volley-inference/volley/internal/laxjson"
+	"github.com/volley-inference/volley/internal/format/laxjson"
 )
 
 // modelFile is the part of a saved model that decides its predictions.

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/volley-inference/volley/internal/trees"
+	"github.com/volley-inference/volley/internal/backend/trees"
 )
 
 // objective says how the sums of leaves relate to predictions.

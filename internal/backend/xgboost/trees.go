@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strconv"
 
-	"github.com/volley-inference/volley/internal/trees"
+	"github.com/volley-inference/volley/internal/backend/trees"
 )
 
 func (b *booster) ensemble() (*ensemble, error) {

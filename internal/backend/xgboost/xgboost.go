@@ -5,7 +5,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/volley-inference/volley/internal/trees"
+	"github.com/volley-inference/volley/internal/backend/trees"
 	"github.com/volley-inference/volley/model"
 )
 

@@ -1,0 +1,90 @@
+// Package lease lets one worker at a time call a model, through a key in JetStream.
+package lease
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/volley-inference/volley/internal/jet/streams"
+	"github.com/volley-inference/volley/internal/wire"
+	"github.com/volley-inference/volley/model"
+)
+
+const (
+	bucket = "VOLLEY_LOCKS"
+	// lifetime is how long a dead worker's turn lasts.
+	lifetime = 10 * time.Second
+	maxPause = 4 * time.Millisecond
+)
+
+type guarded struct {
+	model.Model
+	locks jetstream.KeyValue
+	key   string
+}
+
+// Guard returns a model whose calls take turns with all others under that name.
+func Guard(ctx context.Context, js jetstream.JetStream, replicas int, name string, m model.Model) (model.Model, error) {
+	locks, err := js.KeyValue(ctx, bucket)
+	if errors.Is(err, jetstream.ErrBucketNotFound) {
+		locks, err = js.CreateKeyValue(ctx, jetstream.KeyValueConfig{
+			Bucket: bucket, TTL: lifetime, Replicas: streams.Replicas(js, replicas), Metadata: map[string]string{wire.MetaFormat: wire.Format},
+		})
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the key-value bucket %s, through which workers take turns at this model: %w", bucket, err)
+	}
+	return guarded{m, locks, fmt.Sprintf("%.16x", sha256.Sum256([]byte(name)))}, nil
+}
+
+func (g guarded) Infer(ctx context.Context, inputs []model.Tensor) (model.Reply, error) {
+	revision, err := g.acquire(ctx)
+	if err != nil {
+		return model.Reply{}, fmt.Errorf("%w: waiting for its turn among the workers: %w", model.ErrUnavailable, err)
+	}
+	finished, held := make(chan struct{}), make(chan error, 1)
+	go func() { held <- g.hold(ctx, revision, finished) }()
+	reply, err := g.Model.Infer(ctx, inputs)
+	close(finished)
+	if lost := <-held; lost != nil && err == nil {
+		return model.Reply{}, fmt.Errorf("%w: another worker may have called it at the same time: %w", model.ErrUnavailable, lost)
+	}
+	return reply, err
+}
+
+// acquire pauses first, so that the last holder cannot keep all others out.
+func (g guarded) acquire(ctx context.Context) (uint64, error) {
+	for {
+		select {
+		case <-time.After(rand.N(maxPause)):
+		case <-ctx.Done():
+			return 0, ctx.Err()
+		}
+		if revision, err := g.locks.Create(ctx, g.key, nil); !errors.Is(err, jetstream.ErrKeyExists) && !errors.Is(err, jetstream.ErrKeyRevisionMismatch) {
+			return revision, err
+		}
+	}
+}
+
+// hold returns nil if the turn was ours to the end. After a call that was given
+// up, it lets the turn run out, as the server may still be at work.
+func (g guarded) hold(ctx context.Context, revision uint64, finished <-chan struct{}) (err error) {
+	for err == nil {
+		select {
+		case <-finished:
+			if ctx.Err() != nil {
+				return ctx.Err()
+			}
+			return g.locks.Delete(ctx, g.key, jetstream.LastRevision(revision))
+		case <-time.After(lifetime / 4):
+			revision, err = g.locks.Update(ctx, g.key, nil, revision)
+		}
+	}
+	return err
+}

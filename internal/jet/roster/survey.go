@@ -1,0 +1,91 @@
+package roster
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/volley-inference/volley/internal/jet/streams"
+)
+
+// Pipeline is how all workers of one consumer are doing. Rates are zero in a first survey.
+type Pipeline struct {
+	Name  string `json:"name"`
+	Input string `json:"input"`
+	// Backlog counts the messages that are not yet acked.
+	Backlog           int64   `json:"backlog"`
+	MessagesPerSecond float64 `json:"messages_per_second"`
+	RowsPerSecond     float64 `json:"rows_per_second"`
+	// DrainSeconds is nil for a backlog that is not shrinking.
+	DrainSeconds *float64 `json:"drain_seconds"`
+	DeadLetters  uint64   `json:"dead_letters"`
+	Workers      []Worker `json:"workers"`
+
+	acked int64
+	time  time.Time
+}
+
+// Survey looks at all pipelines, and takes their rates from the survey before.
+func Survey(ctx context.Context, js jetstream.JetStream, before []Pipeline) ([]Pipeline, error) {
+	found, err := streams.List(ctx, js)
+	if err != nil {
+		return nil, err
+	}
+	now := time.Now()
+	workers, err := Ask(ctx, js.Conn())
+	if err != nil {
+		return nil, err
+	}
+	slices.SortFunc(workers, func(a, b Worker) int { return strings.Compare(a.ID, b.ID) })
+	var all []Pipeline
+	for _, f := range found {
+		c := f.Consumer
+		p := Pipeline{
+			Name: f.Name, Input: f.Input, Backlog: int64(c.NumPending) + int64(c.NumAckPending),
+			Workers: slices.DeleteFunc(append([]Worker{}, workers...), func(w Worker) bool { return w.Pipeline != f.Name }),
+			acked:   int64(c.Delivered.Consumer) - int64(c.NumAckPending), time: now,
+		}
+		if p.DeadLetters, err = count(ctx, js, f.DeadLetter); err != nil {
+			return nil, err
+		}
+		if i := slices.IndexFunc(before, func(b Pipeline) bool { return b.Name == p.Name && b.Input == p.Input }); i >= 0 {
+			p.compare(before[i])
+		}
+		all = append(all, p)
+	}
+	slices.SortFunc(all, func(a, b Pipeline) int { return strings.Compare(a.Name, b.Name) })
+	return all, nil
+}
+
+func (p *Pipeline) compare(before Pipeline) {
+	seconds := p.time.Sub(before.time).Seconds()
+	p.MessagesPerSecond = float64(max(0, p.acked-before.acked)) / seconds
+	if shrunk := before.Backlog - p.Backlog; shrunk > 0 || p.Backlog == 0 {
+		p.DrainSeconds = new(float64(p.Backlog) / float64(max(1, shrunk)) * seconds)
+	}
+	for _, w := range p.Workers {
+		for _, b := range before.Workers {
+			if b.ID == w.ID && w.Time.After(b.Time) {
+				p.RowsPerSecond += float64(max(0, w.Scored+w.Failed-b.Scored-b.Failed)) / w.Time.Sub(b.Time).Seconds()
+			}
+		}
+	}
+}
+
+func count(ctx context.Context, js jetstream.JetStream, subject string) (uint64, error) {
+	stream, err := streams.Find(ctx, js, subject)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return 0, nil
+	} else if err != nil {
+		return 0, err
+	}
+	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(subject))
+	if err != nil {
+		return 0, err
+	}
+	return info.State.Subjects[subject], nil
+}

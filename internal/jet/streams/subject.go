@@ -1,0 +1,102 @@
+package streams
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/volley-inference/volley/internal/errtext"
+	"github.com/volley-inference/volley/internal/wire"
+)
+
+const (
+	maxNameLength    = 100
+	maxSubjectLength = 200
+)
+
+var notInName = regexp.MustCompile(`[^\pL\pN_-]+`)
+
+// Name makes any text fit to be a pipeline's name.
+func Name(text string) string {
+	name := notInName.ReplaceAllString(text, "_")
+	return strings.ToValidUTF8(name[:min(len(name), maxNameLength)], "")
+}
+
+// Route is where a pipeline reads and writes. An empty Output is none.
+type Route struct {
+	Name, Input, Output, DeadLetter string
+}
+
+// WithDefaults fills in the subjects that follow from the name. A pipeline with
+// other sinks has an output only if it asks for one.
+func (r Route) WithDefaults(hasOtherSinks bool) Route {
+	r.Input = cmp.Or(r.Input, wire.Subject(r.Name, "in"))
+	r.DeadLetter = cmp.Or(r.DeadLetter, wire.Subject(r.Name, "dead"))
+	if !hasOtherSinks {
+		r.Output = cmp.Or(r.Output, wire.Subject(r.Name, "out"))
+	}
+	return r
+}
+
+// Check needs no server.
+func (r Route) Check() error {
+	if r.Name == "" || Name(r.Name) != r.Name {
+		return fmt.Errorf("--name %s must be 1 to %d letters, digits, - or _", errtext.Quote(r.Name), maxNameLength)
+	}
+	if err := CheckSubject("--input", r.Input, true); err != nil {
+		return err
+	}
+	for _, target := range r.targets() {
+		if err := CheckSubject(target.flag, target.subject, false); err != nil {
+			return err
+		}
+		if Overlap(r.Input, target.subject) {
+			return fmt.Errorf("%s %q would feed --input %q, and be scored again without end; choose another subject", target.flag, target.subject, r.Input)
+		}
+	}
+	if r.Output == r.DeadLetter {
+		return fmt.Errorf("--output and --dead-letter are both %q; readers would take dead letters for results", r.Output)
+	}
+	return nil
+}
+
+type target struct{ flag, subject string }
+
+func (r Route) targets() []target {
+	if r.Output == "" {
+		return []target{{"--dead-letter", r.DeadLetter}}
+	}
+	return []target{{"--output", r.Output}, {"--dead-letter", r.DeadLetter}}
+}
+
+// CheckSubject keeps a user's text from becoming part of the protocol.
+func CheckSubject(flag, subject string, wildcards bool) error {
+	tokens := strings.Split(subject, ".")
+	unprintable := strings.ContainsFunc(subject, func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsPrint(r) })
+	switch {
+	case unprintable || len(subject) > maxSubjectLength || slices.Contains(tokens, "") || slices.Contains(tokens[:len(tokens)-1], ">"):
+		return fmt.Errorf("%s %s is not a subject; write words with dots between them and no spaces, up to %d bytes", flag, errtext.Quote(subject), maxSubjectLength)
+	case strings.HasPrefix(subject, "$") || tokens[0] == "_INBOX":
+		return fmt.Errorf("%s %q is reserved by NATS; choose another subject", flag, subject)
+	case !wildcards && (slices.Contains(tokens, "*") || slices.Contains(tokens, ">")):
+		return fmt.Errorf("%s %q has a wildcard; name one subject", flag, subject)
+	}
+	return nil
+}
+
+// Overlap reports whether some subject matches both patterns.
+func Overlap(a, b string) bool {
+	as, bs := strings.Split(a, "."), strings.Split(b, ".")
+	for i := range min(len(as), len(bs)) {
+		if as[i] == ">" || bs[i] == ">" {
+			return true
+		}
+		if as[i] != bs[i] && as[i] != "*" && bs[i] != "*" {
+			return false
+		}
+	}
+	return len(as) == len(bs)
+}

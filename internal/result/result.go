@@ -1,0 +1,135 @@
+// Package result reads result messages, for the sinks and jobs that take them apart.
+package result
+
+import (
+	"errors"
+	"iter"
+	"slices"
+
+	"github.com/volley-inference/volley/internal/arrowipc"
+	"github.com/volley-inference/volley/internal/wire"
+)
+
+// Table is one result.
+type Table struct {
+	*arrowipc.Stream
+	// Kept is the number of columns, at the start, that came from the input.
+	Kept int
+}
+
+// Parse reads a result in place.
+func Parse(data []byte, kept int) (*Table, error) {
+	stream, err := arrowipc.ParseOwn(data)
+	if err != nil {
+		return nil, err
+	}
+	fields := stream.Schema.Fields
+	if len(fields) == 0 || fields[len(fields)-1].Name != wire.ErrorColumn || !fields[len(fields)-1].IsText() {
+		return nil, errors.New("it is not a result: its last column is not " + wire.ErrorColumn)
+	}
+	return &Table{stream, kept}, nil
+}
+
+// IsDecoupled reports whether an input row may have any number of rows here.
+func (t *Table) IsDecoupled() bool {
+	fields := t.Schema.Fields
+	return len(fields) > 1 && fields[len(fields)-2].Meta(wire.RowKey) != ""
+}
+
+// Outputs lists the columns at the end that a model gave.
+func (t *Table) Outputs() []*arrowipc.Field {
+	fields := t.Schema.Fields
+	end := len(fields) - 1
+	if t.IsDecoupled() {
+		end--
+	}
+	start := end
+	for start > t.Kept && fields[start-1].Meta(wire.OutputKey) != "" {
+		start--
+	}
+	return fields[start:end]
+}
+
+// Row is one row of a result: value At of each of the Columns.
+type Row struct {
+	Columns []arrowipc.Array
+	At      int
+	// Input is the row of the input message that this one answers.
+	Input int
+}
+
+// Failed reports whether the row has an error.
+func (r Row) Failed() bool { return r.Columns[len(r.Columns)-1].Marked(r.At) }
+
+// Reason is the error of a row that failed.
+func (r Row) Reason() []byte { return r.Columns[len(r.Columns)-1].Bytes(r.At) }
+
+func (t *Table) row(batch arrowipc.Batch, at, index int, decoupled bool) Row {
+	if decoupled {
+		index = int(batch.Columns[len(batch.Columns)-2].Int(at))
+	}
+	return Row{batch.Columns, at, index}
+}
+
+// Row counts through all batches. Out of range, it has no columns.
+func (t *Table) Row(index int) Row {
+	at := index
+	for _, batch := range t.Batches {
+		if 0 <= at && at < batch.Rows {
+			return t.row(batch, at, index, t.IsDecoupled())
+		}
+		at -= batch.Rows
+	}
+	return Row{Input: index}
+}
+
+// All yields the rows in order.
+func (t *Table) All() iter.Seq[Row] {
+	return func(yield func(Row) bool) {
+		index, decoupled := 0, t.IsDecoupled()
+		for _, batch := range t.Batches {
+			for at := range batch.Rows {
+				if !yield(t.row(batch, at, index, decoupled)) {
+					return
+				}
+				index++
+			}
+		}
+	}
+}
+
+// StandIn writes a row as failed, with as many of its kept values as fit in room.
+func (t *Table) StandIn(index int, reason string, room int) ([]byte, error) {
+	one, err := t.Take([]arrowipc.Range{{From: index, To: index + 1}}, arrowipc.MaxOwnBytes)
+	if err != nil {
+		return nil, err
+	}
+	if err := one.DropUnusedValues(); err != nil {
+		return nil, err
+	}
+	columns := one.Batches[0].Columns
+	last := len(columns) - 1
+	for c := t.Kept; c < last; c++ {
+		if columns[c].Field.Meta(wire.RowKey) == "" {
+			columns[c] = arrowipc.Nulls(columns[c].Field, 1)
+		}
+	}
+	columns[last] = arrowipc.Array{}
+	columns[last].Reset(t.Schema.Fields[last])
+	columns[last].AppendBytes([]byte(reason))
+
+	bySize := make([]*arrowipc.Array, t.Kept)
+	for c := range bySize {
+		bySize[c] = &columns[c]
+	}
+	slices.SortStableFunc(bySize, func(a, b *arrowipc.Array) int { return b.Size() - a.Size() })
+	data := arrowipc.AppendStream(nil, one)
+	for ; len(data) > room && len(bySize) > 0; bySize = bySize[1:] {
+		*bySize[0] = arrowipc.Nulls(bySize[0].Field, 1)
+		data = arrowipc.AppendStream(nil, one)
+	}
+	if len(data) > room {
+		return nil, &arrowipc.RowTooLargeError{Row: index, Limit: room}
+	}
+	return data, nil
+}

@@ -1,0 +1,158 @@
+package spool
+
+import (
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"slices"
+
+	"github.com/volley-inference/volley/internal/arrowipc"
+	"github.com/volley-inference/volley/internal/errtext"
+	"github.com/volley-inference/volley/internal/result"
+	"github.com/volley-inference/volley/internal/wire"
+	"github.com/volley-inference/volley/sinks"
+)
+
+// Entry is a result of one row or more, with the columns that say where each came from.
+type Entry struct {
+	Fields  []*arrowipc.Field
+	Batches []arrowipc.Batch
+	Rows    []Row
+	// Done is the sink's answer. Finish calls it.
+	Done func(error)
+
+	result  sinks.Result
+	refused sinks.Refused
+}
+
+// Row is value At of each of the Columns.
+type Row struct {
+	Entry   *Entry
+	Columns []arrowipc.Array
+	At      int
+	Place   Place
+	Failed  bool
+
+	input int
+}
+
+// Place puts rows in the order of the input.
+type Place struct{ Microseconds, Sequence, Row int64 }
+
+// Compare is negative if p came first.
+func (p Place) Compare(q Place) int {
+	return cmp.Or(cmp.Compare(p.Microseconds, q.Microseconds), cmp.Compare(p.Sequence, q.Sequence), cmp.Compare(p.Row, q.Row))
+}
+
+// Origin lists the columns that an Entry has after those of its result.
+var Origin = []*arrowipc.Field{
+	arrowipc.NewMoment(wire.SourceTimeColumn), integer(wire.SourceSequenceColumn), integer(wire.SourceRowColumn),
+	arrowipc.NewField(wire.ModelVersionColumn, arrowipc.Utf8),
+}
+
+func integer(name string) *arrowipc.Field {
+	return &arrowipc.Field{Name: name, Nullable: true, Kind: arrowipc.Int, Width: 8, Signed: true}
+}
+
+// open reads the result. It finishes one that has nothing to store, and reports false.
+func (e *Entry) open() bool {
+	table, err := result.Parse(e.result.Data, e.result.Kept)
+	if err != nil {
+		e.Done(err)
+		return false
+	}
+	e.Fields, e.Rows = slices.Concat(table.Schema.Fields, Origin), make([]Row, 0, table.Rows())
+	for row := range table.All() {
+		place := Place{e.result.Source.Time.UnixMicro(), int64(e.result.Source.Sequence), int64(len(e.Rows))}
+		e.Rows = append(e.Rows, Row{Entry: e, At: row.At, Place: place, Failed: row.Failed(), input: row.Input})
+	}
+	rest := e.Rows
+	for _, batch := range table.Batches {
+		batch.Columns = slices.Concat(batch.Columns, e.origin(rest[:batch.Rows]))
+		for i := range batch.Rows {
+			rest[i].Columns = batch.Columns
+		}
+		e.Batches, rest = append(e.Batches, batch), rest[batch.Rows:]
+	}
+	seen := make(map[string]bool, len(e.Fields))
+	for _, f := range e.Fields {
+		if seen[f.Name] {
+			e.Reject(fmt.Errorf("a sink would get two columns called %s; rename one, or leave it out with --keep", errtext.Quote(f.Name)))
+			return false
+		}
+		seen[f.Name] = true
+	}
+	if len(e.Rows) == 0 {
+		e.Finish()
+	}
+	return len(e.Rows) > 0
+}
+
+func (e *Entry) origin(rows []Row) []arrowipc.Array {
+	columns := make([]arrowipc.Array, len(Origin))
+	for c := range columns {
+		columns[c].Reset(Origin[c])
+	}
+	version := []byte(cmp.Or(e.result.Header[wire.HeaderModelVersion]...))
+	var number [8]byte
+	for _, row := range rows {
+		for c, value := range [...]int64{row.Place.Microseconds, row.Place.Sequence, row.Place.Row} {
+			columns[c].AppendFixed(binary.LittleEndian.AppendUint64(number[:0], uint64(value)))
+		}
+		columns[3].AppendBytes(version)
+	}
+	return columns
+}
+
+// HasOutputs is false for rows that failed before the model's outputs were known.
+func (e *Entry) HasOutputs() bool { return len(e.Fields) > e.result.Kept+1+len(Origin) }
+
+// Find returns where the named columns are. The error is for one that is missing.
+func (e *Entry) Find(names []string) ([]int, error) {
+	found := make([]int, len(names))
+	for i, name := range names {
+		if found[i] = slices.IndexFunc(e.Fields, func(f *arrowipc.Field) bool { return f.Name == name }); found[i] < 0 {
+			return nil, fmt.Errorf("the result has no column %s for the sink's key; add it to --keep", errtext.Quote(name))
+		}
+	}
+	return found, nil
+}
+
+// CheckKey refuses a null in any of the columns.
+func (r *Row) CheckKey(columns []int) error {
+	for _, c := range columns {
+		if a, _ := r.Columns[c].At(r.At); a == nil {
+			return fmt.Errorf("column %s is null, and is the sink's key", errtext.Quote(r.Entry.Fields[c].Name))
+		}
+	}
+	return nil
+}
+
+// Refuse sends the row to the dead letters, unless it has failed and so is there already.
+func (r *Row) Refuse(reason error) {
+	if !r.Failed {
+		r.Entry.refused = append(r.Entry.refused, sinks.Refusal{Row: r.input, Reason: reason.Error()})
+	}
+}
+
+// RefuseAll refuses every row.
+func (e *Entry) RefuseAll(reason error) {
+	for i := range e.Rows {
+		e.Rows[i].Refuse(reason)
+	}
+}
+
+// Reject is RefuseAll and Finish.
+func (e *Entry) Reject(reason error) {
+	e.RefuseAll(reason)
+	e.Finish()
+}
+
+// Finish says that all rows are durable, but for those refused.
+func (e *Entry) Finish() {
+	if len(e.refused) > 0 {
+		e.Done(e.refused)
+	} else {
+		e.Done(nil)
+	}
+}
