@@ -6,8 +6,8 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/volley-inference/volley/internal/arrowipc"
 	"github.com/volley-inference/volley/internal/errtext"
+	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/internal/wire"
 )
 
@@ -25,6 +25,8 @@ type plan struct {
 	group   string
 	sources []*source
 	kept    []*column
+	// conversions come before the sources are encoded.
+	conversions []conversion
 	// tensorCount includes the inputs that are left out.
 	tensorCount int
 	// failedBefore is the column that says which rows arrived as failed.
@@ -35,7 +37,7 @@ type plan struct {
 	failure  string
 	notes    []string
 
-	resultSchema atomic.Pointer[resultSchema]
+	resultSchema atomic.Pointer[table.Schema]
 }
 
 type binder struct {
@@ -43,7 +45,7 @@ type binder struct {
 	columns *columnIndex
 }
 
-func (c *Codec) bind(fields []*arrowipc.Field, inputs []*input) *plan {
+func (c *Codec) bind(fields []*table.Field, inputs []*input) *plan {
 	b := binder{plan: &plan{}, columns: newColumnIndex(fields)}
 	b.bindErrorColumn()
 	for _, in := range inputs {
@@ -64,6 +66,7 @@ func (c *Codec) bind(fields []*arrowipc.Field, inputs []*input) *plan {
 		b.report(b.missing(inputs[0], &inputs[0].slots[0]))
 	}
 	b.tensorCount = len(inputs)
+	b.planConversions(len(fields))
 	b.bindKept(c.config.Keep, c.currentOutputs(), c.decoupled)
 	if len(b.problems) > 0 {
 		b.failure = summarize(b.problems, maxProblemsInRow, "; ")
@@ -91,7 +94,7 @@ func (b *binder) note(format string, args ...any) {
 func (b *binder) bindErrorColumn() {
 	for _, c := range b.columns.exact[wire.ErrorColumn] {
 		c.consumed = true
-		if values := c.field.Decoded(); b.failedBefore != nil || !values.IsText() && values.Kind != arrowipc.Null {
+		if values := c.field.Decoded(); b.failedBefore != nil || !values.IsText() && values.Kind != table.Null {
 			b.report(fmt.Errorf("column %q is reserved for one text column that says why a row failed; rename yours", c.name))
 			continue
 		}

@@ -1,5 +1,5 @@
-// Package arrowcodec turns Arrow IPC messages into a model's tensors, and the
-// model's replies into result messages.
+// Package arrowcodec turns Arrow tables into a model's tensors, and the model's
+// replies into result tables. Outside Volley, both tables are Arrow IPC streams.
 //
 // A message is checked, bound and encoded once, when it arrives. Batches are
 // then plain copies of encoded rows, so a row's encoding cannot depend on which
@@ -12,7 +12,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/volley-inference/volley/internal/arrowipc"
+	"github.com/volley-inference/volley/internal/format/ipc"
+	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/internal/wire"
 	"github.com/volley-inference/volley/model"
 )
@@ -28,28 +29,26 @@ type Codec struct {
 	frame     *model.DataFrame
 	decoupled bool
 	log       *slog.Logger
+	parser    ipc.Parser
 	// outputs is nil until a model that declares none has answered.
 	outputs atomic.Pointer[[]output]
 
 	mu sync.Mutex
 	// inputs is nil until a message has fixed those of a model that declares none.
 	inputs []*input
-	parser arrowipc.Parser
-	plans  map[*arrowipc.Schema]*plan
+	plans  map[*table.Schema]*plan
 	noted  map[string]bool
-	tile   encoded
 }
 
 // New checks the config against the model. Bindings that are not exact are
-// logged, once each.
+// logged, once each. A nil log is slog.Default().
 func New(spec model.Spec, config Config, log *slog.Logger) (c *Codec, err error) {
 	config.MaxMessageBytes = cmp.Or(config.MaxMessageBytes, wire.MaxDecodedBytes)
 	c = &Codec{
-		config: config, frame: spec.DataFrame, decoupled: spec.Decoupled, log: log,
-		parser: arrowipc.Parser{Limits: arrowipc.Limits{Rows: wire.MaxRows, Bytes: config.MaxMessageBytes}},
-		plans:  map[*arrowipc.Schema]*plan{},
+		config: config, frame: spec.DataFrame, decoupled: spec.Decoupled, log: cmp.Or(log, slog.Default()),
+		parser: ipc.Parser{Limits: ipc.Limits{Rows: wire.MaxRows, Bytes: config.MaxMessageBytes}},
+		plans:  map[*table.Schema]*plan{},
 		noted:  map[string]bool{},
-		tile:   encoded{size: 4, data: make([]byte, 4*tileRows*tileColumns)},
 	}
 	if len(spec.Inputs) == 0 {
 		err = checkUndeclared(config)
@@ -75,25 +74,43 @@ func (c *Codec) currentOutputs() []output {
 // is unreadable; rows that the model cannot take are marked as failed instead.
 // The Message points into payload until it is released.
 func (c *Codec) Decode(payload []byte) (*Message, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	stream, err := c.parser.Parse(payload)
+	var t table.Table
+	decompressed, err := c.parser.ParseInto(&t, payload)
 	if err != nil {
 		return nil, err
 	}
-	return newMessage(c, c.planFor(stream), payload, stream)
+	m, err := c.Bind(&t)
+	if err != nil {
+		return nil, err
+	}
+	m.payload = payload
+	m.size += decompressed
+	return m, nil
 }
 
-func (c *Codec) planFor(stream *arrowipc.Stream) *plan {
+// Bind is Decode for Volley's own sources, which have a table already. Other
+// programs cannot make one. The Message points into the table's buffers until it
+// is released, but not into the table itself. It has no DeadLetter.
+func (c *Codec) Bind(t *table.Table) (*Message, error) {
+	return newMessage(c, c.planFor(t), t)
+}
+
+// maxTensorBytes is twice the limit on a message, which leaves room for narrow
+// columns that feed wide types.
+func (c *Codec) maxTensorBytes() int { return 2 * c.config.MaxMessageBytes }
+
+func (c *Codec) planFor(t *table.Table) *plan {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	if c.inputs == nil {
-		p := c.bindUndeclared(stream)
-		if len(p.problems) > 0 || stream.Rows() == 0 {
+		p := c.bindUndeclared(t)
+		if len(p.problems) > 0 || t.Rows() == 0 {
 			return p
 		}
 		c.inputs = p.inputs
 		c.log.Info("the model declares no inputs, so this message fixes them", "inputs", describeInputs(c.inputs))
 	}
-	schema := stream.Schema
+	schema := t.Schema
 	if p := c.plans[schema]; p != nil {
 		return p
 	}

@@ -1,37 +1,48 @@
 package arrowcodec
 
 import (
+	"encoding/binary"
 	"math"
+	"sync"
 
-	"github.com/volley-inference/volley/internal/arrowipc"
+	"github.com/volley-inference/volley/internal/number"
 	"github.com/volley-inference/volley/internal/number/transpose"
+	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/model"
 )
+
+var le = binary.LittleEndian
 
 // A tile is some rows of some columns, small enough for the processor's own
 // cache. A power of two would make its columns compete for the same cache lines.
 const tileRows, tileColumns, minTileRows = 1040, 32, 8
 
+var tiles = sync.Pool{New: func() any { return &encoded{size: 4, data: make([]byte, 4*tileRows*tileColumns)} }}
+
 // isPlain holds for a column with one value a row, outside any list or struct.
 func (s *source) isPlain() bool {
-	return len(s.column.path) == 1 && s.depth() == 0 && !s.input.variable && !s.packed
+	return len(s.path) == 1 && s.depth() == 0 && !s.input.variable && !s.packed
 }
 
 // encodeTile writes the rows from..to for as many of the sources as lie side by
 // side in a float32 tensor, and returns how many that were.
-func (m *Message) encodeTile(sources []*source, batch *arrowipc.Batch, first, from, to int) (count int) {
-	in, offset, tile := sources[0].input, sources[0].offset, &m.codec.tile
+func (m *Message) encodeTile(sources []*source, batch *table.Batch, first, from, to int) (count int) {
+	in, offset := sources[0].input, sources[0].offset
 	if in.Type != model.Float32 || to-from < minTileRows {
 		return 0
 	}
+	tile := tiles.Get().(*encoded)
+	defer tiles.Put(tile)
 	for _, s := range sources[:min(len(sources), tileColumns)] {
-		if s.input != in || s.offset != offset+count || !s.isPlain() || !s.copyPlain(tile, &batch.Columns[s.column.path[0]], from, to, count*tileRows, 1) {
+		isNext := s.input == in && s.offset == offset+count
+		if !isNext || !s.isPlain() || !s.copyPlain(tile, &batch.Columns[s.path[0]], from, to, count*tileRows, 1) {
 			break
 		}
 		count++
 	}
 	if count > 0 {
-		transpose.Copy(m.tensors[in.index].floats()[(first+from)*in.width+offset:], in.width, tile.floats(), tileRows, count, to-from)
+		rows := m.tensors[in.index].floats()[(first+from)*in.width+offset:]
+		transpose.Copy(rows, in.width, tile.floats(), tileRows, count, to-from)
 	}
 	return count
 }
@@ -43,7 +54,7 @@ func (e *encoded) floats() []float32 {
 // copyPlain is the fast way to write the values from..to of a, at every
 // stride-th position from at on. It reports false for anything that could fail
 // a row, which then has to be written a value at a time.
-func (s *source) copyPlain(out *encoded, a *arrowipc.Array, from, to, at, stride int) bool {
+func (s *source) copyPlain(out *encoded, a *table.Array, from, to, at, stride int) bool {
 	r := s.rule
 	if from == to {
 		return true
@@ -54,11 +65,11 @@ func (s *source) copyPlain(out *encoded, a *arrowipc.Array, from, to, at, stride
 	switch f := a.Field; {
 	case sameType(f, r.dataType):
 		copyStrided(out.data[at*out.size:], a.Values[from*out.size:to*out.size], out.size, stride*out.size)
-	case r.dataType == model.Float32 && f.Kind == arrowipc.Float && f.Width == 8:
+	case r.dataType == model.Float32 && f.Kind == table.Float && f.Width == 8:
 		if !narrowStrided(out.data[at*4:], a.Values[from*8:to*8], stride*4) {
 			return false
 		}
-	case r.dataType == model.Float32 && f.Kind == arrowipc.Int && f.Signed:
+	case r.dataType == model.Float32 && f.Kind == table.Int && f.Signed:
 		for i := from; i < to; i++ {
 			le.PutUint32(out.data[4*(at+(i-from)*stride):], math.Float32bits(float32(a.Int(i))))
 		}
@@ -76,14 +87,14 @@ func (s *source) copyPlain(out *encoded, a *arrowipc.Array, from, to, at, stride
 	return true
 }
 
-func sameType(f *arrowipc.Field, t model.DataType) bool {
+func sameType(f *table.Field, t model.DataType) bool {
 	if f.Width != t.Size() || t == model.Bool || t == model.BFloat16 {
 		return false
 	}
-	if isFloat(t) {
-		return f.Kind == arrowipc.Float
+	if number.IsFloatType(t) {
+		return f.Kind == table.Float
 	}
-	return f.Kind == arrowipc.Int && f.Signed == isSigned(t)
+	return f.Kind == table.Int && f.Signed == number.IsSignedType(t)
 }
 
 func copyStrided(dst, src []byte, size, stride int) {

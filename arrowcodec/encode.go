@@ -5,16 +5,16 @@ import (
 	"fmt"
 	"unicode/utf8"
 
-	"github.com/volley-inference/volley/internal/arrowipc"
 	"github.com/volley-inference/volley/internal/errtext"
+	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/model"
 )
 
 // encode writes the source's values for the rows from..to of a batch that starts at row first.
-func (s *source) encode(m *Message, batch *arrowipc.Batch, first, from, to int) {
+func (s *source) encode(m *Message, batch *table.Batch, first, from, to int) {
 	in, out := s.input, &m.tensors[s.input.index]
 	start := first*in.width + s.offset
-	if s.isPlain() && s.copyPlain(out, &batch.Columns[s.column.path[0]], from, to, start+from*in.width, in.width) {
+	if s.isPlain() && s.copyPlain(out, &batch.Columns[s.path[0]], from, to, start+from*in.width, in.width) {
 		return
 	}
 	for i := from; i < to; i++ {
@@ -24,7 +24,7 @@ func (s *source) encode(m *Message, batch *arrowipc.Batch, first, from, to int) 
 		case in.Sparse:
 			err = s.putSparse(m, batch, i)
 		default:
-			a, j := s.column.at(batch, i)
+			a, j := s.path.at(batch, i)
 			err = s.putRow(m, a, j, row, start+i*in.width)
 		}
 		if err != nil {
@@ -39,17 +39,6 @@ func (s *source) encode(m *Message, batch *arrowipc.Batch, first, from, to int) 
 	}
 }
 
-// at finds the column's value in a row. The array is nil for a null.
-func (c *column) at(batch *arrowipc.Batch, row int) (*arrowipc.Array, int) {
-	a, i := batch.Columns[c.path[0]].At(row)
-	for _, field := range c.path[1:] {
-		if a != nil {
-			a, i = a.Children[field].At(i)
-		}
-	}
-	return a, i
-}
-
 var errNull = errors.New("null")
 
 func (s *source) blame(err error) string {
@@ -60,7 +49,7 @@ func (s *source) blame(err error) string {
 }
 
 // put writes value i of a, which is null if a is nil, from position at on.
-func (s *source) put(m *Message, a *arrowipc.Array, i int, lengths []int, at int) error {
+func (s *source) put(m *Message, a *table.Array, i int, lengths []int, at int) error {
 	switch {
 	case a == nil:
 		return s.putNulls(m, at, product(lengths))
@@ -84,10 +73,7 @@ func (s *source) put(m *Message, a *arrowipc.Array, i int, lengths []int, at int
 	return nil
 }
 
-func (s *source) putValue(m *Message, a *arrowipc.Array, i, at int) (err error) {
-	if s.cells && s.rule.isMissing(a.Bytes(i)) {
-		return s.putNulls(m, at, 1)
-	}
+func (s *source) putValue(m *Message, a *table.Array, i, at int) (err error) {
 	if mask := s.rule.mask; mask != nil {
 		m.tensors[mask.input.index].set(at, mask.present)
 	}
@@ -96,25 +82,29 @@ func (s *source) putValue(m *Message, a *arrowipc.Array, i, at int) (err error) 
 	case out.size == 0 && s.rule.dataType != model.Bytes && a.Field.IsText() && !utf8.Valid(a.Bytes(i)):
 		return fmt.Errorf("%s is not UTF-8", errtext.Quote(a.Bytes(i)))
 	case s.rule.asJSON != 0 || s.rule.dataType == model.DateTime:
-		text, err := s.frameValue(a, i)
+		text, err := s.rule.frameValue(a, i)
 		out.set(at, text)
 		return errors.Join(err, m.spend(len(text)))
 	case out.size == 0:
 		out.set(at, a.Bytes(i))
 		return nil
-	case s.cells:
-		err = s.rule.storeText(a.Bytes(i), s.decimal, out.data[at*out.size:])
 	default:
 		err = s.rule.storeValue(a, i, out.data[at*out.size:])
 	}
 	if err != nil && errors.Is(err, errUnknown) {
-		if m.codec.isNews(s.column.name) {
-			m.codec.log.Warn("a value that is not one of the model's categories counts as missing; later ones in this column are not logged",
-				"column", s.column.name, "value", errtext.Quote(arrowipc.AppendText(nil, a, i)))
-		}
+		s.warnOfUnknown(m.codec, a, i)
 		return s.putNulls(m, at, 1)
 	}
 	return err
+}
+
+func (s *source) warnOfUnknown(c *Codec, a *table.Array, i int) {
+	if s.rule.warned.Load() || s.rule.warned.Swap(true) {
+		return
+	}
+	c.log.Warn("a value that is not one of the model's categories counts as missing; "+
+		"later ones in this column are not logged",
+		"column", s.column.name, "value", errtext.Quote(table.AppendText(nil, a, i)))
 }
 
 func (s *source) putNulls(m *Message, at, count int) error {

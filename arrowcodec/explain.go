@@ -7,7 +7,6 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/volley-inference/volley/internal/arrowipc"
 	"github.com/volley-inference/volley/internal/errtext"
 )
 
@@ -27,21 +26,21 @@ func (c *Codec) Explain(sample []byte) (Explanation, error) {
 	defer c.mu.Unlock()
 	p, inputs := &plan{}, c.inputs
 	if sample != nil {
-		stream, err := (&arrowipc.Parser{Limits: c.parser.Limits}).Parse(sample)
+		t, err := c.parser.Parse(sample)
 		if err != nil {
 			return Explanation{}, err
 		}
 		if inputs == nil {
-			p = c.bindUndeclared(stream)
+			p = c.bindUndeclared(t)
 			inputs = p.inputs
 		} else {
-			p = c.bind(stream.Schema.Fields, inputs)
+			p = c.bind(t.Schema.Fields, inputs)
 		}
 	}
 
 	var text strings.Builder
-	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	row := func(cells ...string) { _, _ = fmt.Fprintln(table, strings.Join(cells, "\t")) }
+	columns := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	row := func(cells ...string) { _, _ = fmt.Fprintln(columns, strings.Join(cells, "\t")) }
 	if inputs == nil {
 		row("The model declares no inputs: the first message fixes them. Give a sample to see how.\n")
 	}
@@ -60,7 +59,7 @@ func (c *Codec) Explain(sample []byte) (Explanation, error) {
 	for _, note := range p.notes {
 		row("\nNote: " + note)
 	}
-	_ = table.Flush()
+	_ = columns.Flush()
 
 	explanation := Explanation{Text: text.String(), Features: map[string][]string{}}
 	for _, s := range p.sources {
@@ -92,7 +91,7 @@ func explainInput(in *input, p *plan, hasSample bool, row func(...string)) {
 	for _, s := range slots {
 		column, dataType := errtext.Quote(s.column), "-"
 		switch src := bound[s]; {
-		case src != nil && src.cells:
+		case src != nil && src.converted:
 			column, dataType = errtext.Quote(src.column.name), "CSV text"
 		case src != nil:
 			column, dataType = errtext.Quote(src.column.name), src.column.field.Type()

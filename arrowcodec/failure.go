@@ -3,10 +3,11 @@ package arrowcodec
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
-	"github.com/volley-inference/volley/internal/arrowipc"
+	"github.com/volley-inference/volley/internal/format/ipc"
+	"github.com/volley-inference/volley/internal/result"
+	"github.com/volley-inference/volley/internal/table"
 )
 
 const (
@@ -50,35 +51,45 @@ type DeadLetter struct {
 
 // DeadLetter copies the failed rows, of which there must be some.
 func (m *Message) DeadLetter() (DeadLetter, error) {
-	ranges := m.failedRanges()
-	letter := DeadLetter{Data: m.payload, Reason: m.firstReason(), Rows: arrowipc.NameRanges(ranges)}
+	failures := m.failures()
+	letter := DeadLetter{Data: m.payload, Reason: failures.Reason(), Rows: table.NameRanges(failures.Rows)}
 	if m.failed == m.rows {
 		return letter, nil
 	}
 	// Failures are rare, so the columns were not kept for this.
 	var err error
-	letter.Data, err = arrowipc.CopyRows(m.payload, ranges)
+	letter.Data, err = ipc.CopyRows(m.payload, failures.Rows)
 	if err != nil {
 		return DeadLetter{}, fmt.Errorf("%s; copying the failed rows: %w", letter.Reason, err)
 	}
 	return letter, nil
 }
 
-func (m *Message) firstReason() string {
-	first := slices.IndexFunc(m.reasons, func(reason string) bool { return reason != "" })
-	reason := fmt.Sprintf("row %d: %s", first+1, m.reasons[first])
-	if m.failed > 1 {
-		reason += fmt.Sprintf(" (%d rows failed in all)", m.failed)
-	}
-	return reason
-}
-
-func (m *Message) failedRanges() []arrowipc.Range {
-	var ranges []arrowipc.Range
+func (m *Message) failures() result.Failures {
+	var failures result.Failures
 	for row, reason := range m.reasons {
 		if reason != "" {
-			ranges = arrowipc.AppendRow(ranges, row)
+			failures.Add(row, reason)
 		}
 	}
-	return ranges
+	return failures
+}
+
+// failAsTheModelSays fails the rows of an answer that the reply names.
+func (m *Message) failAsTheModelSays(answer Answer) {
+	for _, failure := range answer.Scores.failures {
+		if row := answer.From + failure.Row - answer.At; answer.From <= row && row < answer.To {
+			m.Fail(row, row+1, "the model fails on this row: "+cmp.Or(failure.Reason, "it gives no reason"))
+		}
+	}
+}
+
+// nextFailed is the first row of from..to that has failed, or else to.
+func (m *Message) nextFailed(from, to int) int {
+	for row := from; row < to && m.failed > 0; row++ {
+		if m.hasFailed(row) {
+			return row
+		}
+	}
+	return to
 }

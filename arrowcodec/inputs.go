@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 
 	"github.com/volley-inference/volley/internal/errtext"
+	"github.com/volley-inference/volley/internal/number"
+	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -108,7 +110,7 @@ func (in *input) check() error {
 		return fmt.Errorf("its shape, %v, holds no values", in.Shape)
 	case !fitsLimit(in.Shape, maxRowValues) && !in.Sparse:
 		return fmt.Errorf("its shape, %v, holds more than %d values", in.Shape, maxRowValues)
-	case in.Sparse && (len(in.Shape) != 1 || !isFloat(in.Type)):
+	case in.Sparse && (len(in.Shape) != 1 || !number.IsFloatType(in.Type)):
 		return errors.New("a sparse input needs one axis, and floats")
 	case len(in.Features) > 0 && len(in.Features) != in.width:
 		return fmt.Errorf("it has %d features, but its shape, %v, holds %d", len(in.Features), in.Shape, in.width)
@@ -156,12 +158,12 @@ func inModelOrder(columns, names []string) ([]string, error) {
 	}
 	position := map[string]int{}
 	for i, name := range names {
-		position[fold(name)] = i
+		position[table.FoldName(name)] = i
 	}
 	ordered, misplaced := make([]string, len(names)), -1
 	for i, column := range columns {
-		at, named := position[fold(column)]
-		if fold(column) == fold(names[i]) {
+		at, named := position[table.FoldName(column)]
+		if table.FoldName(column) == table.FoldName(names[i]) {
 			at = i
 		}
 		if named {

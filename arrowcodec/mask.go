@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/volley-inference/volley/internal/errtext"
+	"github.com/volley-inference/volley/internal/number"
 )
 
 // mask is an input that tells the model which values of another were present.
@@ -49,7 +50,7 @@ func (in *input) linkMask(inputs []*input, owners map[*input]*input) error {
 	owners[target] = in
 
 	m := &mask{input: target, present: make([]byte, target.Type.Size()), absent: make([]byte, target.Type.Size())}
-	integer(1).store(target.Type, m.present)
+	number.Int(1).Store(target.Type, m.present)
 	for _, s := range in.slots {
 		s.rule.mask = m
 	}

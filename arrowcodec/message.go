@@ -8,7 +8,8 @@ import (
 	"strconv"
 	"sync"
 
-	"github.com/volley-inference/volley/internal/arrowipc"
+	"github.com/volley-inference/volley/internal/setting"
+	"github.com/volley-inference/volley/internal/table"
 )
 
 const (
@@ -24,12 +25,12 @@ type Message struct {
 	codec    *Codec
 	plan     *plan
 	payload  []byte
-	metadata []arrowipc.KeyValue
+	metadata []table.KeyValue
 	rows     int
 	size     int
 
 	// kept holds the kept columns of each batch in turn.
-	kept      []arrowipc.Array
+	kept      []table.Array
 	batchRows []int
 	tensors   []encoded
 	// lengths and entries are room to work on one row in.
@@ -39,14 +40,19 @@ type Message struct {
 	// reasons is nil until a row fails, and then has an entry for each row.
 	reasons             []string
 	failed, reasonBytes int
+
+	// own is nil until the result is made.
+	own *ownColumns
 }
 
 var messages = sync.Pool{New: func() any { return new(Message) }}
 
-func newMessage(c *Codec, p *plan, payload []byte, stream *arrowipc.Stream) (*Message, error) {
+func newMessage(c *Codec, p *plan, t *table.Table) (*Message, error) {
 	m := messages.Get().(*Message)
-	m.codec, m.plan, m.payload, m.metadata = c, p, payload, stream.Metadata
-	m.rows, m.size = stream.Rows(), stream.Decompressed
+	m.codec = c
+	m.plan = p
+	m.metadata = t.Metadata
+	m.rows = t.Rows()
 	if p.failure == "" {
 		if err := m.makeTensors(); err != nil {
 			m.Release()
@@ -54,8 +60,8 @@ func newMessage(c *Codec, p *plan, payload []byte, stream *arrowipc.Stream) (*Me
 		}
 	}
 	first := 0
-	for i := range stream.Batches {
-		batch := &stream.Batches[i]
+	for i := range t.Batches {
+		batch := &t.Batches[i]
 		m.batchRows = append(m.batchRows, batch.Rows)
 		for _, c := range p.kept {
 			m.kept = append(m.kept, batch.Columns[c.path[0]])
@@ -70,7 +76,7 @@ func (m *Message) makeTensors() error {
 	m.tensors = resize(m.tensors, m.plan.tensorCount)
 	for _, in := range m.plan.inputs {
 		if err := m.spend(m.rows * (in.width*in.valueCost() + in.rowCost())); err != nil {
-			return fmt.Errorf("%w: %w", arrowipc.ErrTooLarge, err)
+			return fmt.Errorf("%w: %w", table.ErrTooLarge, err)
 		}
 		t, values := &m.tensors[in.index], m.rows*in.width
 		*t = encoded{size: in.Type.Size(), data: resize(t.data, values*in.Type.Size()), keys: t.keys[:0]}
@@ -99,14 +105,18 @@ func (in *input) rowCost() int {
 	return 0
 }
 
-// spend counts memory before it is taken. Twice the limit on a message leaves
-// room for narrow columns that feed wide types.
+// spend counts memory before it is taken.
 func (m *Message) spend(bytes int) error {
-	if limit := 2 * m.codec.config.MaxMessageBytes; bytes > limit-m.size {
-		return fmt.Errorf("the message's %d rows take more than %d MiB as tensors; send fewer in each message, or raise --memory", m.rows, limit>>20)
+	if bytes > m.codec.maxTensorBytes()-m.size {
+		return m.errTooLarge()
 	}
 	m.size += bytes
 	return nil
+}
+
+func (m *Message) errTooLarge() error {
+	return fmt.Errorf("the message's %d rows take more than %d MiB as tensors; send fewer in each message, or raise %s",
+		m.rows, m.codec.maxTensorBytes()>>20, setting.MaxMessageBytes)
 }
 
 // resize keeps what the slice's memory held.
@@ -114,7 +124,7 @@ func resize[T any](items []T, length int) []T {
 	return slices.Grow(items[:0], length)[:length]
 }
 
-func (m *Message) encode(batch *arrowipc.Batch, first int) {
+func (m *Message) encode(batch *table.Batch, first int) {
 	if c := m.plan.failedBefore; c != nil {
 		for i := range batch.Rows {
 			if a, j := batch.Columns[c.path[0]].At(i); a != nil {
@@ -125,6 +135,9 @@ func (m *Message) encode(batch *arrowipc.Batch, first int) {
 	if m.plan.failure != "" {
 		m.Fail(first, first+batch.Rows, m.plan.failure)
 		return
+	}
+	if len(m.plan.conversions) > 0 {
+		batch = new(m.convertCells(*batch, first))
 	}
 	for from := 0; from < batch.Rows; from += tileRows {
 		to := min(from+tileRows, batch.Rows)
@@ -210,8 +223,12 @@ func (m *Message) measure(row int, shapes []byte) (size int, _ []byte) {
 	return size, shapes
 }
 
-// Release frees the message for reuse. No batch may be using it.
+// Release frees the message for reuse. No batch or result table may be using it.
 func (m *Message) Release() {
+	if m.own != nil {
+		m.own.release()
+		m.own = nil
+	}
 	if m.size > maxPooledBytes {
 		return
 	}

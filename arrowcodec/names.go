@@ -4,23 +4,35 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strings"
 
-	"github.com/volley-inference/volley/internal/arrowipc"
 	"github.com/volley-inference/volley/internal/errtext"
+	"github.com/volley-inference/volley/internal/table"
 )
 
 // column is a column of a message, or a field of a struct column.
 type column struct {
 	// name is dotted for a field of a struct.
-	name  string
-	field *arrowipc.Field
-	// path is the column's index, then that of each field on the way down.
-	path   []int
+	name   string
+	field  *table.Field
+	path   path
 	fields []*column
 	// reserved marks a column that some slot asks for by its exact name.
 	reserved bool
 	consumed bool
+}
+
+// path is a column's index, then that of each field on the way down.
+type path []int
+
+// at finds the value in a row. The array is nil for a null.
+func (p path) at(batch *table.Batch, row int) (*table.Array, int) {
+	a, i := batch.Columns[p[0]].At(row)
+	for _, field := range p[1:] {
+		if a != nil {
+			a, i = a.Children[field].At(i)
+		}
+	}
+	return a, i
 }
 
 // fullyConsumed is also true of a struct whose fields all feed the model.
@@ -34,7 +46,7 @@ type columnIndex struct {
 	exact, folded, fieldName map[string][]*column
 }
 
-func newColumnIndex(fields []*arrowipc.Field) *columnIndex {
+func newColumnIndex(fields []*table.Field) *columnIndex {
 	x := &columnIndex{exact: map[string][]*column{}, folded: map[string][]*column{}, fieldName: map[string][]*column{}}
 	x.top = x.add(fields, "", nil)
 	return x
@@ -43,26 +55,21 @@ func newColumnIndex(fields []*arrowipc.Field) *columnIndex {
 // maxPrefix keeps one long struct name from being copied for every field.
 const maxPrefix = 256
 
-func (x *columnIndex) add(fields []*arrowipc.Field, prefix string, path []int) []*column {
+func (x *columnIndex) add(fields []*table.Field, prefix string, parent path) []*column {
 	added := make([]*column, len(fields))
 	for i, field := range fields {
-		c := &column{name: prefix + field.Name, field: field, path: append(slices.Clip(path), i)}
+		c := &column{name: prefix + field.Name, field: field, path: append(slices.Clip(parent), i)}
 		added[i], x.all = c, append(x.all, c)
 		x.exact[c.name] = append(x.exact[c.name], c)
-		x.folded[fold(c.name)] = append(x.folded[fold(c.name)], c)
-		if len(path) > 0 {
-			x.fieldName[fold(field.Name)] = append(x.fieldName[fold(field.Name)], c)
+		x.folded[table.FoldName(c.name)] = append(x.folded[table.FoldName(c.name)], c)
+		if len(parent) > 0 {
+			x.fieldName[table.FoldName(field.Name)] = append(x.fieldName[table.FoldName(field.Name)], c)
 		}
-		if field.Kind == arrowipc.Struct && len(c.name) < maxPrefix {
+		if field.Kind == table.Struct && len(c.name) < maxPrefix {
 			c.fields = x.add(field.Children, c.name+".", c.path)
 		}
 	}
 	return added
-}
-
-// fold removes the differences that binding ignores.
-func fold(name string) string {
-	return strings.ReplaceAll(strings.ToLower(strings.TrimSpace(name)), " ", "_")
 }
 
 var pytorchSuffix = regexp.MustCompile(`__\d+$`)
@@ -70,9 +77,9 @@ var pytorchSuffix = regexp.MustCompile(`__\d+$`)
 // find returns the one column that answers to a slot, or nil if none does. A
 // near match never takes a column that another slot has.
 func (x *columnIndex) find(s *slot) (*column, error) {
-	tiers := [][]*column{x.exact[s.column], x.folded[fold(s.column)], x.fieldName[fold(s.column)]}
+	tiers := [][]*column{x.exact[s.column], x.folded[table.FoldName(s.column)], x.fieldName[table.FoldName(s.column)]}
 	if s.ofTensor {
-		tiers = append(tiers, x.folded[fold(pytorchSuffix.ReplaceAllString(s.column, ""))])
+		tiers = append(tiers, x.folded[table.FoldName(pytorchSuffix.ReplaceAllString(s.column, ""))])
 	}
 	for tier, matches := range tiers {
 		if tier > 0 {
@@ -87,7 +94,7 @@ func (x *columnIndex) find(s *slot) (*column, error) {
 
 // findKept looks among whole columns only.
 func (x *columnIndex) findKept(name string) (*column, error) {
-	for _, matches := range [][]*column{x.exact[name], x.folded[fold(name)]} {
+	for _, matches := range [][]*column{x.exact[name], x.folded[table.FoldName(name)]} {
 		if matches = slices.DeleteFunc(slices.Clone(matches), func(c *column) bool { return len(c.path) > 1 }); len(matches) > 0 {
 			return only(name, matches)
 		}

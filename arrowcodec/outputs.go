@@ -6,8 +6,9 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/volley-inference/volley/internal/arrowipc"
 	"github.com/volley-inference/volley/internal/errtext"
+	"github.com/volley-inference/volley/internal/number"
+	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/internal/wire"
 	"github.com/volley-inference/volley/model"
 )
@@ -15,7 +16,7 @@ import (
 // output is one of the model's outputs, and the result column that it becomes.
 type output struct {
 	model.TensorSpec
-	field *arrowipc.Field
+	field *table.Field
 	// trimTo is the input whose unpadded length the rows are cut to.
 	trimTo *input
 	learnt bool
@@ -34,7 +35,7 @@ func (c *Codec) resolveOutputs(specs []model.TensorSpec, learnt bool) ([]output,
 		if field.Name = cmp.Or(c.config.Rename[spec.Name], spec.Name); slices.Contains(columns, field.Name) {
 			return nil, fmt.Errorf("the result would have two columns named %q; give output %q another name with --rename", field.Name, spec.Name)
 		}
-		field.Metadata = []arrowipc.KeyValue{{Key: wire.OutputKey, Value: spec.Name}}
+		field.Metadata = []table.KeyValue{{Key: wire.OutputKey, Value: spec.Name}}
 		outputs[i], names[i], columns = output{TensorSpec: spec, field: field, learnt: learnt}, spec.Name, append(columns, field.Name)
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.config.Rename)) {
@@ -45,7 +46,7 @@ func (c *Codec) resolveOutputs(specs []model.TensorSpec, learnt bool) ([]output,
 	for _, in := range c.inputs {
 		for _, name := range c.config.Inputs[in.Name].Trim {
 			at := slices.Index(names, name)
-			if at < 0 || outputs[at].field.Kind != arrowipc.List {
+			if at < 0 || outputs[at].field.Kind != table.List {
 				return nil, fmt.Errorf("trim: the model has no output %q that is a list; its outputs are %s", name, errtext.List(names))
 			}
 			outputs[at].trimTo = in
@@ -58,27 +59,27 @@ const maxOutputAxes = 16
 
 // fieldFor uses lists of open length, since Parquet readers fail on a null one
 // of fixed size.
-func fieldFor(spec model.TensorSpec) *arrowipc.Field {
-	f := arrowipc.NewField("item", arrowipc.Int)
+func fieldFor(spec model.TensorSpec) *table.Field {
+	f := table.NewField("item", table.Int)
 	switch t := spec.Type; {
 	case t == model.Bool:
-		f.Kind = arrowipc.Bool
+		f.Kind = table.Bool
 	case t == model.Bytes:
-		f = arrowipc.NewField(f.Name, arrowipc.Binary)
+		f = table.NewField(f.Name, table.Binary)
 	case isText(t):
-		f = arrowipc.NewField(f.Name, arrowipc.Utf8)
+		f = table.NewField(f.Name, table.Utf8)
 	case t == model.BFloat16:
-		f.Kind, f.Width = arrowipc.Float, 4
-	case isFloat(t):
-		f.Kind, f.Width = arrowipc.Float, t.Size()
+		f.Kind, f.Width = table.Float, 4
+	case number.IsFloatType(t):
+		f.Kind, f.Width = table.Float, t.Size()
 	case t.Size() > 0:
-		f.Width, f.Signed = t.Size(), isSigned(t)
+		f.Width, f.Signed = t.Size(), number.IsSignedType(t)
 	default:
 		return nil
 	}
 	if len(squeeze(spec.Shape)) > 0 {
 		for range spec.Shape {
-			f = arrowipc.NewField(f.Name, arrowipc.List, f)
+			f = table.NewField(f.Name, table.List, f)
 		}
 	}
 	return f

@@ -6,7 +6,7 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/volley-inference/volley/internal/arrowipc"
+	"github.com/volley-inference/volley/internal/table"
 )
 
 // padding fills a list up to a length that follows from its own alone, so that
@@ -70,7 +70,7 @@ func (s *source) fitVariable(shape []int) bool {
 		return false
 	case own != nil && slices.EqualFunc(own, shape, agree):
 		s.shape = own
-	case s.column.field.Kind == arrowipc.Null:
+	case s.column.field.Kind == table.Null:
 		s.lengths = shape
 	case slices.EqualFunc(s.lengths, shape, agree):
 		s.lengths = shape
@@ -84,7 +84,7 @@ func (s *source) fitVariable(shape []int) bool {
 
 // putRow writes a whole row, which is null if a is nil, from position at on. An
 // input of variable shape gets new room instead.
-func (s *source) putRow(m *Message, a *arrowipc.Array, i, row, at int) (err error) {
+func (s *source) putRow(m *Message, a *table.Array, i, row, at int) (err error) {
 	if s.packed {
 		return s.putPacked(m, a, i, row, at)
 	}

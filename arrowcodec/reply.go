@@ -7,8 +7,8 @@ import (
 	"slices"
 	"unicode/utf8"
 
-	"github.com/volley-inference/volley/internal/arrowipc"
 	"github.com/volley-inference/volley/internal/errtext"
+	"github.com/volley-inference/volley/internal/number"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -20,7 +20,8 @@ type Scores struct {
 	// tensors follows the order of the codec's outputs.
 	tensors []model.Tensor
 	// answers has, for each row of a decoupled model's batch, the tensors of each answer.
-	answers [][][]model.Tensor
+	answers  [][][]model.Tensor
+	failures []model.Failure
 }
 
 // Size is the memory of the scores, in bytes.
@@ -41,7 +42,14 @@ func (s *Scores) Size() (bytes int) {
 
 // Check accepts a reply to a batch of so many rows, or says what is wrong with it.
 func (c *Codec) Check(reply model.Reply, rows int) (scores *Scores, err error) {
-	scores = &Scores{Version: reply.Version}
+	scores = &Scores{Version: reply.Version, failures: reply.Failures}
+	failed, err := countFailed(reply.Failures, rows)
+	if err != nil {
+		return nil, err
+	}
+	if failed > 0 && failed == rows {
+		return scores, nil
+	}
 	if !c.decoupled {
 		if reply.Answers != nil {
 			return nil, errors.New("the model's reply has Answers, but its Spec is not Decoupled")
@@ -66,6 +74,17 @@ func (c *Codec) Check(reply model.Reply, rows int) (scores *Scores, err error) {
 	return scores, nil
 }
 
+func countFailed(failures []model.Failure, rows int) (int, error) {
+	failed := map[int]bool{}
+	for _, failure := range failures {
+		if failure.Row < 0 || failure.Row >= rows {
+			return 0, fmt.Errorf("the model fails row %d of a batch of %d", failure.Row, rows)
+		}
+		failed[failure.Row] = true
+	}
+	return len(failed), nil
+}
+
 func (c *Codec) checkOutputs(given []model.Tensor, rows int) (_ []model.Tensor, err error) {
 	outputs := c.currentOutputs()
 	if outputs == nil {
@@ -86,7 +105,10 @@ func (c *Codec) checkOutputs(given []model.Tensor, rows int) (_ []model.Tensor, 
 		}
 	}
 	// Only a sound reply fixes the outputs, and only the first.
-	if c.outputs.Load() == nil && c.outputs.CompareAndSwap(nil, &outputs) || &c.currentOutputs()[0] == &outputs[0] {
+	if c.outputs.Load() == nil {
+		c.outputs.CompareAndSwap(nil, new(outputs))
+	}
+	if &c.currentOutputs()[0] == &outputs[0] {
 		return tensors, nil
 	}
 	return c.checkOutputs(given, rows)
@@ -141,27 +163,22 @@ func convert(t model.Tensor, to model.DataType) (model.Tensor, error) {
 	}
 	count := product(t.Shape)
 	out := model.Tensor{Name: t.Name, Type: to, Shape: t.Shape, Data: make([]byte, count*to.Size()), Valid: slices.Clone(t.Valid)}
-	source, target := asArray(t), asArray(out)
 	for i := range count {
-		value, _ := numberAt(source, i)
-		if value.isNaN() && !isFloat(to) {
+		value := number.Load(t, i)
+		if value.IsNaN() && !number.IsFloatType(to) {
 			if out.Valid == nil {
 				out.Valid = slices.Repeat([]bool{true}, count)
 			}
 			out.Valid[i] = false
 			continue
 		}
-		fits := value.store(to, out.Data[i*to.Size():])
-		stored, _ := numberAt(target, i)
-		if !fits || !value.isNaN() && (toFloat[float64](stored) != toFloat[float64](value) || value.isInexact() && isFloat(to)) {
+		fits := value.Store(to, out.Data[i*to.Size():])
+		rounded := number.Load(out, i).Float64() != value.Float64() || value.IsInexact() && number.IsFloatType(to)
+		if !fits || rounded && !value.IsNaN() {
 			return t, fmt.Errorf("%w, and holds %s", wrongType, value)
 		}
 	}
 	return out, nil
-}
-
-func asArray(t model.Tensor) *arrowipc.Array {
-	return &arrowipc.Array{Field: fieldFor(model.TensorSpec{Type: t.Type}), Values: t.Data}
 }
 
 func checkValues(t model.Tensor) error {

@@ -1,15 +1,16 @@
 package arrowcodec
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"math"
 	"strconv"
+	"sync/atomic"
 
-	"github.com/volley-inference/volley/internal/arrowipc"
 	"github.com/volley-inference/volley/internal/errtext"
-	"github.com/volley-inference/volley/internal/format/cells"
+	"github.com/volley-inference/volley/internal/number"
+	"github.com/volley-inference/volley/internal/setting"
+	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -33,6 +34,8 @@ type rule struct {
 	categorical, unknownIsNull bool
 	categories                 []string
 	codes                      map[string]int
+	// warned is set once an unknown category has been logged.
+	warned atomic.Bool
 }
 
 func newRule(in *input, settings Input, feature *model.Feature) (_ *rule, err error) {
@@ -72,25 +75,12 @@ func (r *rule) choosePolicy(in *input) error {
 	case r.policy != "":
 	case in.Sparse:
 		r.policy = NullsOmit
-	case isFloat(in.Type):
+	case number.IsFloatType(in.Type):
 		r.policy = NullsNaN
 	default:
 		r.policy = NullsReject
 	}
 	return nil
-}
-
-// encodeSetting writes a value that the user gave.
-func (r *rule) encodeSetting(value any) ([]byte, error) {
-	text := []byte(fmt.Sprint(value))
-	switch {
-	case r.asJSON != 0:
-		return r.cellToJSON(text, "")
-	case isText(r.dataType):
-		return text, nil
-	}
-	encoded := make([]byte, r.dataType.Size())
-	return encoded, r.storeText(text, "", encoded)
 }
 
 func (r *rule) setFill(fill any) error {
@@ -105,7 +95,7 @@ func (r *rule) setFill(fill any) error {
 		}
 		if r.asJSON != 0 {
 			r.fill = map[NullPolicy][]byte{NullsNaN: jsonNaN, NullsNone: []byte("null")}[r.policy]
-		} else if (r.policy == NullsNaN || r.policy == NullsNone) && !float(math.NaN()).store(r.dataType, r.fill) {
+		} else if (r.policy == NullsNaN || r.policy == NullsNone) && !number.Float(math.NaN()).Store(r.dataType, r.fill) {
 			return fmt.Errorf("%s has no NaN; use the null policy reject, fill or mask", r.dataType)
 		}
 	case NullsFill, NullsMask:
@@ -124,11 +114,11 @@ func (r *rule) setFill(fill any) error {
 }
 
 // refusal says what to do about a column whose values cannot feed the rule, or "".
-func (r *rule) refusal(f *arrowipc.Field, isCells bool) string {
+func (r *rule) refusal(f *table.Field) string {
 	values := f.Decoded()
-	isNumber := isNumeric(values) || values.Kind == arrowipc.Bool
+	isNumber := isNumeric(values) || values.Kind == table.Bool
 	switch {
-	case values.Kind == arrowipc.Null || isCells:
+	case values.Kind == table.Null:
 		return ""
 	case r.asJSON != 0 || r.dataType == model.DateTime:
 		return r.frameRefusal(values)
@@ -142,92 +132,49 @@ func (r *rule) refusal(f *arrowipc.Field, isCells bool) string {
 			return ""
 		}
 		return "send its categories as text or integers"
-	case r.categorical && (values.IsText() || f.Kind == arrowipc.Dictionary):
-		return noCategories
+	case r.categorical && (values.IsText() || f.Kind == table.Dictionary):
+		return noCategories()
 	case !isNumber:
 		return "cast it to a number"
 	}
 	return ""
 }
 
-func isNumeric(f *arrowipc.Field) bool {
-	return f.Kind == arrowipc.Int || f.Kind == arrowipc.Float || f.Kind == arrowipc.Decimal
+func isNumeric(f *table.Field) bool {
+	return f.Kind == table.Int || f.Kind == table.Float || f.Kind == table.Decimal
 }
 
-const noCategories = "the model does not store its categories: list them in training order as categories: under inputs: in the config, or send their codes"
+func noCategories() string {
+	return fmt.Sprintf("the model does not store its categories: "+
+		"list them in training order as categories under %s, or send their codes", setting.Inputs)
+}
 
 // storeValue writes a value that is not null.
-func (r *rule) storeValue(a *arrowipc.Array, i int, dst []byte) error {
-	if value, ok := numberAt(a, i); ok {
+func (r *rule) storeValue(a *table.Array, i int, dst []byte) error {
+	if value, ok := number.At(a, i); ok {
 		return r.storeNumber(value, dst)
 	}
 	return r.storeCategory(a.Bytes(i), dst)
 }
 
-func numberAt(a *arrowipc.Array, i int) (number, bool) {
-	switch f := a.Field; {
-	case f.Kind == arrowipc.Float:
-		return float(a.Float(i)), true
-	case f.Kind == arrowipc.Int && f.Signed:
-		return integer(a.Int(i)), true
-	case f.Kind == arrowipc.Int:
-		return unsigned(a.Uint(i)), true
-	case f.Kind == arrowipc.Bool:
-		return boolean(a.Bool(i)), true
-	case f.Kind == arrowipc.Decimal:
-		return parseNumber(arrowipc.AppendText(nil, a, i))
-	}
-	return number{}, false
-}
-
-// storeText writes a value that was typed by a person, or read from a CSV cell.
-func (r *rule) storeText(text []byte, decimal string, dst []byte) error {
-	trimmed := bytes.TrimSpace(text)
-	if r.codes != nil {
-		// pandas writes the integers of a column with gaps as "3.0".
-		for _, spelling := range [...][]byte{text, trimmed, bytes.TrimSuffix(trimmed, []byte(".0"))} {
-			if _, known := r.codes[string(spelling)]; known {
-				return r.storeCategory(spelling, dst)
-			}
-		}
-		if value, ok := parseNumber(trimmed); ok && typeOfCell(trimmed) == model.Bool {
-			return r.storeNumber(value, dst)
-		}
-		return r.storeCategory(text, dst)
-	}
-	plain, err := cells.Number(trimmed, decimal)
-	if err != nil {
-		return fmt.Errorf("%s %w", errtext.Quote(text), err)
-	}
-	value, ok := parseNumber(plain)
-	switch {
-	case ok:
-		return r.storeNumber(value, dst)
-	case r.categorical:
-		return fmt.Errorf("%s is text, and %s", errtext.Quote(text), noCategories)
-	default:
-		return fmt.Errorf("%s is not a number", errtext.Quote(text))
-	}
-}
-
-func (r *rule) storeNumber(value number, dst []byte) error {
-	if r.categorical && !value.isNaN() {
-		whole, ok := value.whole()
+func (r *rule) storeNumber(value number.Number, dst []byte) error {
+	if r.categorical && !value.IsNaN() {
+		whole, ok := value.Whole()
 		if ok && r.codes != nil {
 			var digits [24]byte
-			return r.storeCategory(whole.appendText(digits[:0]), dst)
+			return r.storeCategory(whole.AppendText(digits[:0]), dst)
 		}
-		if ok && whole.negative && r.unknownIsNull && r.policy != NullsReject {
+		if ok && whole.Negative && r.unknownIsNull && r.policy != NullsReject {
 			return errUnknown
 		}
-		if !ok || whole.negative {
+		if !ok || whole.Negative {
 			return fmt.Errorf("%s is no category; send a null for a missing one", value)
 		}
 	}
-	if r.frame != nil && isFloat(r.dataType) && value.isInexact() {
+	if r.frame != nil && number.IsFloatType(r.dataType) && value.IsInexact() {
 		return errInexact(value)
 	}
-	if !value.store(r.dataType, dst) {
+	if !value.Store(r.dataType, dst) {
 		return fmt.Errorf("%s does not fit the model's %s", value, r.dataType)
 	}
 	return nil
@@ -244,23 +191,10 @@ func (r *rule) storeCategory(name, dst []byte) error {
 	if !known {
 		return fmt.Errorf("%s is not one of the model's categories (%s)", errtext.Quote(name), errtext.List(r.categories))
 	}
-	if !integer(int64(code)).store(r.dataType, dst) {
+	if !number.Int(int64(code)).Store(r.dataType, dst) {
 		return fmt.Errorf("the code of %s does not fit the model's %s", errtext.Quote(name), r.dataType)
 	}
 	return nil
-}
-
-// isMissing reports whether a CSV cell stands for a null.
-func (r *rule) isMissing(cell []byte) bool {
-	switch {
-	case isText(r.dataType) && r.asJSON != model.Bool:
-		return cells.IsMissing(cell)
-	case r.codes == nil:
-		return cells.IsMissingNumber(cell)
-	}
-	_, isCategory := r.codes[string(cell)]
-	_, isPadded := r.codes[string(bytes.TrimSpace(cell))]
-	return !isCategory && !isPadded && cells.IsMissing(bytes.TrimSpace(cell))
 }
 
 func (r *rule) describeNulls() string {

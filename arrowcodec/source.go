@@ -5,9 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/volley-inference/volley/internal/arrowipc"
 	"github.com/volley-inference/volley/internal/errtext"
-	"github.com/volley-inference/volley/internal/wire"
+	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -17,17 +16,18 @@ type source struct {
 	input  *input
 	column *column
 	// leaf is the type inside the column's lists, if it has any.
-	leaf *arrowipc.Field
+	leaf *table.Field
 	// lengths has the length of the lists at each depth. Until the source is
 	// arranged, a length that the type leaves open is anyLength.
 	lengths []int
 	// offset is the first of the row's values that the source fills.
 	offset int
-	// cells marks the untyped text of a CSV file.
-	cells   bool
-	decimal string
-	// packed marks one value that holds the whole list: a cell with JSON in it,
-	// or the bytes of an image.
+	// converted says that the column is first turned into what the rule wants.
+	converted bool
+	// path is where the values are: in the column, or in what it was turned into.
+	path path
+	// packed says that only each row's value tells whether it is a list, and how
+	// deep. It may be a converted one, or the bytes of an image.
 	packed bool
 	// shape is that of every row, if the type tells it but the lists do not.
 	shape []int
@@ -41,17 +41,15 @@ type source struct {
 const anyLength = -1
 
 func newSource(in *input, s *slot, c *column) *source {
-	src := &source{slot: s, input: in, column: c, leaf: c.field}
+	src := &source{slot: s, input: in, column: c, path: c.path, leaf: c.field}
 	for list := c.field.Decoded(); list.IsList() && in.Type != model.JSON; list = src.leaf.Decoded() {
 		length := anyLength
-		if list.Kind == arrowipc.FixedList {
+		if list.Kind == table.FixedList {
 			length = list.Size
 		}
 		src.lengths, src.leaf = append(src.lengths, length), list.Children[0]
 	}
-	marker := src.leaf.Meta(wire.CellsKey)
-	src.cells = src.leaf.IsText() && (marker == wire.CellsValue || marker == wire.CellsQuoted && (!isText(in.Type) || s.rule.asJSON == model.Bool))
-	src.decimal = src.leaf.Meta(wire.DecimalKey)
+	src.converted = src.holdsCells()
 	src.nullError = fmt.Errorf("column %s has a null, and %s takes none; to stand in for it, set a fill value with --fill or under inputs: in the config",
 		errtext.Quote(c.name), in.label(s))
 	if in.frame != nil && s.rule.whyNoNulls != "" {
@@ -59,16 +57,16 @@ func newSource(in *input, s *slot, c *column) *source {
 	}
 	isList := s.feature == nil && len(in.slots) <= 1 || s.ofTensor
 	if isList && src.depth() == 0 && (in.variable || in.width > 1) {
-		src.packed = src.cells || src.leaf.Decoded().IsBinary() && in.Type == model.Uint8
+		src.packed = src.converted || src.leaf.Decoded().IsBinary() && in.Type == model.Uint8
 	}
 	return src
 }
 
 func (s *source) depth() int { return len(s.lengths) }
 
-// isListLike leaves out cells, any of which could hold a list.
+// isListLike leaves out converted columns, any of which could hold a list.
 func (s *source) isListLike() bool {
-	return s.depth() > 0 || s.input.Sparse && s.sparseForm() != notSparse && !s.cells
+	return s.depth() > 0 || s.input.Sparse && s.sparseForm() != notSparse && !s.converted
 }
 
 func (s *source) width() int { return product(s.lengths) }
@@ -81,7 +79,7 @@ func (s *source) misfit(wants, advice string) error {
 // misfits finds the sources that are of the wrong type, whatever the others are.
 func misfits(sources []*source) (problems []error) {
 	for _, s := range sources {
-		if advice := s.rule.refusal(s.leaf, s.cells || s.packed); advice != "" {
+		if advice := s.rule.refusal(s.leaf); advice != "" && !s.converted && !s.packed {
 			problems = append(problems, s.misfit(s.rule.describeValues(), advice))
 		} else if s.feature != nil && !s.fit(nil) {
 			problems = append(problems, s.misfit("one value", "send a plain column"))
@@ -114,7 +112,7 @@ func (s *source) fit(shape []int) bool {
 		return true
 	case slices.Contains(shape, anyLength):
 		return s.fitVariable(shape)
-	case s.column.field.Kind == arrowipc.Null:
+	case s.column.field.Kind == table.Null:
 		s.lengths = []int{product(shape)}
 		return true
 	case s.rule.padding != nil && s.depth() > 0 && s.lengths[0] <= shape[0]:
@@ -131,7 +129,7 @@ func (s *source) fit(shape []int) bool {
 
 // tensorShape reads a fixed-shape tensor, whose type alone shows a flat list. The
 // shape is nil for any other column, and ok is false for one stored out of order.
-func tensorShape(f *arrowipc.Field) (shape []int, ok bool) {
+func tensorShape(f *table.Field) (shape []int, ok bool) {
 	if f.Meta("ARROW:extension:name") != "arrow.fixed_shape_tensor" {
 		return nil, true
 	}
@@ -141,7 +139,7 @@ func tensorShape(f *arrowipc.Field) (shape []int, ok bool) {
 	return tensor.Shape, sound && slices.IsSorted(tensor.Permutation) && product(tensor.Shape) == f.Size
 }
 
-func tensorLiesAs(f *arrowipc.Field, shape []int) bool {
+func tensorLiesAs(f *table.Field, shape []int) bool {
 	own, ok := tensorShape(f)
 	return ok && (own == nil || len(squeeze(shape)) <= 1 || slices.Equal(squeeze(own), squeeze(shape)))
 }

@@ -1,17 +1,14 @@
 package arrowcodec
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
-	"github.com/volley-inference/volley/internal/arrowipc"
 	"github.com/volley-inference/volley/internal/errtext"
-	"github.com/volley-inference/volley/internal/format/cells"
-	"github.com/volley-inference/volley/internal/format/laxjson"
+	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/internal/wire"
 	"github.com/volley-inference/volley/model"
 )
@@ -37,8 +34,8 @@ func checkUndeclared(config Config) error {
 }
 
 // bindUndeclared makes an input of each column that the user has not set aside.
-func (c *Codec) bindUndeclared(stream *arrowipc.Stream) *plan {
-	index, names := newColumnIndex(stream.Schema.Fields), c.config.Features
+func (c *Codec) bindUndeclared(t *table.Table) *plan {
+	index, names := newColumnIndex(t.Schema.Fields), c.config.Features
 	if len(names) == 0 {
 		for _, name := range c.config.Keep {
 			if kept, err := index.findKept(name); err == nil {
@@ -56,7 +53,7 @@ func (c *Codec) bindUndeclared(stream *arrowipc.Stream) *plan {
 		if specs[i].Type == 0 {
 			specs[i].Type = model.JSON
 			if found, _ := index.find(&slot{column: append(settings.Columns, name)[0]}); found != nil {
-				specs[i].Type = c.typeFor(found, stream, inherit(settings, Input{Nulls: config.Nulls, Fill: config.Fill}))
+				specs[i].Type = c.typeFor(found, t, inherit(settings, Input{Nulls: config.Nulls, Fill: config.Fill}))
 			}
 		}
 		if config.Inputs == nil {
@@ -70,7 +67,7 @@ func (c *Codec) bindUndeclared(stream *arrowipc.Stream) *plan {
 	if len(specs) == 0 {
 		err = errors.New("--keep leaves no column for the model")
 	}
-	p := c.bind(stream.Schema.Fields, inputs)
+	p := c.bind(t.Schema.Fields, inputs)
 	if err != nil {
 		p.problems, p.failure = append(p.problems, err), err.Error()
 	}
@@ -79,63 +76,32 @@ func (c *Codec) bindUndeclared(stream *arrowipc.Stream) *plan {
 
 // typeFor sends the integers of a data frame as floats, unless they cannot be
 // null: the type must not depend on which rows share a batch.
-func (c *Codec) typeFor(found *column, stream *arrowipc.Stream, settings Input) model.DataType {
-	switch f := found.field.Decoded(); {
-	case len(settings.Categories) > 0:
+func (c *Codec) typeFor(found *column, t *table.Table, settings Input) model.DataType {
+	if len(settings.Categories) > 0 {
 		return model.Float64
-	case f.Meta(wire.CellsKey) == wire.CellsValue:
-		return typeOfCells(found, stream)
-	case f.Kind == arrowipc.Int && (settings.Nulls == NullsReject || settings.Nulls == NullsFill || settings.Nulls == "" && c.frame == nil):
+	}
+	if guessed, ok := guessType(found, t); ok {
+		return guessed
+	}
+	neverNull := settings.Nulls == NullsReject || settings.Nulls == NullsFill || settings.Nulls == "" && c.frame == nil
+	switch f := found.field.Decoded(); {
+	case f.Kind == table.Int && neverNull:
 		if !f.Signed && f.Width == 8 {
 			return model.Uint64
 		}
 		return model.Int64
 	case isNumeric(f):
 		return model.Float64
-	case f.Kind == arrowipc.Bool:
+	case f.Kind == table.Bool:
 		return model.Bool
 	case f.IsText():
 		return model.Text
 	case f.IsBinary():
 		return model.Bytes
-	case f.Kind == arrowipc.Date || f.Kind == arrowipc.Timestamp:
+	case f.Kind == table.Date || f.Kind == table.Timestamp:
 		return model.DateTime
 	}
 	return model.JSON
-}
-
-// typeOfCells goes by most of the cells, so that a few bad ones fail their own rows.
-func typeOfCells(found *column, stream *arrowipc.Stream) model.DataType {
-	votes, winner := map[model.DataType]int{}, model.JSON
-	for b := range stream.Batches {
-		for row := range min(stream.Batches[b].Rows, 4096) {
-			a, i := found.at(&stream.Batches[b], row)
-			if a == nil || cells.IsMissingNumber(a.Bytes(i)) {
-				continue
-			}
-			vote := typeOfCell(bytes.TrimSpace(a.Bytes(i)))
-			if votes[vote]++; votes[vote] > votes[winner] {
-				winner = vote
-			}
-		}
-	}
-	if votes[model.Text] > votes[winner]/4 {
-		return model.Text
-	}
-	return winner
-}
-
-func typeOfCell(cell []byte) model.DataType {
-	plain, _ := cells.Number(cell, cells.Point)
-	switch _, isNumber := parseNumber(plain); {
-	case bytes.EqualFold(cell, []byte("true")) || bytes.EqualFold(cell, []byte("false")):
-		return model.Bool
-	case isNumber:
-		return model.Float64
-	case len(cell) > 0 && (cell[0] == '[' || cell[0] == '{') && laxjson.Valid(cell):
-		return model.JSON
-	}
-	return model.Text
 }
 
 func describeInputs(inputs []*input) string {

@@ -99,6 +99,18 @@ type Reply struct {
 	Version string
 	// Answers stands in for Outputs if the model is decoupled.
 	Answers []Answer
+	// Failures names rows that the model cannot score. They fail at no cost in
+	// further calls. Outputs still hold a row for each, whose values are not used;
+	// if all rows fail, Outputs may be left out.
+	Failures []Failure
+}
+
+// Failure is one row that a model cannot score.
+type Failure struct {
+	// Row counts the rows of the batch, from 0.
+	Row int
+	// Reason goes into the row's error column and its dead letter.
+	Reason string
 }
 
 // Answer is one of the result rows that a decoupled model gives for a row.

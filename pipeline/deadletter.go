@@ -11,10 +11,11 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/volley-inference/volley/internal/arrowipc"
+	"github.com/volley-inference/volley/internal/format/ipc"
 	"github.com/volley-inference/volley/internal/jet/publish"
 	"github.com/volley-inference/volley/internal/jet/streams"
 	"github.com/volley-inference/volley/internal/outage"
+	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/internal/wire"
 	"github.com/volley-inference/volley/sinks"
 )
@@ -67,11 +68,11 @@ func (p *pipeline) storeLetter(h *held, l letter) bool {
 // refusedLetter reads the input again, as its payload was freed at the write.
 func (p *pipeline) refusedLetter(h *held, refused sinks.Refused) letter {
 	refused = slices.SortedFunc(slices.Values(refused), func(a, b sinks.Refusal) int { return cmp.Compare(a.Row, b.Row) })
-	var ranges []arrowipc.Range
+	var ranges []table.Range
 	for _, refusal := range refused {
-		ranges = arrowipc.AppendRow(ranges, max(0, refusal.Row))
+		ranges = table.AppendRow(ranges, max(0, refusal.Row))
 	}
-	l := letter{failed: wire.FailedRows, covers: "s:" + arrowipc.NameRanges(ranges), reason: fmt.Sprintf("row %d: %s", refused[0].Row+1, refused[0].Reason)}
+	l := letter{failed: wire.FailedRows, covers: "s:" + table.NameRanges(ranges), reason: fmt.Sprintf("row %d: %s", refused[0].Row+1, refused[0].Reason)}
 	if len(refused) > 1 {
 		l.reason += fmt.Sprintf(" (%d rows were refused in all)", len(refused))
 	}
@@ -80,7 +81,7 @@ func (p *pipeline) refusedLetter(h *held, refused sinks.Refused) letter {
 	payload, err := backoff.RetryWithData(func() ([]byte, error) { return p.refetch(h.source) }, backoff.WithContext(outage.Backoff(), p.work))
 	if err != nil {
 		l.failed, l.reason = wire.FailedMessage, l.reason+"; the input stream no longer has the message"
-	} else if l.data, err = arrowipc.CopyRows(payload, ranges); err != nil {
+	} else if l.data, err = ipc.CopyRows(payload, ranges); err != nil {
 		l.data = payload
 	}
 	return l

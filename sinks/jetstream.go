@@ -8,10 +8,11 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/volley-inference/volley/internal/arrowipc"
+	"github.com/volley-inference/volley/internal/format/ipc"
 	"github.com/volley-inference/volley/internal/jet/publish"
 	"github.com/volley-inference/volley/internal/jet/streams"
 	"github.com/volley-inference/volley/internal/result"
+	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/internal/wire"
 )
 
@@ -42,14 +43,14 @@ func (s *JetStream) Write(ctx context.Context, r Result, done func(error)) {
 		s.publisher.Publish(ctx, msg, done)
 		return
 	}
-	table, err := result.Parse(r.Data, r.Kept)
+	parsed, err := result.Parse(r.Data, r.Kept)
 	if err != nil {
 		done(err)
 		return
 	}
-	parts, refused, err := split(table, publish.Room(msg, s.limit))
+	parts, refused, err := split(parsed, publish.Room(msg, s.limit))
 	if err != nil {
-		done(refuseAll(table, fmt.Sprintf("the result cannot be published to %q: %v; keep fewer columns, or raise the server's max_payload", s.subject, err)))
+		done(refuseAll(parsed, fmt.Sprintf("the result cannot be published to %q: %v; keep fewer columns, or raise the server's max_payload", s.subject, err)))
 		return
 	}
 	s.publisher.PublishAll(ctx, publish.Messages(msg, parts), func(err error) {
@@ -61,30 +62,30 @@ func (s *JetStream) Write(ctx context.Context, r Result, done func(error)) {
 }
 
 // split puts a failed row in the place of one that fits in no message.
-func split(table *result.Table, room int) (parts []publish.Part, refused Refused, err error) {
+func split(parsed *result.Table, room int) (parts []publish.Part, refused Refused, err error) {
 	reason := fmt.Sprintf("the row's result does not fit in a message of %d bytes; keep fewer columns, or raise the server's max_payload", room)
-	err = table.Split(arrowipc.Limits{Rows: wire.MaxRows, Bytes: room},
-		func(rows arrowipc.Range, data []byte) error {
-			covers := fmt.Sprintf("%d-%d", table.Row(rows.From).Input, table.Row(rows.To-1).Input+1)
-			if table.IsDecoupled() {
+	err = ipc.Split(&parsed.Table, ipc.Limits{Rows: wire.MaxRows, Bytes: room},
+		func(rows table.Range, data []byte) error {
+			covers := fmt.Sprintf("%d-%d", parsed.Row(rows.From).Input, parsed.Row(rows.To-1).Input+1)
+			if parsed.IsDecoupled() {
 				covers += fmt.Sprintf("@%d-%d", rows.From, rows.To)
 			}
 			parts = append(parts, publish.Part{Data: data, Covers: covers})
 			return nil
 		},
 		func(index int) ([]byte, error) {
-			row := table.Row(index)
+			row := parsed.Row(index)
 			if !row.Failed() {
 				refused = append(refused, Refusal{row.Input, reason})
 			}
-			return table.StandIn(index, reason, room)
+			return parsed.StandIn(index, reason, room)
 		})
 	return parts, refused, err
 }
 
-func refuseAll(table *result.Table, reason string) error {
+func refuseAll(parsed *result.Table, reason string) error {
 	var refused Refused
-	for row := range table.All() {
+	for row := range parsed.All() {
 		if !row.Failed() {
 			refused = append(refused, Refusal{row.Input, reason})
 		}

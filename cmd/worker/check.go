@@ -14,8 +14,8 @@ import (
 	"github.com/volley-inference/volley/internal/backend"
 	"github.com/volley-inference/volley/internal/config"
 	"github.com/volley-inference/volley/internal/files"
+	"github.com/volley-inference/volley/internal/format"
 	"github.com/volley-inference/volley/internal/job"
-	"github.com/volley-inference/volley/internal/tables"
 	"github.com/volley-inference/volley/model"
 	"github.com/volley-inference/volley/pipeline"
 )
@@ -66,7 +66,7 @@ func check(ctx context.Context, s setup, sampleName []string) error {
 
 func explain(ctx context.Context, s setup, spec model.Spec, sampleName []string) error {
 	var sample []byte
-	if sources, err := files.Find(ctx, sampleName, tables.IsTable); err != nil {
+	if sources, err := files.Find(ctx, sampleName, format.IsTable); err != nil {
 		return err
 	} else if len(sources) > 0 {
 		if sample, err = job.Sample(sources[0], s.readOptions()); err != nil {

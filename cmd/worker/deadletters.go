@@ -14,13 +14,14 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/spf13/cobra"
 
-	"github.com/volley-inference/volley/internal/arrowipc"
 	"github.com/volley-inference/volley/internal/config"
 	"github.com/volley-inference/volley/internal/errtext"
+	"github.com/volley-inference/volley/internal/format/ipc"
 	"github.com/volley-inference/volley/internal/jet/broker"
 	"github.com/volley-inference/volley/internal/jet/letters"
 	"github.com/volley-inference/volley/internal/jet/publish"
 	"github.com/volley-inference/volley/internal/jet/streams"
+	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/internal/wire"
 )
 
@@ -105,18 +106,18 @@ const maxShownRow = 300
 
 func describeLetter(l *letters.Letter, sampleRows int) listing {
 	d := listing{Sequence: l.Sequences[0], Time: l.Time.UTC(), Source: l.Source(), Subject: l.Header.Get(wire.HeaderSubject), Error: l.Reason(), Sample: []json.RawMessage{}}
-	parser := arrowipc.Parser{Limits: arrowipc.Limits{Rows: wire.MaxRows, Bytes: wire.MaxDecodedBytes}}
+	parser := ipc.Parser{Limits: ipc.Limits{Rows: wire.MaxRows, Bytes: wire.MaxDecodedBytes}}
 	rows := 0
 	for _, payload := range l.Payloads {
 		d.Bytes += len(payload)
-		table, err := parser.Parse(payload)
+		parsed, err := parser.Parse(payload)
 		if err != nil {
 			continue
 		}
-		rows, d.Rows = rows+table.Rows(), &rows
-		for _, batch := range table.Batches {
+		rows, d.Rows = rows+parsed.Rows(), &rows
+		for _, batch := range parsed.Batches {
 			for row := range min(batch.Rows, sampleRows-len(d.Sample)) {
-				d.Sample = append(d.Sample, arrowipc.AppendJSONObject(nil, batch.Columns, row))
+				d.Sample = append(d.Sample, table.AppendJSONObject(nil, batch.Columns, row))
 			}
 		}
 	}

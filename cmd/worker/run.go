@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/volley-inference/volley/internal/config"
+	"github.com/volley-inference/volley/internal/format"
 	"github.com/volley-inference/volley/internal/jet/roster"
-	"github.com/volley-inference/volley/internal/tables"
 	"github.com/volley-inference/volley/model"
 	"github.com/volley-inference/volley/pipeline"
 )
@@ -39,7 +39,7 @@ func runCommand() *cobra.Command {
 		}
 		for i := range setups {
 			p := &setups[i].Pipeline
-			if p.Rescore, p.GiveUpAfter = start, 0; tables.IsTable(p.Output) {
+			if p.Rescore, p.GiveUpAfter = start, 0; format.IsTable(p.Output) {
 				p.Logger.Warn("--output is a NATS subject, not a file; for files give --sink parquet:FOLDER", "output", p.Output)
 			}
 		}

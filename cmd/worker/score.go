@@ -12,9 +12,9 @@ import (
 
 	"github.com/volley-inference/volley/internal/config"
 	"github.com/volley-inference/volley/internal/files"
+	"github.com/volley-inference/volley/internal/format"
 	"github.com/volley-inference/volley/internal/jet/broker"
 	"github.com/volley-inference/volley/internal/job"
-	"github.com/volley-inference/volley/internal/tables"
 	"github.com/volley-inference/volley/internal/telemetry"
 	"github.com/volley-inference/volley/pipeline"
 )
@@ -65,13 +65,13 @@ from where it was. With --nats and no --model, running workers do the scoring.`,
 	return command
 }
 
-func (o scoreOptions) writeOptions() (options tables.WriteOptions, err error) {
+func (o scoreOptions) writeOptions() (options format.WriteOptions, err error) {
 	flag, name := "--output", o.output
 	if o.format != "" || o.output == "" {
 		flag, name = "--format", "."+cmp.Or(o.format, "csv")
 	}
-	options = tables.WriteOptions{RawFormulas: o.rawFormulas, Terminal: o.output == "" && isTerminal(os.Stdout)}
-	if options.Kind, err = tables.KindOf(name); err != nil {
+	options = format.WriteOptions{RawFormulas: o.rawFormulas, Terminal: o.output == "" && isTerminal(os.Stdout)}
+	if options.Kind, err = format.KindOf(name); err != nil {
 		return options, config.Usage("%s: %w", flag, err)
 	}
 	if options.Terminal && !options.IsText() {
@@ -85,7 +85,7 @@ func score(ctx context.Context, s setup, inputs []string, o scoreOptions) (*job.
 	if err != nil {
 		return nil, err
 	}
-	sources, err := files.Find(ctx, inputs, tables.IsTable)
+	sources, err := files.Find(ctx, inputs, format.IsTable)
 	if err != nil {
 		return nil, err
 	}

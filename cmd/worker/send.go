@@ -15,14 +15,15 @@ import (
 	"github.com/nats-io/nuid"
 	"github.com/spf13/cobra"
 
-	"github.com/volley-inference/volley/internal/arrowipc"
 	"github.com/volley-inference/volley/internal/config"
 	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/internal/files"
+	"github.com/volley-inference/volley/internal/format"
+	"github.com/volley-inference/volley/internal/format/ipc"
 	"github.com/volley-inference/volley/internal/jet/broker"
 	"github.com/volley-inference/volley/internal/jet/publish"
 	"github.com/volley-inference/volley/internal/jet/streams"
-	"github.com/volley-inference/volley/internal/tables"
+	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/internal/wire"
 )
 
@@ -73,7 +74,7 @@ func (s setup) ensureStream(ctx context.Context, b *broker.Broker, subject strin
 type sender struct {
 	publisher   *publish.Publisher
 	subject, id string
-	limits      arrowipc.Limits
+	limits      ipc.Limits
 	fail        context.CancelCauseFunc
 
 	inFlight       sync.WaitGroup
@@ -81,7 +82,7 @@ type sender struct {
 }
 
 func send(ctx context.Context, s setup, names []string, subject string, rows int) error {
-	sources, err := files.Find(ctx, names, tables.IsTable)
+	sources, err := files.Find(ctx, names, format.IsTable)
 	if err != nil {
 		return err
 	}
@@ -94,7 +95,7 @@ func send(ctx context.Context, s setup, names []string, subject string, rows int
 	if err != nil {
 		return err
 	}
-	out := &sender{subject: subject, id: nuid.Next(), limits: arrowipc.Limits{Rows: rows, Bytes: streams.MaxMessage(b, stream) - 256}}
+	out := &sender{subject: subject, id: nuid.Next(), limits: ipc.Limits{Rows: rows, Bytes: streams.MaxMessage(b, stream) - 256}}
 	if out.publisher, err = publish.New(b.Conn(), s.log); err != nil {
 		return err
 	}
@@ -121,8 +122,8 @@ func send(ctx context.Context, s setup, names []string, subject string, rows int
 	return nil
 }
 
-func (s *sender) sendFile(ctx context.Context, source files.Source, options tables.ReadOptions) error {
-	reader, err := tables.Open(source, options)
+func (s *sender) sendFile(ctx context.Context, source files.Source, options format.ReadOptions) error {
+	reader, err := format.Open(source, options)
 	if err != nil {
 		return err
 	}
@@ -134,11 +135,11 @@ func (s *sender) sendFile(ctx context.Context, source files.Source, options tabl
 		} else if err != nil {
 			return err
 		}
-		err = reader.Stream(chunk.Batch).Split(s.limits, func(rows arrowipc.Range, data []byte) error {
+		err = ipc.Split(reader.Table(chunk.Batch), s.limits, func(rows table.Range, data []byte) error {
 			s.publish(ctx, rows.To-rows.From, data)
 			return nil
 		}, nil)
-		if tooLarge, ok := errors.AsType[*arrowipc.RowTooLargeError](err); ok {
+		if tooLarge, ok := errors.AsType[*ipc.RowTooLargeError](err); ok {
 			tooLarge.Row += before
 		}
 		if before += chunk.Rows; err != nil {

@@ -15,11 +15,11 @@ import (
 
 	"github.com/volley-inference/volley/internal/backend"
 	"github.com/volley-inference/volley/internal/config"
+	"github.com/volley-inference/volley/internal/format"
 	"github.com/volley-inference/volley/internal/format/cells"
 	"github.com/volley-inference/volley/internal/jet/broker"
 	"github.com/volley-inference/volley/internal/jet/lease"
 	"github.com/volley-inference/volley/internal/outage"
-	"github.com/volley-inference/volley/internal/tables"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -133,7 +133,7 @@ func (s *setup) attach(ctx context.Context, b *broker.Broker) error {
 	return err
 }
 
-func (s setup) readOptions() tables.ReadOptions {
+func (s setup) readOptions() format.ReadOptions {
 	decimal := map[string]string{"point": cells.Point, "comma": cells.Comma}[s.Decimal]
-	return tables.ReadOptions{Encoding: s.Encoding, Decimal: decimal, Log: s.log}
+	return format.ReadOptions{Encoding: s.Encoding, Decimal: decimal, Log: s.log}
 }

@@ -8,10 +8,10 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/spf13/cobra"
 
-	"github.com/volley-inference/volley/internal/arrowipc"
 	"github.com/volley-inference/volley/internal/config"
+	"github.com/volley-inference/volley/internal/format/ipc"
+	"github.com/volley-inference/volley/internal/format/jsonl"
 	"github.com/volley-inference/volley/internal/jet/streams"
-	"github.com/volley-inference/volley/internal/tables"
 	"github.com/volley-inference/volley/internal/wire"
 )
 
@@ -55,19 +55,19 @@ func tail(ctx context.Context, s setup, subject string, limit int, onlyNew bool)
 	if onlyNew {
 		from.Sequence = stream.CachedInfo().State.LastSeq + 1
 	}
-	parser := arrowipc.Parser{Limits: arrowipc.Limits{Rows: wire.MaxRows, Bytes: wire.MaxDecodedBytes}}
+	parser := ipc.Parser{Limits: ipc.Limits{Rows: wire.MaxRows, Bytes: wire.MaxDecodedBytes}}
 	printed := 0
 	err = streams.Read(ctx, b, stream, subject, from, func(msg jetstream.Msg, meta *jetstream.MsgMetadata) error {
-		table, err := parser.Parse(msg.Data())
+		parsed, err := parser.Parse(msg.Data())
 		if err != nil {
 			s.log.Warn("skipping a message that is unreadable", "sequence", meta.Sequence.Stream, "error", err)
 			return nil
 		}
-		for _, batch := range table.Batches {
+		for _, batch := range parsed.Batches {
 			if limit > 0 {
 				batch.Rows = min(batch.Rows, limit-printed)
 			}
-			if _, err := os.Stdout.Write(tables.AppendJSONLines(nil, batch)); err != nil {
+			if _, err := os.Stdout.Write(jsonl.AppendBatch(nil, batch)); err != nil {
 				return err
 			}
 			if printed += batch.Rows; printed == limit && limit > 0 {

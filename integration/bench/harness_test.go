@@ -19,7 +19,7 @@ import (
 	"testing"
 
 	"github.com/volley-inference/volley/integration/rig"
-	"github.com/volley-inference/volley/internal/arrowipc"
+	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/internal/testkit"
 	"github.com/volley-inference/volley/model"
 )
@@ -99,11 +99,11 @@ func payloads(b *testing.B, name string) (all [][]byte) {
 }
 
 // wantScores takes a batch whose first columns are the id and the score.
-func wantScores(b *testing.B, batch arrowipc.Batch, want []float32) {
+func wantScores(b *testing.B, batch table.Batch, want []float32) {
 	for row := range batch.Rows {
 		id := batch.Columns[0].Int(row)
 		if scores, at := batch.Columns[1].At(row); scores == nil || !(math.Abs(scores.Float(at)-float64(want[id])) <= 1e-5) {
-			b.Fatalf("row %d is %s, want %v", id, arrowipc.AppendJSONObject(nil, batch.Columns, row), want[id])
+			b.Fatalf("row %d is %s, want %v", id, table.AppendJSONObject(nil, batch.Columns, row), want[id])
 		}
 	}
 }

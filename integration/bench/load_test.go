@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/volley-inference/volley/integration/rig"
-	"github.com/volley-inference/volley/internal/arrowipc"
+	"github.com/volley-inference/volley/internal/format/ipc"
 	"github.com/volley-inference/volley/internal/testkit"
 	"github.com/volley-inference/volley/internal/testkit/natstest"
 )
@@ -105,7 +105,7 @@ func (l load) drain(b *testing.B, consumers ...consumer) (o outcome) {
 // check wants one right result for each message, and returns the size of one.
 func (l load) check(b *testing.B, js natstest.Client) int {
 	results, sources := js.All(out), map[string]bool{}
-	parser := arrowipc.Parser{Limits: arrowipc.Limits{Rows: l.rows, Bytes: 1 << 20}}
+	parser := ipc.Parser{Limits: ipc.Limits{Rows: l.rows, Bytes: 1 << 20}}
 	for _, msg := range results {
 		if sources[msg.Headers().Get("Volley-Source")] = true; l.scores == nil {
 			continue

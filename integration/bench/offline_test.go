@@ -17,7 +17,7 @@ import (
 	"github.com/volley-inference/volley/integration/rig"
 	"github.com/volley-inference/volley/internal/backend/xgboost"
 	"github.com/volley-inference/volley/internal/files"
-	"github.com/volley-inference/volley/internal/tables"
+	"github.com/volley-inference/volley/internal/format"
 	"github.com/volley-inference/volley/internal/testkit"
 	"github.com/volley-inference/volley/model"
 )
@@ -26,11 +26,11 @@ const million = 1_000_000
 
 // wantFile checks the scores in a Parquet file, or in a folder of them, and removes it.
 func wantFile(b *testing.B, path string, rows int) {
-	sources, err := files.Find(b.Context(), []string{path}, tables.IsTable)
+	sources, err := files.Find(b.Context(), []string{path}, format.IsTable)
 	testkit.Must(b, err)
 	want := floats(b, "trees300.f32")
 	for _, source := range sources {
-		reader, err := tables.Open(source, tables.ReadOptions{})
+		reader, err := format.Open(source, format.ReadOptions{})
 		testkit.Must(b, err)
 		for chunk, err := reader.Next(); !errors.Is(err, io.EOF); chunk, err = reader.Next() {
 			testkit.Must(b, err)

@@ -12,12 +12,13 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/volley-inference/volley/internal/arrowipc"
 	"github.com/volley-inference/volley/internal/files"
+	"github.com/volley-inference/volley/internal/format"
 	"github.com/volley-inference/volley/internal/format/cells"
+	"github.com/volley-inference/volley/internal/format/ipc"
 	"github.com/volley-inference/volley/internal/jet/publish"
 	"github.com/volley-inference/volley/internal/jet/streams"
-	"github.com/volley-inference/volley/internal/tables"
+	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/internal/wire"
 )
 
@@ -127,7 +128,7 @@ func (j *job) feed(ctx context.Context, ready <-chan struct{}) error {
 }
 
 func (f *feeder) feedFile(ctx context.Context, index int, source files.Source) error {
-	reader, err := tables.Open(source, f.Read)
+	reader, err := format.Open(source, f.Read)
 	if err != nil {
 		return err
 	}
@@ -138,7 +139,7 @@ func (f *feeder) feedFile(ctx context.Context, index int, source files.Source) e
 		switch {
 		case errors.Is(err, io.EOF) && at.Row == 0 && f.resume == place{}:
 			// A file of no rows still has columns to give to the output.
-			return f.feedRows(ctx, reader, tables.Chunk{Batch: arrowipc.EmptyBatch(reader.Fields)}, source, at)
+			return f.feedRows(ctx, reader, table.Chunk{Batch: table.EmptyBatch(reader.Fields)}, source, at)
 		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:
@@ -153,17 +154,17 @@ func (f *feeder) feedFile(ctx context.Context, index int, source files.Source) e
 }
 
 // feedRows cuts the rows the same way in every run, so that a resumed job writes the same bytes.
-func (f *feeder) feedRows(ctx context.Context, reader *tables.Reader, rows tables.Chunk, source files.Source, at place) error {
-	stream := reader.Stream(rows.Batch)
+func (f *feeder) feedRows(ctx context.Context, reader *format.Reader, rows table.Chunk, source files.Source, at place) error {
+	stream := reader.Table(rows.Batch)
 	share := (float64(f.before) + reader.Progress()*float64(source.Size)) / float64(max(1, f.allBytes))
-	describe := func(part arrowipc.Range) *chunk {
+	describe := func(part table.Range) *chunk {
 		c := &chunk{number: f.sent, start: place{at.Source, at.Row + int64(part.From)}, rows: part.To - part.From, label: source.Label(), share: share}
 		if rows.Lines != nil {
 			c.lines = slices.Clone(rows.Lines[part.From:part.To])
 		}
 		return c
 	}
-	send := func(part arrowipc.Range, data []byte) error {
+	send := func(part table.Range, data []byte) error {
 		c := describe(part)
 		if at.Source == f.resume.Source && c.start.Row < f.resume.Row {
 			if c.start.Row+int64(c.rows) > f.resume.Row {
@@ -175,14 +176,14 @@ func (f *feeder) feedRows(ctx context.Context, reader *tables.Reader, rows table
 		return f.send(ctx, c, data)
 	}
 	alone := func(row int) ([]byte, error) {
-		data := stream.EncodeRows(arrowipc.Range{From: row, To: row + 1}, f.limit)
+		data := ipc.EncodeRows(stream, table.Range{From: row, To: row + 1}, f.limit)
 		if data == nil || len(data) > f.limit {
 			return nil, fmt.Errorf("%s does not fit in a message of %d bytes; drop its large columns, or give --nats with a larger max_payload",
-				describe(arrowipc.Range{From: row, To: row + 1}).locate(0), f.limit)
+				describe(table.Range{From: row, To: row + 1}).locate(0), f.limit)
 		}
 		return data, nil
 	}
-	return stream.Split(arrowipc.Limits{Rows: f.Read.Rows, Bytes: min(f.limit, maxChunkBytes)}, send, alone)
+	return ipc.Split(stream, ipc.Limits{Rows: f.Read.Rows, Bytes: min(f.limit, maxChunkBytes)}, send, alone)
 }
 
 func (f *feeder) send(ctx context.Context, c *chunk, data []byte) error {
@@ -201,7 +202,7 @@ func (f *feeder) send(ctx context.Context, c *chunk, data []byte) error {
 }
 
 // countNulls counts in all columns if it is not known which feed the model.
-func (f *feeder) countNulls(fields []*arrowipc.Field, batch arrowipc.Batch, rows arrowipc.Range) map[string]int64 {
+func (f *feeder) countNulls(fields []*table.Field, batch table.Batch, rows table.Range) map[string]int64 {
 	counts := map[string]int64{}
 	for c, field := range fields {
 		categories, isFeature := f.features[field.Name]

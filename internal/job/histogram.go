@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/volley-inference/volley/internal/arrowipc"
 	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/internal/result"
+	"github.com/volley-inference/volley/internal/table"
 )
 
 const (
@@ -37,11 +37,11 @@ type Bin struct {
 	Rows int64   `json:"rows"`
 }
 
-func isNumber(f *arrowipc.Field) bool { return f.Kind == arrowipc.Float || f.Kind == arrowipc.Int }
+func isNumber(f *table.Field) bool { return f.Kind == table.Float || f.Kind == table.Int }
 
 // newHistogram takes the model's first output of numbers, if there is one.
-func newHistogram(table *result.Table) *Histogram {
-	for _, f := range table.Outputs() {
+func newHistogram(parsed *result.Table) *Histogram {
+	for _, f := range parsed.Outputs() {
 		if isNumber(f) || f.IsList() && isNumber(f.Children[0]) {
 			return &Histogram{Column: f.Name, IsList: f.IsList(), Power: finestPower}
 		}
@@ -49,13 +49,13 @@ func newHistogram(table *result.Table) *Histogram {
 	return nil
 }
 
-func (h *Histogram) addTable(table *result.Table) {
+func (h *Histogram) addTable(parsed *result.Table) {
 	if h == nil {
 		return
 	}
-	at := slices.IndexFunc(table.Schema.Fields, func(f *arrowipc.Field) bool { return f.Name == h.Column })
+	at := slices.IndexFunc(parsed.Schema.Fields, func(f *table.Field) bool { return f.Name == h.Column })
 	var values []float64
-	for _, batch := range table.Batches {
+	for _, batch := range parsed.Batches {
 		for row := 0; at >= 0 && row < batch.Rows; row++ {
 			if value := largest(&batch.Columns[at], row); math.Abs(value) < 1e300 {
 				values = append(values, value)
@@ -68,7 +68,7 @@ func (h *Histogram) addTable(table *result.Table) {
 }
 
 // largest is NaN or -Inf where there is no number.
-func largest(a *arrowipc.Array, i int) float64 {
+func largest(a *table.Array, i int) float64 {
 	switch f := a.Field; {
 	case !a.Marked(i):
 		return math.Inf(-1)
@@ -78,11 +78,11 @@ func largest(a *arrowipc.Array, i int) float64 {
 			most = max(most, largest(&a.Children[0], item))
 		}
 		return most
-	case f.Kind == arrowipc.Float:
+	case f.Kind == table.Float:
 		return a.Float(i)
-	case f.Kind == arrowipc.Int && f.Signed:
+	case f.Kind == table.Int && f.Signed:
 		return float64(a.Int(i))
-	case f.Kind == arrowipc.Int:
+	case f.Kind == table.Int:
 		return float64(a.Uint(i))
 	}
 	return math.NaN()

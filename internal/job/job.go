@@ -18,8 +18,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/volley-inference/volley/internal/files"
+	"github.com/volley-inference/volley/internal/format"
 	"github.com/volley-inference/volley/internal/jet/streams"
-	"github.com/volley-inference/volley/internal/tables"
 	"github.com/volley-inference/volley/pipeline"
 )
 
@@ -33,11 +33,11 @@ type Config struct {
 	InMemory bool
 
 	Sources []files.Source
-	Read    tables.ReadOptions
+	Read    format.ReadOptions
 	// Output is a path or an s3:// address. Empty writes to Stdout.
 	Output string
 	Stdout io.Writer
-	Write  tables.WriteOptions
+	Write  format.WriteOptions
 	// Settings is all that shapes the results besides the input and the model's
 	// version. A job is resumed only under the same.
 	Settings string

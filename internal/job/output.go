@@ -8,10 +8,11 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/volley-inference/volley/internal/arrowipc"
 	"github.com/volley-inference/volley/internal/files"
+	"github.com/volley-inference/volley/internal/format"
+	"github.com/volley-inference/volley/internal/format/ipc"
 	"github.com/volley-inference/volley/internal/result"
-	"github.com/volley-inference/volley/internal/tables"
+	"github.com/volley-inference/volley/internal/table"
 )
 
 const (
@@ -51,7 +52,7 @@ type output struct {
 	resumeAt place
 
 	buffer *bufio.Writer
-	writer *tables.Writer
+	writer *format.Writer
 	// waiting holds results until the columns of the file are known.
 	waiting               []scored
 	waitingBytes          int
@@ -85,7 +86,7 @@ func openOutput(ctx context.Context, config Config) (*output, error) {
 	}
 	config.Log.Info("resuming", "rows_done", o.state.Summary.Rows)
 	o.state.Summary.Resumed = o.state.Summary.Rows
-	schema, err := arrowipc.ParseOwn(o.state.Schema)
+	schema, err := ipc.ParseOwn(o.state.Schema)
 	if err == nil {
 		err = o.start(schema.Schema.Fields, schema.Metadata)
 	}
@@ -103,10 +104,10 @@ func (o *output) restart() error {
 	return o.scratch.reset()
 }
 
-func (o *output) start(fields []*arrowipc.Field, metadata []arrowipc.KeyValue) (err error) {
+func (o *output) start(fields []*table.Field, metadata []table.KeyValue) (err error) {
 	options := o.config.Write
-	options.Resume, o.state.Schema = o.state.Writer, arrowipc.AppendSchema(nil, fields, metadata)
-	if o.writer, err = tables.NewWriter(o.buffer, fields, metadata, options); err == nil {
+	options.Resume, o.state.Schema = o.state.Writer, ipc.AppendSchema(nil, fields, metadata)
+	if o.writer, err = format.NewWriter(o.buffer, fields, metadata, options); err == nil {
 		o.writer.Escaped += o.state.Summary.Escaped
 	}
 	return err
@@ -151,7 +152,7 @@ func (o *output) release() error {
 	for i, f := range fields {
 		if len(o.config.Sources) > 1 {
 			// Another file may have nulls, or other layouts and dictionaries.
-			fields[i] = arrowipc.Plain(f, false)
+			fields[i] = table.Plain(f, false)
 			fields[i].Nullable = true
 		}
 	}
@@ -174,7 +175,7 @@ func (o *output) write(s scored) error {
 		summary.addResult(s.chunk, part, first)
 		for _, batch := range part.Batches {
 			batch = relabel(s.chunk, part, batch, first, summary.Rows)
-			conformed, err := tables.Conform(part.Schema.Fields, batch, o.writer.Fields)
+			conformed, err := table.Conform(part.Schema.Fields, batch, o.writer.Fields)
 			if err != nil {
 				return fmt.Errorf("%s: %w; keep only columns that all inputs share with --keep, or score them apart", s.label, err)
 			}
@@ -198,13 +199,13 @@ func (o *output) write(s scored) error {
 
 // relabel makes errors name their place in the file, and _row count through the
 // whole input. The batch starts at row first of the result.
-func relabel(c *chunk, part *result.Table, batch arrowipc.Batch, first int, rowsBefore int64) arrowipc.Batch {
+func relabel(c *chunk, part *result.Table, batch table.Batch, first int, rowsBefore int64) table.Batch {
 	last, decoupled := len(batch.Columns)-1, part.IsDecoupled()
 	reasons := &batch.Columns[last]
 	if reasons.Nulls == batch.Rows && !decoupled {
 		return batch
 	}
-	var located, numbers arrowipc.Array
+	var located, numbers table.Array
 	located.Reset(reasons.Field)
 	numbers.Reset(batch.Columns[max(0, last-1)].Field)
 	for at := range batch.Rows {

@@ -6,9 +6,10 @@ import (
 	"maps"
 
 	"github.com/volley-inference/volley/arrowcodec"
-	"github.com/volley-inference/volley/internal/arrowipc"
 	"github.com/volley-inference/volley/internal/files"
-	"github.com/volley-inference/volley/internal/tables"
+	"github.com/volley-inference/volley/internal/format"
+	"github.com/volley-inference/volley/internal/format/ipc"
+	"github.com/volley-inference/volley/internal/table"
 )
 
 // maxPrechecked keeps a job of very many files from being slow to start.
@@ -49,18 +50,18 @@ func precheck(config Config) (map[string][]string, error) {
 }
 
 // Sample returns the first rows of a file as a message.
-func Sample(source files.Source, options tables.ReadOptions) ([]byte, error) {
+func Sample(source files.Source, options format.ReadOptions) ([]byte, error) {
 	options.Rows = 256
-	reader, err := tables.Open(source, options)
+	reader, err := format.Open(source, options)
 	if err != nil {
 		return nil, err
 	}
 	defer reader.Close()
-	sample := reader.Stream()
+	sample := reader.Table()
 	if chunk, err := reader.Next(); err == nil {
-		if rows, err := reader.Stream(chunk.Batch).Take([]arrowipc.Range{{To: min(chunk.Rows, options.Rows)}}, 8<<20); err == nil {
+		if rows, err := reader.Table(chunk.Batch).Take([]table.Range{{To: min(chunk.Rows, options.Rows)}}, 8<<20); err == nil {
 			sample = rows
 		}
 	}
-	return arrowipc.AppendStream(nil, sample), nil
+	return ipc.AppendStream(nil, sample), nil
 }

@@ -1,4 +1,5 @@
-// Package result reads result messages, for the sinks and jobs that take them apart.
+// Package result is the table that scoring gives: the kept columns, the outputs,
+// and for each row its error, if it failed.
 package result
 
 import (
@@ -6,20 +7,21 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/volley-inference/volley/internal/arrowipc"
+	"github.com/volley-inference/volley/internal/format/ipc"
+	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/internal/wire"
 )
 
 // Table is one result.
 type Table struct {
-	*arrowipc.Stream
+	table.Table
 	// Kept is the number of columns, at the start, that came from the input.
 	Kept int
 }
 
 // Parse reads a result in place.
 func Parse(data []byte, kept int) (*Table, error) {
-	stream, err := arrowipc.ParseOwn(data)
+	stream, err := ipc.ParseOwn(data)
 	if err != nil {
 		return nil, err
 	}
@@ -27,7 +29,7 @@ func Parse(data []byte, kept int) (*Table, error) {
 	if len(fields) == 0 || fields[len(fields)-1].Name != wire.ErrorColumn || !fields[len(fields)-1].IsText() {
 		return nil, errors.New("it is not a result: its last column is not " + wire.ErrorColumn)
 	}
-	return &Table{stream, kept}, nil
+	return &Table{*stream, kept}, nil
 }
 
 // IsDecoupled reports whether an input row may have any number of rows here.
@@ -37,7 +39,7 @@ func (t *Table) IsDecoupled() bool {
 }
 
 // Outputs lists the columns at the end that a model gave.
-func (t *Table) Outputs() []*arrowipc.Field {
+func (t *Table) Outputs() []*table.Field {
 	fields := t.Schema.Fields
 	end := len(fields) - 1
 	if t.IsDecoupled() {
@@ -52,7 +54,7 @@ func (t *Table) Outputs() []*arrowipc.Field {
 
 // Row is one row of a result: value At of each of the Columns.
 type Row struct {
-	Columns []arrowipc.Array
+	Columns []table.Array
 	At      int
 	// Input is the row of the input message that this one answers.
 	Input int
@@ -64,7 +66,7 @@ func (r Row) Failed() bool { return r.Columns[len(r.Columns)-1].Marked(r.At) }
 // Reason is the error of a row that failed.
 func (r Row) Reason() []byte { return r.Columns[len(r.Columns)-1].Bytes(r.At) }
 
-func (t *Table) row(batch arrowipc.Batch, at, index int, decoupled bool) Row {
+func (t *Table) row(batch table.Batch, at, index int, decoupled bool) Row {
 	if decoupled {
 		index = int(batch.Columns[len(batch.Columns)-2].Int(at))
 	}
@@ -100,7 +102,7 @@ func (t *Table) All() iter.Seq[Row] {
 
 // StandIn writes a row as failed, with as many of its kept values as fit in room.
 func (t *Table) StandIn(index int, reason string, room int) ([]byte, error) {
-	one, err := t.Take([]arrowipc.Range{{From: index, To: index + 1}}, arrowipc.MaxOwnBytes)
+	one, err := t.Take([]table.Range{{From: index, To: index + 1}}, table.MaxBytes)
 	if err != nil {
 		return nil, err
 	}
@@ -111,25 +113,25 @@ func (t *Table) StandIn(index int, reason string, room int) ([]byte, error) {
 	last := len(columns) - 1
 	for c := t.Kept; c < last; c++ {
 		if columns[c].Field.Meta(wire.RowKey) == "" {
-			columns[c] = arrowipc.Nulls(columns[c].Field, 1)
+			columns[c] = table.Nulls(columns[c].Field, 1)
 		}
 	}
-	columns[last] = arrowipc.Array{}
+	columns[last] = table.Array{}
 	columns[last].Reset(t.Schema.Fields[last])
 	columns[last].AppendBytes([]byte(reason))
 
-	bySize := make([]*arrowipc.Array, t.Kept)
+	bySize := make([]*table.Array, t.Kept)
 	for c := range bySize {
 		bySize[c] = &columns[c]
 	}
-	slices.SortStableFunc(bySize, func(a, b *arrowipc.Array) int { return b.Size() - a.Size() })
-	data := arrowipc.AppendStream(nil, one)
+	slices.SortStableFunc(bySize, func(a, b *table.Array) int { return b.Size() - a.Size() })
+	data := ipc.AppendStream(nil, one)
 	for ; len(data) > room && len(bySize) > 0; bySize = bySize[1:] {
-		*bySize[0] = arrowipc.Nulls(bySize[0].Field, 1)
-		data = arrowipc.AppendStream(nil, one)
+		*bySize[0] = table.Nulls(bySize[0].Field, 1)
+		data = ipc.AppendStream(nil, one)
 	}
 	if len(data) > room {
-		return nil, &arrowipc.RowTooLargeError{Row: index, Limit: room}
+		return nil, &ipc.RowTooLargeError{Row: index, Limit: room}
 	}
 	return data, nil
 }

@@ -7,7 +7,7 @@ import (
 	"io"
 	"log/slog"
 
-	"github.com/volley-inference/volley/internal/tables"
+	lines "github.com/volley-inference/volley/internal/format/jsonl"
 	"github.com/volley-inference/volley/sinks"
 	"github.com/volley-inference/volley/sinks/internal/spool"
 )
@@ -19,23 +19,26 @@ func New(out io.Writer, log *slog.Logger) sinks.Closer {
 }
 
 type store struct {
-	out   io.Writer
-	lines []byte
+	out  io.Writer
+	text []byte
 }
 
 func (s *store) Store(ctx context.Context, entries []*spool.Entry, _ bool) {
 	if len(entries) == 0 {
 		return
 	}
-	s.lines = s.lines[:0]
+	s.text = s.text[:0]
 	for _, e := range entries {
 		for _, batch := range e.Batches {
-			s.lines = tables.AppendJSONLines(s.lines, batch)
+			s.text = lines.AppendBatch(s.text, batch)
 		}
 	}
 	// After a short write, a second try would join two halves of different lines.
 	written := make(chan error, 1)
-	go func(lines []byte) { _, err := s.out.Write(lines); written <- err }(s.lines)
+	go func(text []byte) {
+		_, err := s.out.Write(text)
+		written <- err
+	}(s.text)
 	select {
 	case err := <-written:
 		for _, e := range entries {

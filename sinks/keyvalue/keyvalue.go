@@ -14,8 +14,8 @@ import (
 	"github.com/tidwall/gjson"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/volley-inference/volley/internal/arrowipc"
 	"github.com/volley-inference/volley/internal/jet/streams"
+	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/internal/wire"
 	"github.com/volley-inference/volley/sinks"
 	"github.com/volley-inference/volley/sinks/internal/spool"
@@ -94,7 +94,7 @@ func (s *store) gather(e *spool.Entry, newest map[string]value) {
 		return
 	}
 	for _, row := range e.Rows {
-		key, v := keyOf(row, columns), value{row.Place, arrowipc.AppendJSONObject(nil, row.Columns, row.At)}
+		key, v := keyOf(row, columns), value{row.Place, table.AppendJSONObject(nil, row.Columns, row.At)}
 		switch err := row.CheckKey(columns); {
 		case row.Failed:
 		case err != nil:
@@ -114,7 +114,7 @@ func (s *store) gather(e *spool.Entry, newest map[string]value) {
 func keyOf(row spool.Row, columns []int) string {
 	var key []byte
 	for _, c := range columns {
-		text := arrowipc.AppendText(nil, &row.Columns[c], row.At)
+		text := table.AppendText(nil, &row.Columns[c], row.At)
 		if key = append(key, '.'); len(text) == 0 {
 			key = append(key, '=')
 		}

@@ -17,9 +17,9 @@ import (
 
 	"github.com/nats-io/nuid"
 
-	"github.com/volley-inference/volley/internal/arrowipc"
 	"github.com/volley-inference/volley/internal/files"
-	"github.com/volley-inference/volley/internal/tables"
+	"github.com/volley-inference/volley/internal/format"
+	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/internal/wire"
 	"github.com/volley-inference/volley/sinks"
 	"github.com/volley-inference/volley/sinks/internal/spool"
@@ -76,10 +76,10 @@ type store struct {
 
 type file struct {
 	data       bytes.Buffer
-	writer     *tables.Writer
+	writer     *format.Writer
 	groupBytes int
 	// waiting gathers small results, as each write to the library has a high cost of its own.
-	waiting     []arrowipc.Batch
+	waiting     []table.Batch
 	waitingRows int
 	done        []func(error)
 }
@@ -106,9 +106,9 @@ func (s *store) Store(ctx context.Context, entries []*spool.Entry, flush bool) {
 }
 
 func (s *store) fileFor(e *spool.Entry) (_ *file, err error) {
-	fields, columns := make([]*arrowipc.Field, len(e.Fields)), make([]string, len(e.Fields))
+	fields, columns := make([]*table.Field, len(e.Fields)), make([]string, len(e.Fields))
 	for i, f := range e.Fields {
-		fields[i] = arrowipc.Plain(f, false)
+		fields[i] = table.Plain(f, false)
 		fields[i].Nullable, columns[i] = true, f.Name+"\x00"+fields[i].Type()
 	}
 	slices.Sort(columns)
@@ -116,8 +116,8 @@ func (s *store) fileFor(e *spool.Entry) (_ *file, err error) {
 	if f := s.files[key]; f != nil {
 		return f, nil
 	}
-	f, format := &file{}, []arrowipc.KeyValue{{Key: wire.MetaFormat, Value: wire.Format}}
-	if f.writer, err = tables.NewWriter(&f.data, fields, format, tables.WriteOptions{Kind: tables.Kind{Format: tables.Parquet}}); err != nil {
+	f, metadata := &file{}, []table.KeyValue{{Key: wire.MetaFormat, Value: wire.Format}}
+	if f.writer, err = format.NewWriter(&f.data, fields, metadata, format.WriteOptions{Kind: format.Kind{Format: format.Parquet}}); err != nil {
 		return nil, err
 	}
 	if s.files[key] = f; len(s.files) == 1 {
@@ -129,7 +129,7 @@ func (s *store) fileFor(e *spool.Entry) (_ *file, err error) {
 func (f *file) add(e *spool.Entry, groupBytes int) (err error) {
 	f.done = append(f.done, e.Done)
 	for _, batch := range e.Batches {
-		if batch, err = tables.Conform(e.Fields, batch, f.writer.Fields); err != nil {
+		if batch, err = table.Conform(e.Fields, batch, f.writer.Fields); err != nil {
 			return err
 		}
 		f.waiting, f.waitingRows = append(f.waiting, batch), f.waitingRows+batch.Rows
@@ -148,7 +148,7 @@ func (f *file) add(e *spool.Entry, groupBytes int) (err error) {
 }
 
 func (f *file) write() error {
-	batch, err := arrowipc.Concat(f.waiting, f.writer.Fields)
+	batch, err := table.Concat(f.waiting, f.writer.Fields)
 	if f.waiting, f.waitingRows = nil, 0; err != nil {
 		return err
 	}

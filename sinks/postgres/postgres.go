@@ -73,7 +73,7 @@ type store struct {
 
 	conn *pgx.Conn
 	// table is nil while there is none.
-	table *table
+	table *target
 }
 
 func errorClass(err error) string {

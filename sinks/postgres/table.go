@@ -47,8 +47,8 @@ func checkName(name string) error {
 	return nil
 }
 
-// table is the target as the database describes it.
-type table struct {
+// target is the table as the database describes it.
+type target struct {
 	name    string
 	columns []column
 	// key has the result's names, and conflict the table's.
@@ -58,7 +58,7 @@ type table struct {
 }
 
 // find lets "UserID" reach a column that was created without quotes.
-func (t *table) find(name string) (column, bool) {
+func (t *target) find(name string) (column, bool) {
 	for _, candidate := range []string{name, strings.ToLower(name)} {
 		if at := slices.IndexFunc(t.columns, func(c column) bool { return c.Name == candidate }); at >= 0 {
 			return t.columns[at], true
@@ -68,7 +68,7 @@ func (t *table) find(name string) (column, bool) {
 }
 
 func (s *store) load(ctx context.Context) (err error) {
-	t := &table{name: s.name.Sanitize(), key: s.key}
+	t := &target{name: s.name.Sanitize(), key: s.key}
 	rows, _ := s.conn.Query(ctx, `
 		SELECT attname, format_type(atttypid, atttypmod), typcategory = 'A' FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid
 		WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped`, t.name)
@@ -86,7 +86,7 @@ func (s *store) load(ctx context.Context) (err error) {
 	return nil
 }
 
-func (t *table) check(ctx context.Context, conn *pgx.Conn) error {
+func (t *target) check(ctx context.Context, conn *pgx.Conn) error {
 	var comment string
 	if err := conn.QueryRow(ctx, `SELECT coalesce(obj_description(to_regclass($1), 'pg_class'), '')`, t.name).Scan(&comment); err != nil {
 		return err
@@ -137,7 +137,7 @@ func (s *store) create(ctx context.Context, e *spool.Entry) (reason, err error) 
 const duplicateColumn, tooManyColumns = "42701", "54011"
 
 // upsert copies the lines, of which a later one is newer, into a temporary table, and merges that.
-func (t *table) upsert(ctx context.Context, conn *pgx.Conn, columns []column, lines []line) error {
+func (t *target) upsert(ctx context.Context, conn *pgx.Conn, columns []column, lines []line) error {
 	var names, updates []string
 	for _, c := range columns {
 		names, updates = append(names, c.Name), append(updates, fmt.Sprintf("%s = EXCLUDED.%[1]s", quote(c.Name)))

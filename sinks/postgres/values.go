@@ -7,20 +7,20 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/volley-inference/volley/internal/arrowipc"
 	"github.com/volley-inference/volley/internal/errtext"
+	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/internal/wire"
 	"github.com/volley-inference/volley/sinks/internal/spool"
 )
 
 // typeOf is a type that holds all values of a field.
-func typeOf(f *arrowipc.Field) string {
+func typeOf(f *table.Field) string {
 	switch f = f.Decoded(); {
-	case f.Kind == arrowipc.Int && f.Width == 8 && !f.Signed, f.Kind == arrowipc.Decimal:
+	case f.Kind == table.Int && f.Width == 8 && !f.Signed, f.Kind == table.Decimal:
 		return "numeric"
-	case f.Kind == arrowipc.Int:
+	case f.Kind == table.Int:
 		return "bigint"
-	case f.Kind == arrowipc.Float && f.Width < 8:
+	case f.Kind == table.Float && f.Width < 8:
 		return "real"
 	case f.HasZone():
 		return "timestamptz"
@@ -34,9 +34,9 @@ func typeOf(f *arrowipc.Field) string {
 	return cmp.Or(plainTypes[f.Kind], "text")
 }
 
-var plainTypes = map[arrowipc.Kind]string{
-	arrowipc.Bool: "boolean", arrowipc.Float: "double precision", arrowipc.Date: "date",
-	arrowipc.Time: "time", arrowipc.Timestamp: "timestamp", arrowipc.Duration: "interval",
+var plainTypes = map[table.Kind]string{
+	table.Bool: "boolean", table.Float: "double precision", table.Date: "date",
+	table.Time: "time", table.Timestamp: "timestamp", table.Duration: "interval",
 }
 
 // layout says which of an entry's columns go where.
@@ -46,16 +46,16 @@ type layout struct {
 	hasErrors bool
 }
 
-func isOptional(f *arrowipc.Field) bool {
+func isOptional(f *table.Field) bool {
 	return f.Name == wire.ErrorColumn || slices.Contains(spool.Origin, f)
 }
 
-func (t *table) lacksColumnOf(e *spool.Entry) bool {
+func (t *target) lacksColumnOf(e *spool.Entry) bool {
 	_, err := t.layoutOf(e)
 	return err != nil
 }
 
-func (t *table) layoutOf(e *spool.Entry) (_ *layout, err error) {
+func (t *target) layoutOf(e *spool.Entry) (_ *layout, err error) {
 	l := &layout{}
 	for i, f := range e.Fields {
 		switch c, found := t.find(f.Name); {
@@ -113,17 +113,17 @@ func (r *run) add(l *layout, row *spool.Row, refused map[*spool.Row]error) {
 }
 
 // appendValue writes what is not null as the column's type reads it.
-func appendValue(dst []byte, c column, a *arrowipc.Array, at int) []byte {
+func appendValue(dst []byte, c column, a *table.Array, at int) []byte {
 	switch {
 	case c.IsArray && a.Field.IsList():
 		return appendArray(dst, c, a, at)
 	case strings.HasPrefix(c.Type, "bytea") && (a.Field.IsBinary() || a.Field.IsText()):
 		return hex.AppendEncode(append(dst, `\x`...), a.Bytes(at))
 	}
-	return arrowipc.AppendText(dst, a, at)
+	return table.AppendText(dst, a, at)
 }
 
-func appendArray(dst []byte, c column, a *arrowipc.Array, at int) []byte {
+func appendArray(dst []byte, c column, a *table.Array, at int) []byte {
 	dst = append(dst, '{')
 	from, to := a.Items(at)
 	for i := from; i < to; i++ {

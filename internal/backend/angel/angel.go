@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/volley-inference/volley/internal/floats"
+	"github.com/volley-inference/volley/internal/number"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -75,7 +75,7 @@ func (m *Model) Spec() model.Spec { return m.spec }
 
 // Infer implements model.Model.
 func (m *Model) Infer(_ context.Context, inputs []model.Tensor) (model.Reply, error) {
-	t, values := inputs[0], floats.Of(inputs[0])
+	t, values := inputs[0], number.Floats(inputs[0])
 	rows := t.Shape[0]
 	pred, proba, label := make([]float64, rows), make([]float64, rows), make([]float64, rows)
 	outputs := make([][]float64, len(m.layers))

@@ -11,10 +11,10 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/volley-inference/volley/internal/arrowipc"
 	"github.com/volley-inference/volley/internal/backend/angel"
 	"github.com/volley-inference/volley/internal/errtext"
-	"github.com/volley-inference/volley/internal/floats"
+	"github.com/volley-inference/volley/internal/number"
+	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -42,7 +42,7 @@ func appendValue(dst []byte, value float64) []byte {
 func (m *Model) inferSparse(ctx context.Context, t model.Tensor) ([]model.Tensor, error) {
 	var instances [2][][]byte
 	var rows [2][]int
-	allValues := floats.Of(t)
+	allValues := number.Floats(t)
 	for row := range t.Shape[0] {
 		keys, values := t.Keys[t.Offsets[row]:t.Offsets[row+1]], allValues[t.Offsets[row]:t.Offsets[row+1]]
 		if len(keys) == t.Shape[1] {
@@ -101,7 +101,7 @@ func (m *Model) inferNamed(ctx context.Context, inputs []model.Tensor) ([]model.
 			} else {
 				instances[row] = append(instances[row], ',')
 			}
-			instances[row] = arrowipc.AppendJSONString(append(arrowipc.AppendJSONString(instances[row], []byte(t.Name)), ':'), text)
+			instances[row] = table.AppendJSONString(append(table.AppendJSONString(instances[row], []byte(t.Name)), ':'), text)
 		}
 	}
 	for row := range instances {
@@ -125,7 +125,7 @@ func textsOf(t model.Tensor) (texts [][]byte, err error) {
 			texts = append(texts, appendKey(nil, value))
 		}
 	default:
-		for _, value := range floats.Of(t) {
+		for _, value := range number.Floats(t) {
 			if math.IsNaN(value) || math.IsInf(value, 0) {
 				return nil, fmt.Errorf("field %q is null or not finite, and Angel Serving has no missing value; set one with --fill", t.Name)
 			}

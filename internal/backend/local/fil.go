@@ -9,7 +9,7 @@ import (
 	"strconv"
 
 	"github.com/volley-inference/volley/internal/backend/modelconfig"
-	"github.com/volley-inference/volley/internal/floats"
+	"github.com/volley-inference/volley/internal/number"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -74,7 +74,7 @@ func (f fil) Infer(ctx context.Context, inputs []model.Tensor) (model.Reply, err
 	if err != nil {
 		return reply, err
 	}
-	rows, predictions := inputs[0].Shape[0], floats.Of(reply.Outputs[0])
+	rows, predictions := inputs[0].Shape[0], number.Floats(reply.Outputs[0])
 	out := make([]float32, 0, rows*f.width)
 	for row := range slices.Chunk(predictions, len(predictions)/rows) {
 		switch {

@@ -10,11 +10,11 @@ import (
 	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
-	"github.com/x448/float16"
 
-	"github.com/volley-inference/volley/internal/arrowipc"
 	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/internal/format/laxjson"
+	"github.com/volley-inference/volley/internal/number"
+	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -98,42 +98,26 @@ func (d *dialect) appendData(dst []byte, t model.Tensor) ([]byte, error) {
 			// An older MLServer passes values through that have no content type.
 			dst = append(dst, t.Bytes(i)...)
 		default:
-			dst = arrowipc.AppendJSONString(dst, d.element(t, i))
+			dst = table.AppendJSONString(dst, d.element(t, i))
 		}
 	}
 	return dst, nil
 }
 
 func (d *dialect) appendNumber(dst []byte, t model.Tensor, i int) []byte {
-	var word [8]byte
-	size := t.Type.Size()
-	copy(word[:], t.Data[i*size:][:size])
-	bits, unused := le.Uint64(word[:]), 64-8*size
-	var value float64
-	switch t.Type {
-	case model.Bool:
-		return strconv.AppendBool(dst, bits != 0)
-	case model.Int8, model.Int16, model.Int32, model.Int64:
-		return strconv.AppendInt(dst, int64(bits<<unused)>>unused, 10)
-	case model.Float16:
-		value = float64(float16.Frombits(uint16(bits)).Float32())
-	case model.BFloat16:
-		value = float64(math.Float32frombits(uint32(bits) << 16))
-	case model.Float32:
-		value = float64(math.Float32frombits(uint32(bits)))
-	case model.Float64:
-		value = math.Float64frombits(bits)
-	default:
-		return strconv.AppendUint(dst, bits, 10)
-	}
+	n := number.Load(t, i)
 	switch {
-	case d.mlserver && math.IsNaN(value):
+	case t.Type == model.Bool:
+		return strconv.AppendBool(dst, !n.IsZero())
+	case !n.IsFloat:
+		return n.AppendText(dst)
+	case d.mlserver && n.IsNaN():
 		return append(dst, "null"...)
-	case d.mlserver && math.IsInf(value, 0):
-		return append(arrowipc.AppendPythonFloat(append(dst, '"'), value), '"')
+	case d.mlserver && math.IsInf(n.Value, 0):
+		return append(table.AppendPythonFloat(append(dst, '"'), n.Value), '"')
 	}
 	// Another server refuses a bare NaN or reads it; a null it might read as 0.
-	return arrowipc.AppendPythonFloat(dst, value)
+	return table.AppendPythonFloat(dst, n.Value)
 }
 
 func decodeREST(body []byte, jsonLength string) (decoded response, err error) {
@@ -175,14 +159,13 @@ const maxNesting = 32
 
 // appendJSON flattens nested data. A null among floats is MLServer's NaN.
 func (o *output) appendJSON(value gjson.Result, depth int) (err error) {
-	isFloat := model.Float16 <= o.Type && o.Type <= model.Float64
 	switch {
 	case value.IsArray() && depth < maxNesting:
 		value.ForEach(func(_, item gjson.Result) bool { err = o.appendJSON(item, depth+1); return err == nil })
 		return err
 	case !value.Exists():
 		return errors.New("has no data")
-	case isFloat:
+	case number.IsFloatType(o.Type):
 		return o.appendFloat(value)
 	}
 	if value.Type == gjson.Null && o.Valid == nil {
@@ -209,25 +192,19 @@ func (o *output) appendJSON(value gjson.Result, depth int) (err error) {
 	return fmt.Errorf("holds %s, which is no %s", errtext.Quote(laxjson.Raw(value)), o.Type)
 }
 
-func (o *output) appendFloat(value gjson.Result) (err error) {
-	number := math.NaN()
-	if text := laxjson.Raw(value); value.Type != gjson.Null {
-		if value.Type == gjson.String {
-			text = value.Str
-		}
-		if number, err = strconv.ParseFloat(text, 64); err != nil {
-			return fmt.Errorf("holds %s, which is no %s", errtext.Quote(laxjson.Raw(value)), o.Type)
-		}
+func (o *output) appendFloat(value gjson.Result) error {
+	text := laxjson.Raw(value)
+	switch value.Type {
+	case gjson.Null:
+		text = "NaN"
+	case gjson.String:
+		text = value.Str
 	}
-	switch o.Type {
-	case model.Float64:
-		o.Data = le.AppendUint64(o.Data, math.Float64bits(number))
-	case model.Float32:
-		o.Data = le.AppendUint32(o.Data, math.Float32bits(float32(number)))
-	case model.Float16:
-		o.Data = le.AppendUint16(o.Data, float16.Fromfloat32(float32(number)).Bits())
-	default:
-		o.Data = le.AppendUint16(o.Data, uint16((math.Float32bits(float32(number))+0x8000)>>16))
+	parsed, err := strconv.ParseFloat(text, 64)
+	if err != nil {
+		return fmt.Errorf("holds %s, which is no %s", errtext.Quote(laxjson.Raw(value)), o.Type)
 	}
+	// A value past the type's range is infinite, as it would be in a binary reply.
+	o.Data, _ = number.Float(parsed).Append(o.Data, o.Type)
 	return nil
 }

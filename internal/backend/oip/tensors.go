@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/volley-inference/volley/internal/backend/oip/pb"
+	"github.com/volley-inference/volley/internal/number"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -150,7 +151,7 @@ func (o *output) setRaw(data []byte) error {
 
 // appendInteger takes a two's complement value, which must fit.
 func (o *output) appendInteger(value uint64, negative bool) error {
-	bits, signed := 8*o.Type.Size(), model.Int8 <= o.Type && o.Type <= model.Int64
+	bits, signed := 8*o.Type.Size(), number.IsSignedType(o.Type)
 	fits := !negative && (bits == 64 || value>>bits == 0)
 	if signed {
 		fits = int64(value<<(64-bits))>>(64-bits) == int64(value) && negative == (int64(value) < 0)

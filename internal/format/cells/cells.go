@@ -1,11 +1,17 @@
-// Package cells reads the untyped text of a table's cells, as people write it.
+// Package cells reads the untyped text of a table's cells, as people write it, and
+// turns it into values.
 package cells
 
 import (
 	"bytes"
-	"errors"
+	"fmt"
 	"regexp"
 	"unicode"
+
+	"github.com/volley-inference/volley/internal/errtext"
+	"github.com/volley-inference/volley/internal/setting"
+	"github.com/volley-inference/volley/internal/table"
+	"github.com/volley-inference/volley/internal/wire"
 )
 
 // Ways in which a file writes its decimal mark. The zero value takes a point
@@ -41,9 +47,6 @@ var (
 	withComma = regexp.MustCompile(`^[+-]?(\d*|[1-9]\d{0,2}(\.\d{3})+|[1-9]\d{0,2}([ '’\x{a0}\x{202f}]\d{3})+)(,\d+)?([eE][+-]?\d+)?$`)
 )
 
-// ErrAmbiguous is for a number that needs the file's decimal mark, when that is unknown.
-var ErrAmbiguous = errors.New("could be a fraction or thousands; say which mark is decimal with --decimal point or --decimal comma")
-
 // Mark returns the decimal mark that a cell shows beyond doubt, or "".
 func Mark(cell []byte) string {
 	if cell = bytes.TrimSpace(cell); len(cell) < 2 || !bytes.ContainsAny(cell, ".,") {
@@ -78,7 +81,8 @@ func Number(cell []byte, decimal string) ([]byte, error) {
 	case decimal == Point || decimal == Comma:
 		mark = decimal
 	default:
-		return nil, ErrAmbiguous
+		return nil, fmt.Errorf("%s could be a fraction or thousands; say which mark is decimal with %s or %s",
+			errtext.Quote(cell), setting.DecimalPoint, setting.DecimalComma)
 	}
 	return bytes.Map(func(r rune) rune {
 		switch {
@@ -99,3 +103,19 @@ func isPlain(cell []byte) bool {
 	}
 	return true
 }
+
+// Field is a column of text whose type is for the model to say.
+func Field(name, decimal string) *table.Field {
+	f := table.NewField(name, table.Utf8)
+	if f.Metadata = []table.KeyValue{{Key: wire.CellsKey, Value: wire.CellsValue}}; decimal != "" {
+		f.Metadata = append(f.Metadata, table.KeyValue{Key: wire.DecimalKey, Value: decimal})
+	}
+	return f
+}
+
+// Untyped reports whether a column holds cells.
+func Untyped(f *table.Field) bool { return f.IsText() && f.Meta(wire.CellsKey) == wire.CellsValue }
+
+// Quoted reports whether a column holds JSON strings. They are cells only to a
+// model that does not want text.
+func Quoted(f *table.Field) bool { return f.IsText() && f.Meta(wire.CellsKey) == wire.CellsQuoted }

@@ -8,7 +8,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/volley-inference/volley/internal/arrowipc"
+	"github.com/volley-inference/volley/internal/format/ipc"
+	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/internal/wire"
 )
 
@@ -74,11 +75,11 @@ func Split(msg *nats.Msg, limit int, byRows bool) ([]*nats.Msg, error) {
 }
 
 func splitRows(data []byte, room int) (parts []Part, err error) {
-	stream, err := arrowipc.ParseOwn(data)
+	stream, err := ipc.ParseOwn(data)
 	if err != nil {
 		return nil, err
 	}
-	err = stream.Split(arrowipc.Limits{Rows: wire.MaxRows, Bytes: room}, func(rows arrowipc.Range, data []byte) error {
+	err = ipc.Split(stream, ipc.Limits{Rows: wire.MaxRows, Bytes: room}, func(rows table.Range, data []byte) error {
 		parts = append(parts, Part{Data: data, Covers: fmt.Sprintf("%d-%d", rows.From, rows.To)})
 		return nil
 	}, nil)

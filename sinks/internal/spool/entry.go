@@ -6,17 +6,17 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/volley-inference/volley/internal/arrowipc"
 	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/internal/result"
+	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/internal/wire"
 	"github.com/volley-inference/volley/sinks"
 )
 
 // Entry is a result of one row or more, with the columns that say where each came from.
 type Entry struct {
-	Fields  []*arrowipc.Field
-	Batches []arrowipc.Batch
+	Fields  []*table.Field
+	Batches []table.Batch
 	Rows    []Row
 	// Done is the sink's answer. Finish calls it.
 	Done func(error)
@@ -28,7 +28,7 @@ type Entry struct {
 // Row is value At of each of the Columns.
 type Row struct {
 	Entry   *Entry
-	Columns []arrowipc.Array
+	Columns []table.Array
 	At      int
 	Place   Place
 	Failed  bool
@@ -45,29 +45,25 @@ func (p Place) Compare(q Place) int {
 }
 
 // Origin lists the columns that an Entry has after those of its result.
-var Origin = []*arrowipc.Field{
-	arrowipc.NewMoment(wire.SourceTimeColumn), integer(wire.SourceSequenceColumn), integer(wire.SourceRowColumn),
-	arrowipc.NewField(wire.ModelVersionColumn, arrowipc.Utf8),
-}
-
-func integer(name string) *arrowipc.Field {
-	return &arrowipc.Field{Name: name, Nullable: true, Kind: arrowipc.Int, Width: 8, Signed: true}
+var Origin = []*table.Field{
+	table.NewMoment(wire.SourceTimeColumn), table.NewNumber(wire.SourceSequenceColumn, table.Int, 8), table.NewNumber(wire.SourceRowColumn, table.Int, 8),
+	table.NewField(wire.ModelVersionColumn, table.Utf8),
 }
 
 // open reads the result. It finishes one that has nothing to store, and reports false.
 func (e *Entry) open() bool {
-	table, err := result.Parse(e.result.Data, e.result.Kept)
+	parsed, err := result.Parse(e.result.Data, e.result.Kept)
 	if err != nil {
 		e.Done(err)
 		return false
 	}
-	e.Fields, e.Rows = slices.Concat(table.Schema.Fields, Origin), make([]Row, 0, table.Rows())
-	for row := range table.All() {
+	e.Fields, e.Rows = slices.Concat(parsed.Schema.Fields, Origin), make([]Row, 0, parsed.Rows())
+	for row := range parsed.All() {
 		place := Place{e.result.Source.Time.UnixMicro(), int64(e.result.Source.Sequence), int64(len(e.Rows))}
 		e.Rows = append(e.Rows, Row{Entry: e, At: row.At, Place: place, Failed: row.Failed(), input: row.Input})
 	}
 	rest := e.Rows
-	for _, batch := range table.Batches {
+	for _, batch := range parsed.Batches {
 		batch.Columns = slices.Concat(batch.Columns, e.origin(rest[:batch.Rows]))
 		for i := range batch.Rows {
 			rest[i].Columns = batch.Columns
@@ -88,8 +84,8 @@ func (e *Entry) open() bool {
 	return len(e.Rows) > 0
 }
 
-func (e *Entry) origin(rows []Row) []arrowipc.Array {
-	columns := make([]arrowipc.Array, len(Origin))
+func (e *Entry) origin(rows []Row) []table.Array {
+	columns := make([]table.Array, len(Origin))
 	for c := range columns {
 		columns[c].Reset(Origin[c])
 	}
@@ -111,7 +107,7 @@ func (e *Entry) HasOutputs() bool { return len(e.Fields) > e.result.Kept+1+len(O
 func (e *Entry) Find(names []string) ([]int, error) {
 	found := make([]int, len(names))
 	for i, name := range names {
-		if found[i] = slices.IndexFunc(e.Fields, func(f *arrowipc.Field) bool { return f.Name == name }); found[i] < 0 {
+		if found[i] = slices.IndexFunc(e.Fields, func(f *table.Field) bool { return f.Name == name }); found[i] < 0 {
 			return nil, fmt.Errorf("the result has no column %s for the sink's key; add it to --keep", errtext.Quote(name))
 		}
 	}

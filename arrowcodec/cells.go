@@ -1,0 +1,154 @@
+package arrowcodec
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/volley-inference/volley/internal/format/cells"
+	"github.com/volley-inference/volley/internal/number"
+	"github.com/volley-inference/volley/internal/table"
+	"github.com/volley-inference/volley/internal/wire"
+	"github.com/volley-inference/volley/model"
+)
+
+// Text files have no types. This file alone knows of their cells: it turns them
+// into the values that the model wants, and the rest of the codec encodes those
+// like any other column.
+
+// maxGuessedRows is how many cells of each batch show the type of a column.
+const maxGuessedRows = 4096
+
+// conversion makes a column of values from one of cells.
+type conversion struct {
+	source *source
+	// from is where the cells are. The source reads the values.
+	from   path
+	reader cells.Reader
+	field  *table.Field
+}
+
+// holdsCells reports whether the source's column has to be converted for its rule.
+func (s *source) holdsCells() bool {
+	wantsText := isText(s.input.Type) && s.rule.asJSON != model.Bool
+	return cells.Untyped(s.leaf) || cells.Quoted(s.leaf) && !wantsText
+}
+
+// planConversions points the sources of cells at columns that follow the table's own.
+func (p *plan) planConversions(columns int) {
+	for _, s := range p.sources {
+		if !s.converted {
+			continue
+		}
+		c := conversion{source: s, from: s.path, reader: s.cellReader()}
+		c.field = c.reader.Field(listDepth(s.column.field, s.leaf))
+		s.path = path{columns + len(p.conversions)}
+		p.conversions = append(p.conversions, c)
+	}
+}
+
+func listDepth(f, leaf *table.Field) int {
+	if f == leaf {
+		return 0
+	}
+	return 1 + listDepth(f.Decoded().Children[0], leaf)
+}
+
+func (s *source) cellReader() cells.Reader {
+	if s.input.Sparse {
+		return cells.Reader{Want: cells.Sparse}
+	}
+	reader := s.rule.cellReader()
+	reader.Decimal = s.leaf.Meta(wire.DecimalKey)
+	if s.packed {
+		_, takesOneValue := s.unpacked(0)
+		reader.NeedsList = !takesOneValue
+		reader.ListDepth = max(1, len(s.input.Shape))
+		reader.Shape = s.input.Shape
+	}
+	return reader
+}
+
+func (r *rule) cellReader() cells.Reader {
+	switch {
+	case r.asJSON == model.JSON:
+		return cells.Reader{Want: cells.Anything}
+	case r.asJSON == model.Bool:
+		return cells.Reader{Want: cells.Booleans}
+	case isText(r.dataType):
+		return cells.Reader{Want: cells.Texts}
+	case r.codes != nil:
+		return cells.Reader{Want: cells.Categories, Categories: r.codes}
+	case r.categorical:
+		return cells.Reader{Want: cells.Numbers, Advice: noCategories()}
+	case number.IsFloatType(r.dataType) && r.frame == nil:
+		return cells.Reader{Want: cells.Floats}
+	}
+	return cells.Reader{Want: cells.Numbers}
+}
+
+// convertCells returns the batch with a column of values for each conversion. A
+// cell that cannot be read fails its row. The batch starts at row first.
+func (m *Message) convertCells(batch table.Batch, first int) table.Batch {
+	columns := slices.Grow(slices.Clip(batch.Columns), len(m.plan.conversions))
+	// Views can repeat one long text in every row.
+	left := m.codec.maxTensorBytes()
+	for i := range m.plan.conversions {
+		c := &m.plan.conversions[i]
+		values := table.Array{Values: make([]byte, 0, batch.Rows*c.field.Width)}
+		values.Reset(c.field)
+		for row := range batch.Rows {
+			a, at := c.from.at(&batch, row)
+			if a != nil {
+				left -= a.Cost(at, left)
+			}
+			if left < 0 {
+				m.Fail(first+row, first+row+1, m.errTooLarge().Error())
+				a = nil
+			}
+			if err := c.reader.Append(&values, a, at); err != nil {
+				m.Fail(first+row, first+row+1, c.source.blame(err))
+			}
+		}
+		if isText(c.source.input.Type) {
+			// The tensor points into these.
+			m.size += values.Size()
+		}
+		columns = append(columns, values)
+	}
+	return table.Batch{Rows: batch.Rows, Columns: columns}
+}
+
+// encodeSetting writes a value that the user gave, which is read as a cell is.
+func (r *rule) encodeSetting(value any) ([]byte, error) {
+	reader := r.cellReader()
+	a, i, err := reader.Parse(fmt.Sprint(value))
+	switch {
+	case err != nil:
+		return nil, err
+	case r.asJSON != 0:
+		return r.frameValue(a, i)
+	case isText(r.dataType):
+		return a.Bytes(i), nil
+	}
+	encoded := make([]byte, r.dataType.Size())
+	return encoded, r.storeValue(a, i, encoded)
+}
+
+// guessType reports false for a column that has a type of its own.
+func guessType(c *column, t *table.Table) (model.DataType, bool) {
+	if !cells.Untyped(c.field.Decoded()) {
+		return 0, false
+	}
+	return cells.GuessColumn(func(yield func([]byte) bool) {
+		for b := range t.Batches {
+			for row := range min(t.Batches[b].Rows, maxGuessedRows) {
+				if a, i := c.path.at(&t.Batches[b], row); a != nil && !yield(a.Bytes(i)) {
+					return
+				}
+			}
+		}
+	}), true
+}
+
+// isJSONText holds for a cell that was found to hold JSON already.
+func isJSONText(f *table.Field) bool { return f == cells.JSON }

@@ -1,0 +1,274 @@
+package cells
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"math"
+	"strconv"
+
+	"github.com/volley-inference/volley/internal/errtext"
+	"github.com/volley-inference/volley/internal/number"
+	"github.com/volley-inference/volley/internal/table"
+	"github.com/volley-inference/volley/model"
+)
+
+// Want is the kind of value that a model wants from a cell.
+type Want uint8
+
+const (
+	// Floats are rounded to 64 bits.
+	Floats Want = iota
+	// Numbers keep integers exact.
+	Numbers
+	// Booleans are also written as 1 and 0, or as t and f.
+	Booleans
+	// Texts are the cells as they are.
+	Texts
+	// Categories are texts, spelt as the model spells them.
+	Categories
+	// Anything has each cell's type guessed.
+	Anything
+	// Sparse is a map from keys to numbers, or a list of numbers.
+	Sparse
+)
+
+// Reader turns cells into values. A missing cell becomes a null.
+type Reader struct {
+	Want Want
+	// Decimal is the file's decimal mark.
+	Decimal string
+	// Categories are the model's, by name.
+	Categories map[string]int
+	// Advice, if set, is added to the error for text that is not a number.
+	Advice string
+
+	// ListDepth, if not zero, lets a cell hold a JSON list that is nested up to so deep.
+	ListDepth int
+	// NeedsList says that one value is not enough.
+	NeedsList bool
+	// Shape is the model's, for errors.
+	Shape []int
+}
+
+// JSON is the type of a cell that holds a JSON list or object, for a model that takes Anything.
+var JSON = table.NewField("json", table.Utf8)
+
+var (
+	floatField = table.NewNumber("", table.Float, 8)
+	boolField  = table.NewField("", table.Bool)
+	textField  = table.NewField("", table.Utf8)
+	intField   = table.NewNumber("", table.Int, 8)
+	uintField  = &table.Field{Kind: table.Int, Width: 8}
+
+	numberField   = table.NewUnion(floatField, intField, uintField)
+	anythingField = table.NewUnion(floatField, intField, uintField, boolField, textField, JSON)
+)
+
+// The members of numberField and anythingField.
+const (
+	floatMember = iota
+	intMember
+	uintMember
+	boolMember
+	textMember
+	jsonMember
+)
+
+// Field is the type that a column becomes whose cells lie in lists of that depth.
+func (r *Reader) Field(depth int) *table.Field {
+	if depth > 0 {
+		return table.NewField("", table.List, r.Field(depth-1))
+	}
+	switch {
+	case r.Want == Sparse:
+		return sparseField
+	case r.ListDepth > 0:
+		return listsOf(r.valueField(), r.ListDepth)
+	}
+	return r.valueField()
+}
+
+func (r *Reader) valueField() *table.Field {
+	switch r.Want {
+	case Floats:
+		return floatField
+	case Numbers:
+		return numberField
+	case Booleans:
+		return boolField
+	case Anything:
+		return anythingField
+	}
+	return textField
+}
+
+// Append reads value i of a: a cell, a list of them, or for a nil array a null. It
+// appends one value to out, an array of the Reader's Field, even if it fails.
+func (r *Reader) Append(out, a *table.Array, i int) (err error) {
+	switch {
+	case a == nil:
+		out.AppendNulls(1)
+	case a.Field.IsList():
+		from, to := a.Items(i)
+		for item := from; item < to && err == nil; item++ {
+			cells, at := a.Children[0].At(item)
+			err = r.Append(&out.Children[0], cells, at)
+		}
+		out.EndList()
+	case r.Want == Sparse:
+		err = appendSparse(out, a.Bytes(i))
+	case r.ListDepth > 0:
+		err = r.appendValueOrList(out, a.Bytes(i))
+	default:
+		err = r.appendCell(out, a.Bytes(i))
+	}
+	return err
+}
+
+// Parse reads a value that a person gave as a setting, which is never missing.
+func (r *Reader) Parse(text string) (*table.Array, int, error) {
+	out := &table.Array{}
+	out.Reset(r.valueField())
+	if err := r.appendValue(out, []byte(text)); err != nil {
+		return nil, 0, err
+	}
+	value, at := out.At(0)
+	return value, at, nil
+}
+
+func (r *Reader) appendCell(out *table.Array, cell []byte) error {
+	if r.isMissing(cell) {
+		out.AppendNulls(1)
+		return nil
+	}
+	err := r.appendValue(out, cell)
+	switch {
+	case err == nil:
+	case r.Want == Floats:
+		// The row fails. A null would be counted as one of the column's.
+		appendFloat(out, 0)
+	default:
+		out.AppendNulls(1)
+	}
+	return err
+}
+
+func (r *Reader) isMissing(cell []byte) bool {
+	switch r.Want {
+	case Texts, Anything:
+		return IsMissing(cell)
+	case Categories:
+		trimmed := bytes.TrimSpace(cell)
+		return IsMissing(trimmed) && !r.isCategory(cell) && !r.isCategory(trimmed)
+	}
+	return IsMissingNumber(cell)
+}
+
+// appendValue appends nothing if it fails.
+func (r *Reader) appendValue(out *table.Array, cell []byte) error {
+	switch r.Want {
+	case Texts:
+		out.AppendBytes(cell)
+	case Categories:
+		out.AppendBytes(r.category(cell))
+	case Booleans:
+		return appendBoolean(out, cell)
+	case Anything:
+		return r.appendGuess(out, cell)
+	default:
+		return r.appendNumber(out, cell)
+	}
+	return nil
+}
+
+func (r *Reader) isCategory(name []byte) bool {
+	_, known := r.Categories[string(name)]
+	return known
+}
+
+// category is the model's spelling of the cell, if it has one.
+func (r *Reader) category(cell []byte) []byte {
+	trimmed := bytes.TrimSpace(cell)
+	// pandas writes the integers of a column with gaps as "3.0".
+	for _, spelling := range [...][]byte{cell, trimmed, bytes.TrimSuffix(trimmed, []byte(".0"))} {
+		if r.isCategory(spelling) {
+			return spelling
+		}
+	}
+	if Guess(cell) == model.Bool {
+		oneOrZero, _ := number.Parse(trimmed)
+		return oneOrZero.AppendText(nil)
+	}
+	return cell
+}
+
+func (r *Reader) appendNumber(out *table.Array, cell []byte) error {
+	plain, err := Number(cell, r.Decimal)
+	if err != nil {
+		return err
+	}
+	value, isNumber := number.Parse(plain)
+	switch {
+	case !isNumber && r.Advice != "":
+		return fmt.Errorf("%s is text, and %s", errtext.Quote(cell), r.Advice)
+	case !isNumber:
+		return fmt.Errorf("%s is not a number", errtext.Quote(cell))
+	case r.Want == Floats:
+		appendFloat(out, value.Float64())
+	default:
+		appendExact(out, value)
+	}
+	return nil
+}
+
+func appendFloat(out *table.Array, value float64) {
+	var word [8]byte
+	out.AppendFixed(binary.LittleEndian.AppendUint64(word[:0], math.Float64bits(value)))
+}
+
+// appendExact appends to a union that starts as numberField does.
+func appendExact(out *table.Array, value number.Number) {
+	var word [8]byte
+	member := floatMember
+	switch {
+	case !value.IsFloat && value.Store(model.Int64, word[:]):
+		member = intMember
+	case !value.IsFloat && value.Store(model.Uint64, word[:]):
+		member = uintMember
+	default:
+		value.Store(model.Float64, word[:])
+	}
+	out.Children[member].AppendFixed(word[:])
+	out.EndMember(member)
+}
+
+func appendBoolean(out *table.Array, cell []byte) error {
+	value, err := strconv.ParseBool(string(bytes.TrimSpace(cell)))
+	if err != nil {
+		return fmt.Errorf("%s is not bool", errtext.Quote(cell))
+	}
+	var one [1]byte
+	number.Bool(value).Store(model.Bool, one[:])
+	out.AppendFixed(one[:])
+	return nil
+}
+
+func (r *Reader) appendGuess(out *table.Array, cell []byte) error {
+	switch Guess(cell) {
+	case model.Text:
+		out.Children[textMember].AppendBytes(cell)
+		out.EndMember(textMember)
+	case model.JSON:
+		out.Children[jsonMember].AppendBytes(bytes.TrimSpace(cell))
+		out.EndMember(jsonMember)
+	case model.Bool:
+		if err := appendBoolean(&out.Children[boolMember], cell); err != nil {
+			return err
+		}
+		out.EndMember(boolMember)
+	default:
+		return r.appendNumber(out, cell)
+	}
+	return nil
+}

@@ -1,0 +1,137 @@
+package csv
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/volley-inference/volley/internal/format/cells"
+	"github.com/volley-inference/volley/internal/format/textfile"
+)
+
+const sampleRows = 1000
+
+// dialect is how a CSV file is written.
+type dialect struct {
+	delimiter byte
+	// header is the line of the column names.
+	header int
+	// rows is the start of the table, from the header on.
+	rows []sampledRow
+}
+
+type sampledRow struct {
+	line   int
+	cells  []string
+	filled int
+}
+
+func sampleRecords(sample []byte, delimiter byte) []sampledRow {
+	r := records{Lines: textfile.NewLines(bytes.NewReader(sample)), delimiter: delimiter}
+	var rows []sampledRow
+	for len(rows) < sampleRows && r.read() == nil {
+		row := sampledRow{line: r.line, filled: r.filled()}
+		for i := range r.ends {
+			row.cells = append(row.cells, string(r.cell(i)))
+		}
+		rows = append(rows, row)
+	}
+	return rows
+}
+
+// sniff takes the delimiter that splits the most rows as it splits the header.
+// Commas go last, as they may be decimal, unless they make more columns.
+func sniff(sample []byte, tabs bool) dialect {
+	delimiters := []byte("\t;|,")
+	if first, _, _ := bytes.Cut(sample, []byte("\n")); len(first) > 4 && len(first) < 7 && bytes.HasPrefix(first, []byte("sep=")) {
+		delimiters = first[4:5]
+	}
+	var best dialect
+	bestShare, bestWidth := -1, 0
+	for _, delimiter := range delimiters {
+		rows := sampleRecords(sample, delimiter)
+		rows = rows[findHeader(rows):]
+		if len(rows) == 0 || len(rows[0].cells) < 2 {
+			continue
+		}
+		width, even := len(rows[0].cells), 0
+		for _, row := range rows {
+			if row.filled <= width && len(row.cells) >= rows[0].filled {
+				even++
+			}
+		}
+		// In tenths, so that a few ragged rows do not decide.
+		share := (10*even + len(rows)/2) / len(rows)
+		if cmp.Or(share-bestShare, width-bestWidth) > 0 && (best.rows == nil || rows[0].line <= best.header || share > bestShare || isNames(rows[0])) {
+			best, bestShare, bestWidth = dialect{delimiter, rows[0].line, rows}, share, width
+		}
+	}
+	if best.rows != nil && (isNames(best.rows[0]) || best.header == 1) {
+		return best
+	}
+	// One column, perhaps of numbers with decimal commas.
+	if best.delimiter = ';'; tabs {
+		best.delimiter = '\t'
+	}
+	if best.rows = sampleRecords(sample, best.delimiter); len(best.rows) > 0 {
+		best.header = best.rows[0].line
+	}
+	return best
+}
+
+// isNames reports whether a row is more than numbers.
+func isNames(row sampledRow) bool {
+	return slices.ContainsFunc(row.cells, func(cell string) bool { return strings.Trim(cell, "0123456789+-.,eE ") != "" })
+}
+
+// findHeader passes over titles and notes, which are narrower than the table.
+func findHeader(rows []sampledRow) int {
+	if len(rows) == 0 {
+		return 0
+	}
+	widths := make([]int, 0, len(rows))
+	for _, row := range rows[len(rows)/2:] {
+		widths = append(widths, row.filled)
+	}
+	slices.Sort(widths)
+	usual := widths[len(widths)/2]
+	return max(0, slices.IndexFunc(rows[:min(len(rows), 100)], func(row sampledRow) bool {
+		named := 0
+		for _, cell := range row.cells {
+			if strings.TrimSpace(cell) != "" {
+				named++
+			}
+		}
+		// A header that lacks a name or two is still the header.
+		return 2*named >= usual && row.filled >= usual-usual/4 && !strings.HasPrefix(row.cells[0], "sep=") && (row.filled > 1 || usual == 1)
+	}))
+}
+
+// decimalMarks goes by each column's own numbers, and else by the other columns'.
+func (d dialect) decimalMarks(columns int) []string {
+	merge := func(known, seen string) string {
+		if known != "" && seen != "" && known != seen {
+			return cells.Unknown
+		}
+		return cmp.Or(known, seen)
+	}
+	marks, file := make([]string, columns), ""
+	for _, row := range d.rows[min(1, len(d.rows)):] {
+		for i, cell := range row.cells[:min(columns, len(row.cells))] {
+			mark := cells.Mark([]byte(cell))
+			marks[i], file = merge(marks[i], mark), merge(file, mark)
+		}
+	}
+	switch {
+	case d.delimiter == ',' && file == cells.Unknown:
+		// A list such as "1,2" is likelier here than a decimal comma.
+		file = ""
+	case d.delimiter == ';' && file == "" && columns > 1:
+		file = cells.Unknown
+	}
+	for i := range marks {
+		marks[i] = cmp.Or(marks[i], file)
+	}
+	return marks
+}

@@ -1,0 +1,41 @@
+package parquet
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"slices"
+
+	"github.com/volley-inference/volley/internal/table"
+)
+
+// withPandasIndex adds the column of a named index that counts evenly, which
+// pandas stores only as metadata. Like pandas, it ignores one of another length.
+func withPandasIndex(d table.Chunks, metadata *string, rows int64) table.Chunks {
+	var pandas struct {
+		Indexes [1]struct {
+			Kind, Name        string
+			Start, Stop, Step int64
+		} `json:"index_columns"`
+	}
+	if metadata == nil || json.Unmarshal([]byte(*metadata), &pandas) != nil {
+		return d
+	}
+	index := pandas.Indexes[0]
+	beyond := index.Start + rows*index.Step - index.Stop
+	if index.Kind != "range" || index.Name == "" || index.Step == 0 || beyond/index.Step != 0 || beyond*index.Step < 0 ||
+		slices.ContainsFunc(d.Fields, func(f *table.Field) bool { return f.Name == index.Name }) {
+		return d
+	}
+	field, next, value := table.NewNumber(index.Name, table.Int, 8), d.Next, index.Start
+	d.Fields = append(slices.Clip(d.Fields), field)
+	d.Next = func() (table.Chunk, error) {
+		chunk, err := next()
+		var values []byte
+		for range chunk.Rows {
+			values, value = binary.LittleEndian.AppendUint64(values, uint64(value)), value+index.Step
+		}
+		chunk.Columns = append(slices.Clip(chunk.Columns), table.Array{Field: field, Len: chunk.Rows, Values: values})
+		return chunk, err
+	}
+	return d
+}

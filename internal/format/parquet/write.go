@@ -1,0 +1,180 @@
+package parquet
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+	"io"
+
+	"github.com/apache/arrow/go/v17/arrow"
+	arrowipc "github.com/apache/arrow/go/v17/arrow/ipc"
+	"github.com/apache/arrow/go/v17/parquet"
+	"github.com/apache/arrow/go/v17/parquet/compress"
+	"github.com/apache/arrow/go/v17/parquet/metadata"
+	"github.com/apache/arrow/go/v17/parquet/pqarrow"
+
+	"github.com/volley-inference/volley/internal/format/ipc"
+	"github.com/volley-inference/volley/internal/table"
+)
+
+const magic = "PAR1"
+
+// Encoder has the library write each row group as a file of its own, and
+// joins these. The library alone could not go on with a file after a restart.
+type Encoder struct {
+	out        io.Writer
+	physical   *table.Schema
+	schema     *arrow.Schema
+	stored     string
+	properties *parquet.WriterProperties
+
+	group   *pqarrow.FileWriter
+	buffer  bytes.Buffer
+	written int64
+	footer  *metadata.FileMetaData
+}
+
+type checkpoint struct {
+	Written int64
+	Footer  []byte
+}
+
+// NewEncoder starts a file or, given a checkpoint, goes on with one.
+func NewEncoder(out io.Writer, fields []*table.Field, keyValues []table.KeyValue, resume json.RawMessage) (_ *Encoder, err error) {
+	defer recoverLibrary(&err)
+	e := &Encoder{out: out, physical: &table.Schema{}}
+	// Readers restore categoricals, durations and zones from the stored schema.
+	stored := make([]*table.Field, len(fields))
+	options := []parquet.WriterProperty{parquet.WithCompression(compress.Codecs.Snappy), parquet.WithDictionaryDefault(false), parquet.WithCreatedBy("volley")}
+	for i, f := range fields {
+		stored[i] = table.Plain(f, f.Decoded().IsText())
+		e.physical.Fields = append(e.physical.Fields, table.Bare(table.Plain(f, false)))
+		options = append(options, parquet.WithDictionaryFor(f.Name, f.Decoded().IsText()))
+	}
+	e.stored = base64.StdEncoding.EncodeToString(ipc.AppendSchema(nil, stored, keyValues))
+	e.properties = parquet.NewWriterProperties(options...)
+	reader, err := arrowipc.NewReader(bytes.NewReader(ipc.AppendStream(nil, &table.Table{Schema: e.physical, Metadata: keyValues})))
+	if err != nil {
+		return nil, err
+	}
+	e.schema = reader.Schema()
+	for i, f := range e.schema.Fields() {
+		if _, err := pqarrow.ToParquet(arrow.NewSchema([]arrow.Field{f}, nil), e.properties, pqarrow.DefaultWriterProps()); err != nil {
+			return nil, fmt.Errorf("column %q is %s, which Parquet cannot hold; write Arrow, or leave it out with --keep", f.Name, fields[i].Type())
+		}
+	}
+	if resume == nil {
+		e.written = int64(len(magic))
+		_, err = io.WriteString(out, magic)
+		return e, err
+	}
+	var saved checkpoint
+	if err := json.Unmarshal(resume, &saved); err != nil {
+		return nil, err
+	}
+	e.written = saved.Written
+	e.footer, err = metadata.NewFileMetaData(saved.Footer, nil)
+	return e, err
+}
+
+func (e *Encoder) startGroup() (err error) {
+	e.buffer.Reset()
+	if e.group, err = pqarrow.NewFileWriter(e.schema, &e.buffer, e.properties, pqarrow.DefaultWriterProps()); err != nil {
+		return err
+	}
+	return e.group.AppendKeyValueMetadata(storedSchemaKey, e.stored)
+}
+
+// Write adds a batch to the row group.
+func (e *Encoder) Write(batch table.Batch) (err error) {
+	defer recoverLibrary(&err)
+	if batch.Rows == 0 {
+		return nil
+	}
+	if e.group == nil {
+		if err := e.startGroup(); err != nil {
+			return err
+		}
+	}
+	reader, err := arrowipc.NewReader(bytes.NewReader(ipc.AppendStream(nil, &table.Table{Schema: e.physical, Batches: []table.Batch{batch}})))
+	if err != nil {
+		return err
+	}
+	record, err := reader.Read()
+	if err != nil {
+		return err
+	}
+	return e.group.WriteBuffered(record)
+}
+
+func (e *Encoder) endGroup() (err error) {
+	defer recoverLibrary(&err)
+	if e.group == nil {
+		return nil
+	}
+	if err := e.group.Close(); err != nil {
+		return err
+	}
+	data := e.buffer.Bytes()
+	footerEnd := len(data) - 8
+	footerStart := footerEnd - int(binary.LittleEndian.Uint32(data[footerEnd:]))
+	footer, err := metadata.NewFileMetaData(data[footerStart:footerEnd], nil)
+	if err != nil {
+		return err
+	}
+	moveGroups(footer, e.written-int64(len(magic)))
+	if e.group = nil; e.footer == nil {
+		e.footer = footer
+	} else {
+		e.footer.RowGroups, e.footer.NumRows = append(e.footer.RowGroups, footer.RowGroups...), e.footer.NumRows+footer.NumRows
+	}
+	n, err := e.out.Write(data[len(magic):footerStart])
+	e.written += int64(n)
+	return err
+}
+
+func moveGroups(footer *metadata.FileMetaData, by int64) {
+	for _, group := range footer.RowGroups {
+		offsets := []*int64{group.FileOffset}
+		for _, column := range group.Columns {
+			offsets = append(offsets, &column.FileOffset, &column.MetaData.DataPageOffset, column.MetaData.DictionaryPageOffset, column.MetaData.IndexPageOffset)
+		}
+		for _, offset := range offsets {
+			if offset != nil && *offset > 0 {
+				*offset += by
+			}
+		}
+		group.Ordinal = nil
+	}
+}
+
+// Checkpoint ends the row group, and returns what a resumed Encoder needs.
+func (e *Encoder) Checkpoint() (any, error) {
+	footer, err := e.encodeFooter()
+	return checkpoint{e.written, footer}, err
+}
+
+func (e *Encoder) encodeFooter() ([]byte, error) {
+	if e.footer == nil && e.group == nil {
+		if err := e.startGroup(); err != nil {
+			return nil, err
+		}
+	}
+	if err := e.endGroup(); err != nil {
+		return nil, err
+	}
+	var footer bytes.Buffer
+	_, err := e.footer.WriteTo(&footer, nil)
+	return footer.Bytes(), err
+}
+
+// Close writes the footer.
+func (e *Encoder) Close() error {
+	footer, err := e.encodeFooter()
+	if err == nil {
+		_, err = e.out.Write(append(binary.LittleEndian.AppendUint32(footer, uint32(len(footer))), magic...))
+	}
+	return err
+}

@@ -1,0 +1,208 @@
+// Package format reads and writes the files that hold tables: Parquet, Arrow,
+// CSV, TSV and JSON Lines. It tells which is which; each has a package below this one.
+package format
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"slices"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/volley-inference/volley/internal/files"
+	"github.com/volley-inference/volley/internal/format/cells"
+	"github.com/volley-inference/volley/internal/format/ipc"
+	"github.com/volley-inference/volley/internal/format/parquet"
+	"github.com/volley-inference/volley/internal/table"
+)
+
+// ReadOptions say how to read a file. Zero values work.
+type ReadOptions struct {
+	// Rows is the size of a batch, where the format leaves that open.
+	Rows int
+	// Encoding is that of text without a byte-order mark. Empty is UTF-8.
+	Encoding string
+	// Decimal is cells.Point or cells.Comma. Empty goes by the file's numbers.
+	Decimal string
+	// Log is told what was skipped.
+	Log *slog.Logger
+}
+
+// Reader reads one file.
+type Reader struct {
+	Fields   []*table.Field
+	Metadata []table.KeyValue
+
+	source     files.Source
+	chunks     table.Chunks
+	partitions []files.Partition
+	bytesRead  int64
+	closers    []func()
+}
+
+// Open tells the format by the content, and reads the schema.
+func Open(source files.Source, options ReadOptions) (*Reader, error) {
+	options.Rows = cmp.Or(options.Rows, 4096)
+	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler)).With("file", source.Name)
+	r := &Reader{source: source}
+	if err := r.open(options); err != nil {
+		r.Close()
+		return nil, r.named(err)
+	}
+	r.Fields, r.Metadata = slices.Clone(r.chunks.Fields), r.chunks.Metadata
+	for _, p := range source.Partitions {
+		if !slices.ContainsFunc(r.Fields, func(f *table.Field) bool { return f.Name == p.Name }) {
+			r.Fields, r.partitions = append(r.Fields, cells.Field(p.Name, "")), append(r.partitions, p)
+		}
+	}
+	return r, nil
+}
+
+func (r *Reader) named(err error) error { return fmt.Errorf("%s: %w", r.source.Label(), err) }
+
+func (r *Reader) open(options ReadOptions) error {
+	file, err := r.source.Open()
+	if err != nil {
+		return err
+	}
+	r.closers = append(r.closers, func() { _ = file.Close() })
+	content, compressed, err := r.decompress(&countingReader{file, &r.bytesRead})
+	if err != nil {
+		return err
+	}
+	head, err := content.Peek(8)
+	starts := func(magic string) bool { return bytes.HasPrefix(head, []byte(magic)) }
+	switch {
+	case err != nil && !errors.Is(err, io.EOF):
+		return err
+	case len(head) == 0:
+		return errors.New("it is empty")
+	case starts("PK\x03\x04"), starts("\xd0\xcf\x11\xe0"):
+		return errors.New("it is a spreadsheet or a zip archive; save the sheet as CSV, or unpack it")
+	case starts("PARE"):
+		return errors.New("it is encrypted Parquet, which is not supported; write it without encryption")
+	case starts("\xff\xff\xff\xff"):
+		r.chunks, err = arrowChunks(ipc.NewStreamReader(content, ipc.FileLimits))
+	case starts("PAR1"), starts("ARROW1"):
+		err = r.openSeekable(file, content, compressed, starts("PAR1"), options)
+	case formatOf(r.source.Name).isBinary():
+		return fmt.Errorf("it does not start as %s files do; it is damaged, or has the wrong ending", formatOf(r.source.Name))
+	default:
+		r.chunks, err = r.openText(content, options)
+	}
+	return err
+}
+
+func (r *Reader) decompress(file io.Reader) (content *bufio.Reader, compressed bool, err error) {
+	content = bufio.NewReaderSize(file, 64<<10)
+	switch head, _ := content.Peek(4); {
+	case bytes.HasPrefix(head, []byte("\x1f\x8b")):
+		file, err = gzip.NewReader(content)
+	case bytes.Equal(head, []byte("\x28\xb5\x2f\xfd")):
+		var decoder *zstd.Decoder
+		if decoder, err = zstd.NewReader(content, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(128<<20)); err == nil {
+			file, r.closers = decoder, append(r.closers, decoder.Close)
+		}
+	default:
+		return content, false, nil
+	}
+	return bufio.NewReaderSize(file, 64<<10), true, err
+}
+
+// openSeekable copies what cannot seek to a temporary file, as these formats
+// are read from their end.
+func (r *Reader) openSeekable(file files.File, content io.Reader, compressed, isParquet bool, options ReadOptions) (err error) {
+	size := r.source.Size
+	if compressed || r.source.Once {
+		copied, err := os.CreateTemp("", "volley-input-")
+		if err != nil {
+			return err
+		}
+		r.closers = append(r.closers, func() { _ = copied.Close(); _ = os.Remove(copied.Name()) })
+		if size, err = io.Copy(copied, content); err != nil {
+			return err
+		}
+		file = copied
+	}
+	if isParquet {
+		r.chunks, err = parquet.Read(file, size, options.Rows)
+		return err
+	}
+	reader, err := ipc.NewFileReader(file, int(size), ipc.FileLimits)
+	r.chunks, err = arrowChunks(reader, err)
+	r.chunks.Progress = func() float64 { return float64(reader.Position()) / float64(size) }
+	return err
+}
+
+func arrowChunks(reader *ipc.FileReader, err error) (table.Chunks, error) {
+	if err != nil {
+		return table.Chunks{}, err
+	}
+	return table.Chunks{Fields: reader.Schema.Fields, Metadata: reader.Metadata, Next: func() (table.Chunk, error) {
+		batch, err := reader.Next()
+		return table.Chunk{Batch: batch}, err
+	}}, nil
+}
+
+// Next returns the next rows, which are the caller's to keep, or io.EOF.
+func (r *Reader) Next() (table.Chunk, error) {
+	chunk, err := r.chunks.Next()
+	if err == io.EOF { //nolint:errorlint // A wrapped EOF is a file that was cut short.
+		return chunk, io.EOF
+	} else if err != nil {
+		return chunk, r.named(errors.New(err.Error()))
+	}
+	chunk.Columns = slices.Clip(chunk.Columns)
+	for _, p := range r.partitions {
+		var column table.Array
+		if column.Reset(r.Fields[len(chunk.Columns)]); p.Null {
+			column.AppendNulls(chunk.Rows)
+		}
+		for value := []byte(p.Value); column.Len < chunk.Rows; {
+			column.AppendBytes(value)
+		}
+		chunk.Columns = append(chunk.Columns, column)
+	}
+	return chunk, nil
+}
+
+// Table makes a table of the file's schema and these batches.
+func (r *Reader) Table(batches ...table.Batch) *table.Table {
+	return table.New(r.Fields, r.Metadata, batches...)
+}
+
+// Progress is the share of the file that has been read, or 0 if its size is unknown.
+func (r *Reader) Progress() float64 {
+	switch {
+	case r.source.Size == 0:
+		return 0
+	case r.chunks.Progress != nil:
+		return r.chunks.Progress()
+	}
+	return min(1, float64(r.bytesRead)/float64(r.source.Size))
+}
+
+// Close frees the file.
+func (r *Reader) Close() {
+	for _, closer := range slices.Backward(r.closers) {
+		closer()
+	}
+}
+
+type countingReader struct {
+	io.Reader
+	count *int64
+}
+
+func (c *countingReader) Read(p []byte) (int, error) {
+	n, err := c.Reader.Read(p)
+	*c.count += int64(n)
+	return n, err
+}

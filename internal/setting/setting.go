@@ -1,0 +1,81 @@
+// Package setting names the settings in messages. A Go program reads the name of
+// the field that it has to set, and a user of the command that of the flag.
+package setting
+
+import "sync/atomic"
+
+// Setting prints as its name.
+type Setting struct{ field, flag string }
+
+var asFlags atomic.Bool
+
+// SpellAsFlags is for a command, which calls it first. It holds for the process,
+// as names also go into logs, dead letters and the errors of single rows.
+func SpellAsFlags() { asFlags.Store(true) }
+
+func (s Setting) String() string {
+	if asFlags.Load() {
+		return s.flag
+	}
+	return s.field
+}
+
+// With shows the setting with a value.
+func (s Setting) With(value string) string {
+	if asFlags.Load() {
+		return s.flag + " " + value
+	}
+	return s.field + " = " + value
+}
+
+// The settings of pipeline.Config.
+var (
+	Name          = Setting{"Config.Name", "--name"}
+	Input         = Setting{"Config.Input", "--input"}
+	Output        = Setting{"Config.Output", "--output"}
+	DeadLetter    = Setting{"Config.DeadLetter", "--dead-letter"}
+	Replicas      = Setting{"Config.Replicas", "--replicas"}
+	AckWait       = Setting{"Config.AckWait", "--ack-wait"}
+	RescoreFrom   = Setting{"Config.Rescore", "--rescore-from"}
+	MaxBatchSize  = Setting{"Config.MaxBatchSize", "--max-batch-size"}
+	MaxBatchBytes = Setting{"Config.MaxBatchBytes", "--max-batch-bytes"}
+	Concurrency   = Setting{"Config.Concurrency", "--concurrency"}
+	Timeout       = Setting{"Config.Timeout", "--timeout"}
+	Memory        = Setting{"Config.Memory", "--memory"}
+	GiveUpAfter   = Setting{"Config.GiveUpAfter", "--give-up-after"}
+	// Domain belongs to the connection, which a program makes itself.
+	Domain = Setting{"the JetStream domain", "--nats-domain"}
+)
+
+// The settings of arrowcodec.Config.
+var (
+	Keep            = Setting{"Config.Keep", "--keep"}
+	Features        = Setting{"Config.Features", "--features"}
+	Rename          = Setting{"Config.Rename", "--rename"}
+	Fill            = Setting{"Config.Fill", "--fill"}
+	Pad             = Setting{"Config.Pad", "--pad"}
+	Inputs          = Setting{"Config.Inputs", "inputs: in the config"}
+	MaxMessageBytes = Setting{"Config.MaxMessageBytes", "--memory"}
+	// Decimal is field metadata, which the command writes as it reads a file.
+	DecimalPoint = Setting{`the field metadata volley.decimal="."`, "--decimal point"}
+	DecimalComma = Setting{`volley.decimal=","`, "--decimal comma"}
+)
+
+// The settings of backend.Open.
+var (
+	Model       = Setting{"the model's address", "--model"}
+	Outputs     = Setting{"Options.Outputs", "--outputs"}
+	TextOutputs = Setting{"Options.TextOutputs", "--text-outputs"}
+	Trees       = Setting{"Options.Trees", "--trees"}
+	ContentType = Setting{"Options.ContentType", "--content-type"}
+	RowAxis     = Setting{"Options.RowAxis", "--row-axis"}
+	ModelConfig = Setting{"Options.ConfigFile", "--model-config"}
+	Header      = Setting{"Options.Headers", "--header"}
+	ModelCA     = Setting{"Options.CA", "--model-ca"}
+	ModelCert   = Setting{"Options.Cert", "--model-cert"}
+	ModelKey    = Setting{"Options.Key", "--model-key"}
+	ONNXLibrary = Setting{"Options.ONNXLibrary", "--onnx-library"}
+	Categorized = Setting{"Options.Categorized and Config.Inputs", "inputs: in the config"}
+	// MaxReplyBytes follows from --memory in the command.
+	MaxReplyBytes = Setting{"Options.MaxReplyBytes", "an eighth of --memory"}
+)

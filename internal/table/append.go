@@ -1,0 +1,125 @@
+package table
+
+// The methods here build an array of plain values, strings, lists, structs or dense
+// unions in place.
+
+// Reset empties the array, and keeps its memory and that of its children.
+func (a *Array) Reset(f *Field) {
+	*a = Array{Field: f, Offsets: a.Offsets[:0], Values: a.Values[:0], Children: a.Children}
+	if l := f.Layout(); l == LayoutBytes || l == LayoutList {
+		a.Offsets = appendInt(a.Offsets, f.Width, 0)
+	}
+	if len(a.Children) != len(f.Children) {
+		a.Children = make([]Array, len(f.Children))
+	}
+	for i, child := range f.Children {
+		a.Children[i].Reset(child)
+	}
+}
+
+// AppendFixed appends the values that data holds. A boolean is a byte there.
+func (a *Array) AppendFixed(data []byte) {
+	if a.Field.Kind != Bool {
+		a.Values = append(a.Values, data...)
+		a.grow(len(data)/a.Field.Width, true)
+		return
+	}
+	for _, value := range data {
+		a.Values = appendBit(a.Values, a.Len, value != 0)
+		a.grow(1, true)
+	}
+}
+
+// AppendBytes appends a string or binary value.
+func (a *Array) AppendBytes(value []byte) {
+	a.Values = append(a.Values, value...)
+	a.Offsets = appendInt(a.Offsets, a.Field.Width, len(a.Values))
+	a.grow(1, true)
+}
+
+// EndList appends a list of what was appended to Children[0] since the last.
+func (a *Array) EndList() {
+	a.Offsets = appendInt(a.Offsets, a.Field.Width, a.Children[0].Len)
+	a.grow(1, true)
+}
+
+// EndStruct appends a struct of the value last appended to each child.
+func (a *Array) EndStruct() { a.grow(1, true) }
+
+// EndMember appends, to a dense union, the value last appended to that child.
+func (a *Array) EndMember(child int) {
+	a.Values = append(a.Values, a.Field.TypeIDs[child])
+	a.Offsets = appendInt(a.Offsets, 4, a.Children[child].Len-1)
+	a.Len++
+}
+
+// AppendNulls appends count nulls.
+func (a *Array) AppendNulls(count int) {
+	if count == 0 {
+		return
+	}
+	switch width := a.Field.Width; a.Field.Layout() {
+	case LayoutBits:
+		a.Values = appendBits(a.Values, a.Len, count, false)
+	case LayoutFixed:
+		a.Values = append(a.Values, make([]byte, count*width)...)
+	case LayoutNull:
+		a.Len, a.Nulls = a.Len+count, a.Nulls+count
+		return
+	case LayoutUnion:
+		for range count {
+			a.Children[0].AppendNulls(1)
+			a.EndMember(0)
+		}
+		return
+	case LayoutStruct:
+		for i := range a.Children {
+			a.Children[i].AppendNulls(count)
+		}
+	default:
+		// The last offset is repeated, twice as often in each step.
+		for last, left := a.Offsets[a.Len*width:], count*width; left > 0; last = a.Offsets[a.Len*width:] {
+			step := min(left, len(last))
+			a.Offsets, left = append(a.Offsets, last[:step]...), left-step
+		}
+	}
+	a.grow(count, false)
+}
+
+func (a *Array) grow(count int, valid bool) {
+	if !valid {
+		if a.Nulls == 0 {
+			a.Validity = appendBits(a.Validity, 0, a.Len, true)
+		}
+		a.Nulls += count
+	}
+	if a.Nulls > 0 {
+		a.Validity = appendBits(a.Validity, a.Len, count, valid)
+	}
+	a.Len += count
+}
+
+func appendBits(bitmap []byte, at, count int, set bool) []byte {
+	var eight byte
+	if set {
+		eight = 0xff
+	}
+	for end := at + count; at < end; {
+		if at%8 == 0 && end-at >= 8 {
+			bitmap, at = append(bitmap, eight), at+8
+		} else {
+			bitmap, at = appendBit(bitmap, at, set), at+1
+		}
+	}
+	return bitmap
+}
+
+func appendBit(bitmap []byte, i int, set bool) []byte {
+	if i&7 == 0 {
+		bitmap = append(bitmap, 0)
+	}
+	if set {
+		bitmap[i>>3] |= 1 << (i & 7)
+	}
+	return bitmap
+}

@@ -1,0 +1,21 @@
+package table
+
+// ChunkBytes ends a chunk early, however few its rows.
+const ChunkBytes = 4 << 20
+
+// Chunk is some rows of a file.
+type Chunk struct {
+	Batch
+	// Lines has the line of each row of a text file.
+	Lines []int
+}
+
+// Chunks is a table that is read a chunk at a time. Each format gives one.
+type Chunks struct {
+	Fields   []*Field
+	Metadata []KeyValue
+	// Next returns the next rows, which are the caller's to keep, or io.EOF.
+	Next func() (Chunk, error)
+	// Progress is the share that has been read. It is nil where the bytes read tell that.
+	Progress func() float64
+}
