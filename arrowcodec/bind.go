@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/volley-inference/volley/internal/errtext"
+	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/internal/wire"
 )
@@ -169,8 +170,7 @@ func (b *binder) missing(in *input, s *slot) error {
 	nearest := errtext.Nearest(s.column, unused)
 	switch {
 	case s.ofTensor:
-		return fmt.Errorf("no column feeds input %q%s, which is %s %v; name its columns in order with --features A,B or with inputs: {%s: {columns: [A, B]}} in the config; the unused columns are %s",
-			in.Name, nearest, in.Type, in.Shape, in.Name, errtext.List(unused))
+		return fmt.Errorf("no column feeds input %q%s, which is %s %v; name its columns in order with %s A,B or with inputs: {%s: {columns: [A, B]}} in the config; the unused columns are %s", in.Name, nearest, in.Type, in.Shape, setting.Features, in.Name, errtext.List(unused))
 	case nearest == "" && !slices.ContainsFunc(b.columns.all, func(c *column) bool { return c.consumed }):
 		return fmt.Errorf("column %q is missing (the columns are %s)", s.column, errtext.List(unused))
 	}
@@ -204,7 +204,7 @@ func (b *binder) bindKept(keep []string, outputs []output, decoupled bool) {
 			continue
 		}
 		if decoupled && c.name == wire.RowColumn {
-			b.report(fmt.Errorf("column %q clashes with the one that a decoupled model's result has; leave it out with --keep", c.name))
+			b.report(fmt.Errorf("column %q clashes with the one that a decoupled model's result has; leave it out with %s", c.name, setting.Keep))
 			continue
 		}
 		b.kept = append(b.kept, c)
@@ -213,8 +213,7 @@ func (b *binder) bindKept(keep []string, outputs []output, decoupled bool) {
 
 func clash(kept string, outputs []output) error {
 	if i := slices.IndexFunc(outputs, func(o output) bool { return o.field.Name == kept }); i >= 0 {
-		return fmt.Errorf("column %q clashes with the model's output; give the output another name with --rename %s=NEW, or leave the column out with --keep",
-			kept, outputs[i].Name)
+		return fmt.Errorf("column %q clashes with the model's output; give the output another name with %s %s=NEW, or leave the column out with %s", kept, setting.Rename, outputs[i].Name, setting.Keep)
 	}
 	return nil
 }

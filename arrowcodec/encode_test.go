@@ -68,7 +68,7 @@ func TestNullPoliciesReachEveryDepth(t *testing.T) {
 
 	result = scoreColumns(t, newCodec(t, Config{Nulls: NullsReject}, x), column)
 	result.Want(t, "saw_x", `[1,2]|(null)|(null)|(null)|["NaN",6]`)
-	wantFailed(t, result, 1, `column "x" has a null`, "--fill")
+	wantFailed(t, result, 1, `column "x" has a null`, "Config.Fill")
 
 	result = scoreColumns(t, newCodec(t, Config{Fill: -1}, x), column)
 	result.Want(t, "saw_x", `[1,2]|[-1,4]|[-1,-1]|(null)|["NaN",6]`)

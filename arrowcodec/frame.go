@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/volley-inference/volley/internal/number"
+	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/model"
 )
@@ -16,7 +17,7 @@ var jsonNaN = []byte("NaN")
 // nothing else carries a None to pandas.
 func (r *rule) chooseFramePolicy(in *input) error {
 	frame := cmp.Or(in.frame, &model.DataFrame{})
-	const orFill = "; a fill value, set with --fill or under inputs: in the config, can stand in for it"
+	orFill := fmt.Sprintf("; a fill value, set with %s or under %s, can stand in for it", setting.Fill, setting.Inputs)
 	switch t := in.Type; {
 	case number.IsFloatType(t):
 	case t != model.Text && t != model.Bool && t != model.JSON:

@@ -10,6 +10,7 @@ import (
 
 	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/internal/number"
+	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/model"
 )
@@ -118,7 +119,7 @@ func (in *input) check() error {
 	return nil
 }
 
-// featureColumns deals --features out to the inputs.
+// featureColumns deals Config.Features out to the inputs.
 func featureColumns(fed []*input, features []string) ([][]string, error) {
 	columns := make([][]string, len(fed))
 	if len(features) == 0 {
@@ -140,8 +141,7 @@ func featureColumns(fed []*input, features []string) ([][]string, error) {
 		return columns, err
 	}
 	if len(features) != len(fed) {
-		return nil, fmt.Errorf("--features names %d columns, but the model has %d inputs (%s); name one for each, or use inputs: in the config",
-			len(features), len(fed), errtext.List(names))
+		return nil, fmt.Errorf("%s names %d columns, but the model has %d inputs (%s); name one for each, or use %s", setting.Features, len(features), len(fed), errtext.List(names), setting.Inputs)
 	}
 	ordered, err := inModelOrder(features, names)
 	for i := range ordered {
@@ -178,8 +178,7 @@ func inModelOrder(columns, names []string) ([]string, error) {
 	case !slices.Contains(ordered, ""):
 		return ordered, nil
 	}
-	return nil, fmt.Errorf("--features has %q where the model has %q; give the columns in the model's order: %s",
-		columns[misplaced], names[misplaced], errtext.List(names))
+	return nil, fmt.Errorf("%s has %q where the model has %q; give the columns in the model's order: %s", setting.Features, columns[misplaced], names[misplaced], errtext.List(names))
 }
 
 func (in *input) resolve(config Config, columns []string, alone bool) error {
@@ -187,7 +186,7 @@ func (in *input) resolve(config Config, columns []string, alone bool) error {
 	settings := inherit(own, Input{Nulls: config.Nulls, Fill: config.Fill})
 	if len(own.Columns) > 0 {
 		if len(columns) > 0 {
-			return fmt.Errorf("both --features and inputs: give columns for %q; use one of them", in.Name)
+			return fmt.Errorf("both %s and inputs: give columns for %q; use one of them", setting.Features, in.Name)
 		}
 		var err error
 		if columns, err = inModelOrder(own.Columns, in.featureNames()); err != nil {
@@ -203,8 +202,7 @@ func (in *input) resolve(config Config, columns []string, alone bool) error {
 			return err
 		}
 	} else if in.needsColumns(config) {
-		return fmt.Errorf("input %q has settings or categories for single features, so it needs a column for each of its %d: name them in --features",
-			in.Name, in.width)
+		return fmt.Errorf("input %q has settings or categories for single features, so it needs a column for each of its %d: name them in %s", in.Name, in.width, setting.Features)
 	}
 
 	rule, err := newRule(in, settings, nil)

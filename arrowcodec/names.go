@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/volley-inference/volley/internal/errtext"
+	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/internal/table"
 )
 
@@ -99,7 +100,7 @@ func (x *columnIndex) findKept(name string) (*column, error) {
 			return only(name, matches)
 		}
 	}
-	return nil, fmt.Errorf("--keep names column %q, which is missing%s", name, errtext.Nearest(name, namesOf(x.top)))
+	return nil, fmt.Errorf("%s names column %q, which is missing%s", setting.Keep, name, errtext.Nearest(name, namesOf(x.top)))
 }
 
 func only(name string, matches []*column) (*column, error) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/internal/number"
+	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/internal/wire"
 	"github.com/volley-inference/volley/model"
@@ -33,14 +34,14 @@ func (c *Codec) resolveOutputs(specs []model.TensorSpec, learnt bool) ([]output,
 			return nil, fmt.Errorf("output %q of the model is %s %v, which is not supported", spec.Name, spec.Type, spec.Shape)
 		}
 		if field.Name = cmp.Or(c.config.Rename[spec.Name], spec.Name); slices.Contains(columns, field.Name) {
-			return nil, fmt.Errorf("the result would have two columns named %q; give output %q another name with --rename", field.Name, spec.Name)
+			return nil, fmt.Errorf("the result would have two columns named %q; give output %q another name with %s", field.Name, spec.Name, setting.Rename)
 		}
 		field.Metadata = []table.KeyValue{{Key: wire.OutputKey, Value: spec.Name}}
 		outputs[i], names[i], columns = output{TensorSpec: spec, field: field, learnt: learnt}, spec.Name, append(columns, field.Name)
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.config.Rename)) {
 		if !slices.Contains(names, name) {
-			return nil, fmt.Errorf("--rename: the model has no output %q; it has %s", name, errtext.List(names))
+			return nil, fmt.Errorf("%s: the model has no output %q; it has %s", setting.Rename, name, errtext.List(names))
 		}
 	}
 	for _, in := range c.inputs {

@@ -1,11 +1,11 @@
 package arrowcodec
 
 import (
-	"errors"
 	"fmt"
 	"math/bits"
 	"slices"
 
+	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/internal/table"
 )
 
@@ -95,7 +95,7 @@ func (s *source) putRow(m *Message, a *table.Array, i, row, at int) (err error) 
 		return s.putNulls(m, at, 0)
 	}
 	if a == nil && s.rule.padding == nil && slices.Contains(s.lengths, anyLength) {
-		return errors.New("the list is null, so its length is unknown; set --pad to send it as an empty one")
+		return fmt.Errorf("the list is null, so its length is unknown; set %s to send it as an empty one", setting.Pad)
 	}
 	lengths, own := append(m.lengths[:0], s.lengths...), 0
 	for depth, list, item := 0, a, i; depth < len(lengths); depth++ {

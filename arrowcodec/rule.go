@@ -85,7 +85,7 @@ func (r *rule) choosePolicy(in *input) error {
 
 func (r *rule) setFill(fill any) error {
 	if (r.policy == NullsMask) != (r.maskName != "") {
-		return errors.New("the policy mask and the setting mask go together: under inputs: in the config, write {nulls: mask, fill: VALUE, mask: TENSOR}")
+		return fmt.Errorf("the policy mask and the setting mask go together: under %s, write {nulls: mask, fill: VALUE, mask: TENSOR}", setting.Inputs)
 	}
 	r.fill = make([]byte, r.dataType.Size())
 	switch r.policy {
@@ -100,7 +100,7 @@ func (r *rule) setFill(fill any) error {
 		}
 	case NullsFill, NullsMask:
 		if fill == nil {
-			return fmt.Errorf("the null policy %s needs a value: give --fill, or fill: in the config", r.policy)
+			return fmt.Errorf("the null policy %s needs a value: give %s, or fill: in the config", r.policy, setting.Fill)
 		}
 		var err error
 		r.fillText = fmt.Sprint(fill)

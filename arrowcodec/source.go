@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/volley-inference/volley/internal/errtext"
+	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/model"
 )
@@ -50,8 +51,7 @@ func newSource(in *input, s *slot, c *column) *source {
 		src.lengths, src.leaf = append(src.lengths, length), list.Children[0]
 	}
 	src.converted = src.holdsCells()
-	src.nullError = fmt.Errorf("column %s has a null, and %s takes none; to stand in for it, set a fill value with --fill or under inputs: in the config",
-		errtext.Quote(c.name), in.label(s))
+	src.nullError = fmt.Errorf("column %s has a null, and %s takes none; to stand in for it, set a fill value with %s or under %s", errtext.Quote(c.name), in.label(s), setting.Fill, setting.Inputs)
 	if in.frame != nil && s.rule.whyNoNulls != "" {
 		src.nullError = fmt.Errorf("column %s has a null, and %s", errtext.Quote(c.name), s.rule.whyNoNulls)
 	}
@@ -98,7 +98,7 @@ func arrange(in *input, sources []*source) []error {
 	case len(problems) > 0:
 		return problems
 	case len(sources) == 1 && !sources[0].fit(in.Shape):
-		return []error{sources[0].misfit(fmt.Sprintf("shape %v", in.Shape), "send a list of that shape, or name a column for each value with --features")}
+		return []error{sources[0].misfit(fmt.Sprintf("shape %v", in.Shape), "send a list of that shape, or name a column for each value with "+setting.Features.String())}
 	case len(sources) > 1:
 		return placeSideBySide(in, sources)
 	}
@@ -167,8 +167,7 @@ func placeSideBySide(in *input, sources []*source) []error {
 	if open != nil && rest > 0 {
 		open.lengths = []int{rest}
 	} else if open != nil || rest != 0 {
-		return []error{fmt.Errorf("input %q takes %d values, but its %d columns give %d; correct --features or inputs: in the config",
-			in.Name, in.width, len(sources), in.width-rest)}
+		return []error{fmt.Errorf("input %q takes %d values, but its %d columns give %d; correct %s or %s", in.Name, in.width, len(sources), in.width-rest, setting.Features, setting.Inputs)}
 	}
 	offset := 0
 	for _, s := range sources {

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/volley-inference/volley/internal/number"
+	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/internal/table"
 )
 
@@ -58,12 +59,12 @@ func arrangeSparse(sources []*source) []error {
 	}
 	for _, s := range sources {
 		if form := s.sparseForm(); form == notSparse || form == mapForm && len(sources) == 2 {
-			return []error{s.misfit(wants, "send a map from integers to numbers, a list of numbers, or two lists with --features KEYS,VALUES")}
+			return []error{s.misfit(wants, "send a map from integers to numbers, a list of numbers, or two lists with "+setting.Features.With("KEYS,VALUES"))}
 		}
 	}
 	if len(sources) == 2 {
 		if !holdsKeys(first.leaf) && !first.converted {
-			return []error{first.misfit("integer keys", "cast them, or name the keys first in --features")}
+			return []error{first.misfit("integer keys", "cast them, or name the keys first in "+setting.Features.String())}
 		}
 		first.values, sources[1].isValues = sources[1], true
 	}
@@ -171,7 +172,7 @@ func (s *source) appendEntries(entries []entry, batch *table.Batch, row int) ([]
 	case (keys.array != nil || s.values != nil) && keys.to-keys.from != count:
 		return entries, fmt.Errorf("it has %d keys, but %d values", keys.to-keys.from, count)
 	case keys.array == nil && s.values == nil && values.array != nil && s.input.Shape[0] != count && s.input.Shape[0] != anyLength:
-		return entries, fmt.Errorf("the list has %d values, and the model takes %d; for lists of keys and values give --features KEYS,VALUES", count, s.input.Shape[0])
+		return entries, fmt.Errorf("the list has %d values, and the model takes %d; for lists of keys and values give %s KEYS,VALUES", count, s.input.Shape[0], setting.Features)
 	case count > maxEntries:
 		return entries, fmt.Errorf("it has more than %d entries", maxEntries)
 	}

@@ -1,13 +1,13 @@
 package arrowcodec
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/volley-inference/volley/internal/errtext"
+	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/internal/wire"
 	"github.com/volley-inference/volley/model"
@@ -20,14 +20,14 @@ var columnTypes = map[string]model.DataType{
 
 func checkUndeclared(config Config) error {
 	if len(config.Features) == 0 && config.Keep == nil {
-		return errors.New("the model declares no inputs; name the columns that it takes with --features A,B, or those that it does not with --keep ID")
+		return fmt.Errorf("the model declares no inputs; name the columns that it takes with %s A,B, or those that it does not with %s ID", setting.Features, setting.Keep)
 	}
 	for _, name := range slices.Sorted(maps.Keys(config.Inputs)) {
 		switch settings := config.Inputs[name]; {
 		case settings.Type != "" && columnTypes[settings.Type] == 0:
 			return fmt.Errorf("inputs: %s: type %q is not one of %s", name, settings.Type, strings.Join(slices.Sorted(maps.Keys(columnTypes)), ", "))
 		case len(config.Features) > 0 && !slices.Contains(config.Features, name):
-			return fmt.Errorf("inputs: %q is not among --features%s", name, errtext.Nearest(name, config.Features))
+			return fmt.Errorf("inputs: %q is not among %s%s", name, setting.Features, errtext.Nearest(name, config.Features))
 		}
 	}
 	return nil
@@ -65,7 +65,7 @@ func (c *Codec) bindUndeclared(t *table.Table) *plan {
 	}
 	inputs, err := resolveInputs(specs, c.frame, config)
 	if len(specs) == 0 {
-		err = errors.New("--keep leaves no column for the model")
+		err = fmt.Errorf("%s leaves no column for the model", setting.Keep)
 	}
 	p := c.bind(t.Schema.Fields, inputs)
 	if err != nil {

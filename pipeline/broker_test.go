@@ -155,9 +155,9 @@ func TestPreflightNamesEachTrap(t *testing.T) {
 	})
 	testkit.Must(t, err)
 	warnings, err := Check(t.Context(), Config{JetStream: js.JetStream, Model: &doubler{}})
-	testkit.WantError(t, err, "ack policy", "republishes to --input", "newer worker")
+	testkit.WantError(t, err, "ack policy", "republishes to Config.Input", "newer worker")
 	testkit.WantText(t, strings.Join(warnings, "\n"),
-		"input stream IN discards", "MaxDeliver 3", "BackOff", "MaxAckPending 10", "OUT (--output) discards", "duplicate window of 1s", "no consumer")
+		"input stream IN discards", "MaxDeliver 3", "BackOff", "MaxAckPending 10", "OUT (Config.Output) discards", "duplicate window of 1s", "no consumer")
 }
 
 func TestAConsumerOfAWholeStreamMayNotReadItsOwnResults(t *testing.T) {
@@ -166,7 +166,7 @@ func TestAConsumerOfAWholeStreamMayNotReadItsOwnResults(t *testing.T) {
 	_, err := js.Covering("volley.m.>").CreateConsumer(t.Context(), jetstream.ConsumerConfig{Durable: "m"})
 	testkit.Must(t, err)
 	_, err = Check(t.Context(), Config{JetStream: js.JetStream, Model: &doubler{}})
-	testkit.WantError(t, err, "would read what is written to --output")
+	testkit.WantError(t, err, "would read what is written to Config.Output")
 }
 
 func TestAnOldStreamsMessageNeverAcksANewOne(t *testing.T) {

@@ -10,7 +10,11 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/volley-inference/volley/arrowcodec"
+	"github.com/volley-inference/volley/internal/jet"
 	"github.com/volley-inference/volley/internal/jet/streams"
+	"github.com/volley-inference/volley/internal/metrics"
+	"github.com/volley-inference/volley/internal/scorer"
+	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/model"
 	"github.com/volley-inference/volley/sinks"
 )
@@ -55,11 +59,14 @@ type Config struct {
 	// GiveUpAfter makes Run fail when the model has not answered a call for so
 	// long. Zero waits without end.
 	GiveUpAfter time.Duration
+	// UntilIdle makes Run return once the consumer has nothing left: every message
+	// has been stored and acked, by this worker or another.
+	UntilIdle bool
 	// Rescore, if set, makes Run score old messages again, and then return.
 	Rescore *Start
 
-	// Started, if set, is called once the pipeline reads its input. The function
-	// that it is given may be called at any time.
+	// Started, if set, is called when all is set up, and the pipeline reads its input
+	// when it returns. The function that it is given may be called at any time.
 	Started func(status func() Status)
 	// Logger defaults to slog.Default().
 	Logger *slog.Logger
@@ -71,20 +78,29 @@ type Start struct {
 	Time     time.Time
 }
 
-const (
-	minMemory      = 32 << 20
-	maxConcurrency = 1024
-)
+const minAckWait = 500 * time.Millisecond
 
-func (c Config) route() streams.Route {
-	return streams.Route{Name: c.Name, Input: c.Input, Output: c.Output, DeadLetter: c.DeadLetter}
+func (c Config) check() error {
+	switch {
+	case c.Model == nil:
+		return errors.New("Config.Model is not set")
+	case c.Replicas < 0, c.AckWait < 0, c.DrainTimeout < 0:
+		return errors.New("a size, count or duration in the pipeline's config is negative")
+	case c.AckWait > 0 && c.AckWait < minAckWait:
+		return fmt.Errorf("%s is %s, too short to keep messages alive; give %s or more", setting.AckWait, c.AckWait, minAckWait)
+	case c.Consumer != nil && c.Rescore != nil:
+		return errors.New("Config.Rescore makes a consumer of its own; leave Config.Consumer unset")
+	}
+	return nil
 }
 
-func (c Config) withDefaults(spec model.Spec) (Config, error) {
-	if err := c.checkBounds(spec); err != nil {
+// withDefaults leaves the settings of scoring to the scorer.
+func (c Config) withDefaults() (Config, error) {
+	if err := c.check(); err != nil {
 		return c, err
 	}
-	if c.Name = cmp.Or(c.Name, streams.Name(spec.Name)); c.Name == "" {
+	c.Name = cmp.Or(c.Name, streams.Name(c.Model.Spec().Name))
+	if c.Name == "" {
 		return c, errors.New("the model's Spec has no Name; give it one, or set Config.Name")
 	}
 	if c.Consumer != nil && c.Input == "" {
@@ -92,35 +108,39 @@ func (c Config) withDefaults(spec model.Spec) (Config, error) {
 		c.Input = cmp.Or(append(own.FilterSubjects, own.FilterSubject)...)
 	}
 	route := c.route().WithDefaults(len(c.Sinks) > 0)
-	c.Input, c.Output, c.DeadLetter = route.Input, route.Output, route.DeadLetter
-
-	c.Memory = cmp.Or(c.Memory, 512<<20)
-	c.MaxBatchSize = cmp.Or(c.MaxBatchSize, spec.BatchSize, spec.MaxBatchSize, 256)
-	c.MaxBatchBytes = cmp.Or(c.MaxBatchBytes, min(cmp.Or(spec.MaxBatchBytes, 16<<20), c.Memory/16))
-	c.MaxDelay = cmp.Or(c.MaxDelay, time.Millisecond)
-	c.Timeout = cmp.Or(c.Timeout, time.Minute)
+	c.Input = route.Input
+	c.Output = route.Output
+	c.DeadLetter = route.DeadLetter
 	c.DrainTimeout = cmp.Or(c.DrainTimeout, 20*time.Second)
 	c.Logger = cmp.Or(c.Logger, slog.Default()).With("pipeline", c.Name)
 	return c, route.Check()
 }
 
-func (c Config) checkBounds(spec model.Spec) error {
-	switch {
-	case min(c.MaxBatchSize, c.MaxBatchBytes, c.Concurrency, c.Memory, c.Replicas) < 0,
-		min(c.AckWait, c.MaxDelay, c.Timeout, c.DrainTimeout, c.GiveUpAfter) < 0:
-		return errors.New("a size, count or duration in the pipeline's config is negative")
-	case spec.MaxBatchSize > 0 && c.MaxBatchSize > spec.MaxBatchSize:
-		return fmt.Errorf("--max-batch-size is %d, but the model takes at most %d rows in a call; lower it, or leave it out", c.MaxBatchSize, spec.MaxBatchSize)
-	case spec.MaxConcurrency > 0 && c.Concurrency > spec.MaxConcurrency:
-		return fmt.Errorf("--concurrency is %d, but the model is only safe with %d; lower it, or leave it out", c.Concurrency, spec.MaxConcurrency)
-	case c.Concurrency > maxConcurrency:
-		return fmt.Errorf("--concurrency is %d, and the limit is %d", c.Concurrency, maxConcurrency)
-	case c.AckWait > 0 && c.AckWait < 500*time.Millisecond:
-		return fmt.Errorf("--ack-wait is %s, too short to keep messages alive; give 500ms or more", c.AckWait)
-	case c.Memory > 0 && c.Memory < minMemory:
-		return fmt.Errorf("--memory is %d bytes; give %d MiB or more", c.Memory, minMemory>>20)
-	case c.Consumer != nil && c.Rescore != nil:
-		return errors.New("Config.Rescore makes a consumer of its own; leave Config.Consumer unset")
+func (c Config) route() streams.Route {
+	return streams.Route{Name: c.Name, Input: c.Input, Output: c.Output, DeadLetter: c.DeadLetter}
+}
+
+func (c Config) forScorer(set *metrics.Set) scorer.Config {
+	return scorer.Config{
+		Name:          c.Name,
+		Model:         c.Model,
+		Columns:       c.Columns,
+		MaxBatchSize:  c.MaxBatchSize,
+		MaxBatchBytes: c.MaxBatchBytes,
+		MaxDelay:      c.MaxDelay,
+		Concurrency:   c.Concurrency,
+		Timeout:       c.Timeout,
+		Memory:        c.Memory,
+		GiveUpAfter:   c.GiveUpAfter,
+		Logger:        c.Logger,
+		Metrics:       set,
 	}
-	return nil
+}
+
+func (c Config) forJet() jet.Config {
+	return jet.Config{JetStream: c.JetStream, Route: c.route(), Replicas: c.Replicas, Logger: c.Logger}
+}
+
+func (c Config) forSource() jet.SourceConfig {
+	return jet.SourceConfig{Config: c.forJet(), Consumer: c.Consumer, AckWait: c.AckWait, Rescore: (*jet.Start)(c.Rescore)}
 }

@@ -232,7 +232,7 @@ func TestGivingUpOnAModelThatFailsOnEverything(t *testing.T) {
 	t.Parallel()
 	js := natstest.Start(t)
 	js.Send(in, message(t, 0, 3, 0, 1, 2))
-	testkit.WantError(t, start(t, js, Config{Model: &doubler{}, GiveUpAfter: time.Millisecond}).wait(), "--give-up-after", "every row that was tried fails", "negative x")
+	testkit.WantError(t, start(t, js, Config{Model: &doubler{}, GiveUpAfter: time.Millisecond}).wait(), "Config.GiveUpAfter", "every row that was tried fails", "negative x")
 	testkit.Equal(t, "dead letters", js.Count(dead), 0)
 }
 
@@ -252,19 +252,4 @@ func TestFailuresInAPatternBlameNoGoodRow(t *testing.T) {
 			wantScores(t, js, 6)
 		})
 	}
-}
-
-func TestEmptyPullsDoNotUseUpTheSearchForAGoodRow(t *testing.T) {
-	w, outage := newWindow(1<<20, 1), demand{rows: 1, messages: maxHeld, unwritten: maxHeld, paused: true}
-	w.arrive(1)
-	w.decode(1, 1)
-	for range 2 * maxTrickle {
-		w.admitTrickle()
-		testkit.Equal(t, "room", w.room(outage, time.Now()), trickleStep)
-	}
-	for range maxTrickle {
-		w.arrive(1)
-	}
-	w.admitTrickle()
-	testkit.Equal(t, "room after so many bad messages", w.room(outage, time.Now()), 0)
 }

@@ -219,10 +219,10 @@ func TestAWrongSetUpIsRefusedWithWhatToChange(t *testing.T) {
 	js := natstest.Start(t)
 	testkit.Must(t, start(t, js, Config{Model: &doubler{}}).stop())
 	for want, config := range map[string]Config{
-		"would feed --input":              {Input: "volley.m.*"},
+		"would feed Config.Input":         {Input: "volley.m.*"},
 		"is not a subject":                {Output: "a b\r\nPUB"},
 		"has a wildcard":                  {DeadLetter: "dead.*"},
-		"--name":                          {Name: "a.b"},
+		"Config.Name":                     {Name: "a.b"},
 		`pipeline with output "` + out:    {Output: "elsewhere"},
 		"readers would take dead letters": {DeadLetter: out},
 		"negative":                        {MaxBatchSize: -1},
@@ -258,8 +258,8 @@ func TestAMessageWhoseScoresPassTheMemoryIsADeadLetter(t *testing.T) {
 	t.Parallel()
 	js := natstest.Start(t)
 	js.Send(in, message(t, 0, 9000), message(t, 0, 10))
-	start(t, js, Config{Model: &embedder{}, Memory: minMemory})
+	start(t, js, Config{Model: &embedder{}, Memory: 32 << 20})
 	js.AwaitAcks("m")
-	testkit.WantText(t, js.All(dead)[0].Headers().Get("Volley-Error"), "9000 rows take 8 MiB", "--memory")
+	testkit.WantText(t, js.All(dead)[0].Headers().Get("Volley-Error"), "9000 rows take 8 MiB", "Config.Memory")
 	testkit.Equal(t, "results", js.Count(out), 1)
 }

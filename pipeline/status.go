@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/volley-inference/volley/sinks"
+	"github.com/volley-inference/volley/internal/metrics"
 )
 
 // Status is how a running pipeline is doing.
@@ -13,46 +13,58 @@ type Status struct {
 	ModelVersion string
 	// Scored and Failed count rows since the start.
 	Scored, Failed int64
+	// DeadLetters counts those stored since the start. A message that is unreadable
+	// has no rows, and shows only here.
+	DeadLetters int64
 	// Scoring and Storing count the messages that wait for the model, and for the sinks.
 	Scoring, Storing int
 	// Problem says whether the broker, the model or a sink is away, or is nil.
 	Problem error
 }
 
+// component is something that a pipeline depends on.
+type component struct {
+	label, name string
+	problem     error
+}
+
+func (p *pipeline) components() []component {
+	return []component{
+		{"broker", "the broker", p.source.Problem()},
+		{"model", "the model", p.scorer.Demand().Problem},
+		{"sinks", "a sink", p.output.Problem()},
+	}
+}
+
 func (p *pipeline) status() Status {
-	scoring, storing := p.window.stages()
-	return Status{
-		ModelVersion: p.fleet.version(), Scored: p.metrics.scored.Load(), Failed: p.metrics.failed.Load(),
-		Scoring: scoring, Storing: storing, Problem: errors.Join(p.brokerProblem(), p.modelProblem(), p.sinkProblem()),
-	}
-}
-
-func (p *pipeline) brokerProblem() error {
-	if !p.JetStream.Conn().IsConnected() {
-		return errors.New("the broker is away: not connected")
-	}
-	if _, err := p.consumer.outage.Current(); err != nil {
-		return fmt.Errorf("the broker is away: %w", err)
-	}
-	return nil
-}
-
-func (p *pipeline) modelProblem() error {
-	if _, err := p.fleet.outage(); err != nil {
-		return fmt.Errorf("the model is away: %w", err)
-	}
-	return nil
-}
-
-func (p *pipeline) sinkProblem() error {
-	_, err := p.deadLetters.Outage.Current()
-	for _, sink := range p.Sinks {
-		if troubled, ok := sink.(sinks.Troubled); ok && err == nil {
-			err = troubled.Problem()
+	var problems []error
+	for _, c := range p.components() {
+		if c.problem != nil {
+			problems = append(problems, fmt.Errorf("%s is away: %w", c.name, c.problem))
 		}
 	}
-	if err != nil {
-		return fmt.Errorf("a sink is away: %w", err)
+	progress := p.engine.Progress()
+	return Status{
+		ModelVersion: p.scorer.Version(),
+		Scored:       progress.Scored,
+		Failed:       progress.Failed,
+		DeadLetters:  p.output.DeadLetters(),
+		Scoring:      progress.Scoring,
+		Storing:      progress.Storing,
+		Problem:      errors.Join(problems...),
 	}
-	return nil
+}
+
+func (p *pipeline) declareMetrics() {
+	p.source.DeclareMetrics(p.metrics)
+	p.output.DeclareMetrics(p.metrics)
+	p.metrics.Gauge("volley.up", "{state}", "1 while the component answers, else 0.", func(report metrics.Report) {
+		for _, c := range p.components() {
+			if c.problem == nil {
+				report(1, "component", c.label)
+			} else {
+				report(0, "component", c.label)
+			}
+		}
+	})
 }

@@ -1,6 +1,7 @@
 package sinks
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -23,13 +24,14 @@ type JetStream struct {
 	limit     int
 }
 
-// NewJetStream returns a sink for a subject that some stream covers.
+// NewJetStream returns a sink for a subject that some stream covers. A nil log is
+// slog.Default().
 func NewJetStream(ctx context.Context, js jetstream.JetStream, subject string, log *slog.Logger) (*JetStream, error) {
 	stream, err := streams.Find(ctx, js, subject)
 	if err != nil {
 		return nil, err
 	}
-	publisher, err := publish.New(js.Conn(), log)
+	publisher, err := publish.New(js.Conn(), cmp.Or(log, slog.Default()))
 	if err != nil {
 		return nil, err
 	}

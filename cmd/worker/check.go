@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -16,6 +15,7 @@ import (
 	"github.com/volley-inference/volley/internal/files"
 	"github.com/volley-inference/volley/internal/format"
 	"github.com/volley-inference/volley/internal/job"
+	"github.com/volley-inference/volley/internal/service"
 	"github.com/volley-inference/volley/model"
 	"github.com/volley-inference/volley/pipeline"
 )
@@ -41,14 +41,14 @@ With --nats, also vet the streams and the consumer that exist. Nothing is create
 	return command
 }
 
-func check(ctx context.Context, s setup, sampleName []string) error {
+func check(ctx context.Context, s service.Setup, sampleName []string) error {
 	description, spec, err := backend.DescribeConfig(s.Model, s.Backend)
 	if fmt.Print(description); err == nil && len(spec.Inputs) > 0 {
 		return explain(ctx, s, spec, sampleName)
 	} else if !errors.Is(err, backend.ErrNotConfig) {
 		return err
 	}
-	opened, err := s.openModel(ctx, time.Nanosecond, s.newWaitLog())
+	opened, err := s.OpenModel(ctx, service.NoPatience)
 	if err != nil {
 		return err
 	}
@@ -64,12 +64,12 @@ func check(ctx context.Context, s setup, sampleName []string) error {
 	return checkStreams(ctx, s)
 }
 
-func explain(ctx context.Context, s setup, spec model.Spec, sampleName []string) error {
+func explain(ctx context.Context, s service.Setup, spec model.Spec, sampleName []string) error {
 	var sample []byte
 	if sources, err := files.Find(ctx, sampleName, format.IsTable); err != nil {
 		return err
 	} else if len(sources) > 0 {
-		if sample, err = job.Sample(sources[0], s.readOptions()); err != nil {
+		if sample, err = job.Sample(sources[0], s.ReadOptions()); err != nil {
 			return err
 		}
 	}
@@ -82,12 +82,12 @@ func explain(ctx context.Context, s setup, spec model.Spec, sampleName []string)
 	return problems
 }
 
-func checkStreams(ctx context.Context, s setup) error {
-	if err := s.parseSinks(); err != nil {
+func checkStreams(ctx context.Context, s service.Setup) error {
+	if err := s.ParseSinks(); err != nil {
 		return err
 	}
 	if s.Remote.URL != "" {
-		b, err := s.connect()
+		b, err := s.Connect()
 		if err != nil {
 			return err
 		}

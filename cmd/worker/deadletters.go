@@ -21,6 +21,7 @@ import (
 	"github.com/volley-inference/volley/internal/jet/letters"
 	"github.com/volley-inference/volley/internal/jet/publish"
 	"github.com/volley-inference/volley/internal/jet/streams"
+	"github.com/volley-inference/volley/internal/service"
 	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/internal/wire"
 )
@@ -39,7 +40,7 @@ func deadLettersCommand() *cobra.Command {
 
 // mailbox is the dead letters that a command's flags choose.
 type mailbox struct {
-	setup
+	service.Setup
 	broker *broker.Broker
 	stream jetstream.Stream
 	each   func(visit func(*letters.Letter) error) error
@@ -55,14 +56,14 @@ func withMailbox(command *cobra.Command, work func(context.Context, mailbox) err
 	command.Args = cobra.NoArgs
 	command.RunE = func(command *cobra.Command, _ []string) (err error) {
 		ctx, m := command.Context(), mailbox{}
-		if m.setup, err = loadOne(flags); err != nil {
+		if m.Setup, err = loadOne(flags); err != nil {
 			return err
 		}
 		start, err := parseStart("--from", cmp.Or(*from, "0"))
 		if err != nil {
 			return err
 		}
-		if m.broker, err = m.connect(); err != nil {
+		if m.broker, err = m.Connect(); err != nil {
 			return err
 		}
 		defer m.broker.Close()
@@ -173,7 +174,7 @@ func replayLettersCommand() *cobra.Command {
 	to := command.Flags().String("to", "", "send them to this `SUBJECT` instead")
 	remove := command.Flags().Bool("delete", false, "delete each letter once it is stored as input")
 	return withMailbox(command, func(ctx context.Context, m mailbox) error {
-		publisher, err := publish.New(m.broker.Conn(), m.log)
+		publisher, err := publish.New(m.broker.Conn(), m.Log)
 		if err != nil {
 			return err
 		}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/volley-inference/volley/internal/config"
 	"github.com/volley-inference/volley/internal/errtext"
+	"github.com/volley-inference/volley/internal/setting"
 )
 
 const exitFailed, exitUsage, exitRowsFailed = 1, 2, 3
@@ -21,6 +22,7 @@ const exitFailed, exitUsage, exitRowsFailed = 1, 2, 3
 func main() { os.Exit(execute()) }
 
 func execute() int {
+	setting.SpellAsFlags()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	// A second signal ends the process at once.

@@ -3,49 +3,107 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
+	"os"
 	"strconv"
-	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/volley-inference/volley/internal/config"
+	"github.com/volley-inference/volley/internal/files"
 	"github.com/volley-inference/volley/internal/format"
-	"github.com/volley-inference/volley/internal/jet/roster"
-	"github.com/volley-inference/volley/model"
+	"github.com/volley-inference/volley/internal/jet/streams"
+	"github.com/volley-inference/volley/internal/service"
 	"github.com/volley-inference/volley/pipeline"
 )
+
+type runOptions struct {
+	rescoreFrom string
+	untilIdle   bool
+	send        []string
+}
 
 func runCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "run",
 		Short: "Score a stream of messages until stopped",
 		Example: `  worker run --model examples/penguins.json
+  worker run --model examples/penguins.json --send examples/penguins.csv --until-idle --sink stdout
   worker run --model grpc://127.0.0.1:8001/fraud --nats nats://127.0.0.1:4222 --keep id
   worker run --config volley.yaml`,
 		Args: cobra.NoArgs,
 	}
-	flags := config.AddFlags(command.Flags(), config.Naming|config.Scoring|config.Serving|config.Process)
-	rescoreFrom := command.Flags().String("rescore-from", "", "score old messages again from this `START`, a sequence or a time, and then exit")
+	var o runOptions
+	set := command.Flags()
+	flags := config.AddFlags(set,
+		config.Naming|config.Scoring|config.Serving|config.Process|config.Reading|config.Offline)
+	set.BoolVar(&o.untilIdle, "until-idle", false, "exit with a summary once every message is stored and acked")
+	set.StringArrayVar(&o.send, "send", nil, "first publish the rows of this `FILE` to the input; may be repeated")
+	set.StringVar(&o.rescoreFrom, "rescore-from", "",
+		"score old messages again from this `START`, a sequence or a time, and then exit")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		setups, err := loadAll(flags)
 		if err != nil {
 			return err
 		}
-		start, err := parseStart("--rescore-from", *rescoreFrom)
-		if err != nil {
-			return err
-		}
-		for i := range setups {
-			p := &setups[i].Pipeline
-			if p.Rescore, p.GiveUpAfter = start, 0; format.IsTable(p.Output) {
-				p.Logger.Warn("--output is a NATS subject, not a file; for files give --sink parquet:FOLDER", "output", p.Output)
-			}
-		}
-		return run(command.Context(), setups)
+		return run(command.Context(), setups, o)
 	}
 	return command
+}
+
+func run(ctx context.Context, setups []service.Setup, o runOptions) error {
+	start, err := parseStart("--rescore-from", o.rescoreFrom)
+	if err != nil {
+		return err
+	}
+	for i := range setups {
+		p := &setups[i].Pipeline
+		p.Rescore = start
+		// A rescoring ends by itself, and has to tidy up then.
+		p.UntilIdle = o.untilIdle && start == nil
+		if !o.untilIdle {
+			p.GiveUpAfter = 0
+		}
+		if format.IsTable(p.Output) {
+			p.Logger.Warn("--output is a NATS subject, not a file; for files give --sink parquet:FOLDER", "output", p.Output)
+		}
+	}
+	sources, err := o.findFilesToSend(ctx, setups)
+	if err != nil {
+		return err
+	}
+
+	began := time.Now()
+	summaries, err := service.Run(ctx, service.Config{Setups: setups, Send: sources, Version: version()})
+	if err != nil || !o.untilIdle {
+		return err
+	}
+	for _, s := range summaries {
+		fmt.Fprintf(os.Stderr, "%s: %d rows scored, %d failed, %d dead letters, in %.1fs\n",
+			s.Pipeline, s.Scored, s.Failed, s.DeadLetters, time.Since(began).Seconds())
+	}
+	if ctx.Err() != nil {
+		return errors.New("interrupted before the backlog was finished; run it again, without --send, to go on")
+	}
+	return nil
+}
+
+func (o runOptions) findFilesToSend(ctx context.Context, setups []service.Setup) ([]files.Source, error) {
+	input := setups[0].Pipeline.Input
+	switch {
+	case len(o.send) == 0:
+		return nil, nil
+	case len(setups) > 1:
+		return nil, config.Usage("--send feeds one pipeline, and the config has %d; choose one with --name", len(setups))
+	case o.rescoreFrom != "":
+		return nil, config.Usage("--rescore-from scores only old messages; leave --send out")
+	case input != "":
+		if err := streams.CheckSubject("--input", input, false); err != nil {
+			return nil, config.Usage("--send publishes to the input, and %w", err)
+		}
+	}
+	return files.Find(ctx, o.send, format.IsTable)
 }
 
 // parseStart returns nil for no text.
@@ -62,45 +120,4 @@ func parseStart(flag, text string) (*pipeline.Start, error) {
 		}
 	}
 	return nil, config.Usage("%s: %q is not a sequence, a date in UTC like 2026-01-31, or a time like 2026-01-31T08:00:00Z", flag, text)
-}
-
-func run(ctx context.Context, setups []setup) error {
-	process, names := setups[0], &sync.Map{}
-	all := make(services, len(setups))
-	for i, s := range setups {
-		s.Pipeline.Memory /= len(setups)
-		if err := s.parseSinks(); err != nil {
-			return err
-		}
-		all[i] = &service{setup: s, names: names, waiting: s.newWaitLog()}
-		defer all[i].close()
-	}
-	stopObserving, err := all.observe(ctx, process)
-	if err != nil {
-		return err
-	}
-	defer stopObserving()
-	for _, s := range all {
-		// Mistakes show before a broker starts, and a server that is away holds up no other pipeline.
-		if err := s.open(ctx, time.Nanosecond); err != nil && !errors.Is(err, model.ErrUnavailable) {
-			return ignoreIfStopped(ctx, err)
-		}
-	}
-	process.limitMemory()
-	go process.spaceCollections(ctx)
-	b, err := process.connectOrStart(process.Embedded)
-	if err != nil {
-		return err
-	}
-	defer b.Close()
-	process.log.Info("connected", "nats", b.URL)
-	if err := roster.Answer(b.Conn(), all.describe); err != nil {
-		return err
-	}
-
-	group, ctx := errgroup.WithContext(ctx)
-	for _, s := range all {
-		group.Go(func() error { return s.serve(ctx, b) })
-	}
-	return group.Wait()
 }

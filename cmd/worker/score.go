@@ -7,14 +7,15 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"reflect"
 
 	"github.com/spf13/cobra"
 
 	"github.com/volley-inference/volley/internal/config"
 	"github.com/volley-inference/volley/internal/files"
 	"github.com/volley-inference/volley/internal/format"
-	"github.com/volley-inference/volley/internal/jet/broker"
 	"github.com/volley-inference/volley/internal/job"
+	"github.com/volley-inference/volley/internal/service"
 	"github.com/volley-inference/volley/internal/telemetry"
 	"github.com/volley-inference/volley/pipeline"
 )
@@ -80,7 +81,7 @@ func (o scoreOptions) writeOptions() (options format.WriteOptions, err error) {
 	return options, nil
 }
 
-func score(ctx context.Context, s setup, inputs []string, o scoreOptions) (*job.Summary, error) {
+func score(ctx context.Context, s service.Setup, inputs []string, o scoreOptions) (*job.Summary, error) {
 	write, err := o.writeOptions()
 	if err != nil {
 		return nil, err
@@ -89,9 +90,15 @@ func score(ctx context.Context, s setup, inputs []string, o scoreOptions) (*job.
 	if err != nil {
 		return nil, err
 	}
+	// A half-done job is known by these, so neither they nor their order may change.
 	settings := []any{s.Model, s.Backend, s.Pipeline.Columns, s.Pipeline.Name, s.Pipeline.Input}
-	if s.Model != "" || s.Remote.URL == "" {
-		opened, err := s.openModel(ctx, s.Pipeline.GiveUpAfter, s.newWaitLog())
+	usesRunningWorkers := s.Model == "" && s.Remote.URL != ""
+	if usesRunningWorkers && !reflect.ValueOf(s.Pipeline.Columns).IsZero() {
+		return nil, config.Usage(
+			"without --model the running workers choose the columns; give --keep, --features and the like to them")
+	}
+	if !usesRunningWorkers {
+		opened, err := s.OpenModel(ctx, s.Pipeline.GiveUpAfter)
 		if err != nil {
 			return nil, err
 		}
@@ -100,33 +107,39 @@ func score(ctx context.Context, s setup, inputs []string, o scoreOptions) (*job.
 			return nil, config.Usage("%w", err)
 		}
 		settings = append(settings, opened.Spec().Version)
-	} else if c := s.Pipeline.Columns; c.Keep != nil || c.Features != nil || c.Inputs != nil || c.Rename != nil || c.Nulls != "" || c.Fill != nil || c.Pad != nil {
-		return nil, config.Usage("without --model the running workers choose the columns; give --keep, --features and the like to them")
-	}
-	providers, err := telemetry.Start(ctx, version(), false, s.log)
-	if err != nil {
-		return nil, err
-	}
-	defer providers.Stop()
-	s.limitMemory()
-	b, err := s.connectOrStart(broker.Embedded{})
-	if err != nil {
-		return nil, err
-	}
-	defer b.Close()
-	if err := s.attach(ctx, b); err != nil {
-		return nil, err
 	}
 	fingerprint, err := json.Marshal(settings)
 	if err != nil {
 		return nil, err
 	}
-	meter := newProgress(s.log, write.Terminal)
+
+	providers, err := telemetry.Start(ctx, version(), false, s.Log)
+	if err != nil {
+		return nil, err
+	}
+	defer providers.Stop()
+	s.LimitMemory()
+	b, err := s.ConnectIfAsked()
+	if err != nil {
+		return nil, err
+	}
+	if b != nil {
+		defer b.Close()
+		s.Pipeline.JetStream = b.JetStream
+	}
+
+	meter := newProgress(s.Log, write.Terminal)
 	defer meter.finish()
 	return job.Run(ctx, job.Config{
-		JetStream: b.JetStream, Pipeline: s.Pipeline, InMemory: s.Remote.URL == "",
-		Sources: sources, Read: s.readOptions(), Output: o.output, Stdout: os.Stdout, Write: write,
-		Settings: string(fingerprint), Progress: meter.update, Log: s.log,
+		Pipeline: s.Pipeline,
+		Sources:  sources,
+		Read:     s.ReadOptions(),
+		Output:   o.output,
+		Stdout:   os.Stdout,
+		Write:    write,
+		Settings: string(fingerprint),
+		Progress: meter.update,
+		Log:      s.Log,
 	})
 }
 

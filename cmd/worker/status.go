@@ -16,6 +16,7 @@ import (
 	"github.com/volley-inference/volley/internal/config"
 	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/internal/jet/roster"
+	"github.com/volley-inference/volley/internal/service"
 )
 
 func statusCommand() *cobra.Command {
@@ -35,13 +36,17 @@ func statusCommand() *cobra.Command {
 			return err
 		}
 		ctx := command.Context()
-		return ignoreIfStopped(ctx, status(ctx, all[0], *name, *watch, *asJSON))
+		err = status(ctx, all[0], *name, *watch, *asJSON)
+		if errors.Is(err, ctx.Err()) {
+			return nil
+		}
+		return err
 	}
 	return command
 }
 
-func status(ctx context.Context, s setup, name string, watch, asJSON bool) error {
-	b, err := s.connect()
+func status(ctx context.Context, s service.Setup, name string, watch, asJSON bool) error {
+	b, err := s.Connect()
 	if err != nil {
 		return err
 	}
@@ -60,7 +65,7 @@ func status(ctx context.Context, s setup, name string, watch, asJSON bool) error
 			err = printStatus(pipelines, name, asJSON)
 		}
 		if err != nil && watch && ctx.Err() == nil {
-			s.log.Warn("no status", "error", err)
+			s.Log.Warn("no status", "error", err)
 		}
 	}
 	return err

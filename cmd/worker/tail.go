@@ -12,6 +12,7 @@ import (
 	"github.com/volley-inference/volley/internal/format/ipc"
 	"github.com/volley-inference/volley/internal/format/jsonl"
 	"github.com/volley-inference/volley/internal/jet/streams"
+	"github.com/volley-inference/volley/internal/service"
 	"github.com/volley-inference/volley/internal/wire"
 )
 
@@ -41,13 +42,13 @@ func tailCommand() *cobra.Command {
 
 var errEnough = errors.New("enough rows")
 
-func tail(ctx context.Context, s setup, subject string, limit int, onlyNew bool) error {
-	b, err := s.connect()
+func tail(ctx context.Context, s service.Setup, subject string, limit int, onlyNew bool) error {
+	b, err := s.Connect()
 	if err != nil {
 		return err
 	}
 	defer b.Close()
-	stream, err := s.ensureStream(ctx, b, subject)
+	stream, err := ensureStream(ctx, s, b, subject)
 	if err != nil {
 		return err
 	}
@@ -60,7 +61,7 @@ func tail(ctx context.Context, s setup, subject string, limit int, onlyNew bool)
 	err = streams.Read(ctx, b, stream, subject, from, func(msg jetstream.Msg, meta *jetstream.MsgMetadata) error {
 		parsed, err := parser.Parse(msg.Data())
 		if err != nil {
-			s.log.Warn("skipping a message that is unreadable", "sequence", meta.Sequence.Stream, "error", err)
+			s.Log.Warn("skipping a message that is unreadable", "sequence", meta.Sequence.Stream, "error", err)
 			return nil
 		}
 		for _, batch := range parsed.Batches {

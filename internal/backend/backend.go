@@ -19,6 +19,7 @@ import (
 	"github.com/volley-inference/volley/internal/backend/onnx"
 	"github.com/volley-inference/volley/internal/backend/remote"
 	"github.com/volley-inference/volley/internal/backend/xgboost"
+	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -42,9 +43,6 @@ type Described interface{ Describe() string }
 // Served is a model on a server, which can be asked whether it is ready.
 type Served interface{ Ready(context.Context) error }
 
-// Exclusive is a model that all workers together may call only once at a time.
-type Exclusive interface{ LockName() string }
-
 // Versioned is a model whose versions come and go; see [local.Model.Watch].
 type Versioned interface {
 	Watch(ctx context.Context, accept func(model.Spec) error) (swap func())
@@ -52,45 +50,79 @@ type Versioned interface {
 
 // Open loads a model, or asks its server what it takes. The error is marked
 // model.ErrUnavailable if trying again may help.
-func Open(ctx context.Context, ref string, options Options, log *slog.Logger) (m Model, err error) {
+func Open(ctx context.Context, ref string, options Options, log *slog.Logger) (Model, error) {
 	if !strings.Contains(ref, "://") {
-		m, err = openLocal(ref, options, log)
-	} else if address, parseErr := remote.ParseAddress(ref); parseErr != nil {
-		// The address may hold a secret.
-		return nil, parseErr
-	} else {
-		m, err = openServed(ctx, address, options)
+		m, err := openLocal(ref, options, log)
+		return named(ref, m, err)
 	}
+	address, err := remote.ParseAddress(ref)
+	if err != nil {
+		// The address may hold a secret.
+		return nil, err
+	}
+	m, err := openServed(ctx, address, options)
+	return named(ref, m, err)
+}
+
+func named(ref string, m Model, err error) (Model, error) {
 	if err != nil {
 		return nil, fmt.Errorf("model %s: %w", ref, err)
 	}
 	return m, nil
 }
 
-func openServed(ctx context.Context, address remote.Address, options Options) (Model, error) {
-	switch address.Scheme {
-	case "grpc", "grpcs", "http", "https":
-		return oip.Open(ctx, address, options.Options)
-	case "angel+http", "angel+https":
-		if len(options.Outputs) > 0 {
-			return nil, errNoChoice
-		}
-		return angelserving.Open(ctx, address, options.Options.Options)
-	}
-	return nil, errors.New("its scheme is not one of grpc, grpcs, http, https and angel+http")
+// protocols lists the ways to call a server. Package local has the list of formats
+// that run in process.
+var protocols = []struct {
+	schemes []string
+	open    func(context.Context, remote.Address, Options) (Model, error)
+}{
+	{[]string{"grpc", "grpcs", "http", "https"}, openOIP},
+	{[]string{"angel+http", "angel+https"}, openAngelServing},
 }
 
-var errNoChoice = errors.New("--outputs is for ONNX models and Open Inference Protocol servers; leave it out")
+func openServed(ctx context.Context, address remote.Address, options Options) (Model, error) {
+	var known []string
+	for _, protocol := range protocols {
+		if slices.Contains(protocol.schemes, address.Scheme) {
+			return protocol.open(ctx, address, options)
+		}
+		known = append(known, protocol.schemes...)
+	}
+	return nil, fmt.Errorf("its scheme is not one of %s", strings.Join(known, ", "))
+}
+
+func openOIP(ctx context.Context, address remote.Address, options Options) (Model, error) {
+	return oip.Open(ctx, address, options.Options)
+}
+
+func openAngelServing(ctx context.Context, address remote.Address, options Options) (Model, error) {
+	if len(options.Outputs) > 0 {
+		return nil, errNoChoice()
+	}
+	return angelserving.Open(ctx, address, options.Options.Options)
+}
+
+func errNoChoice() error {
+	return fmt.Errorf("%s is for ONNX models and Open Inference Protocol servers; leave it out", setting.Outputs)
+}
 
 func openLocal(path string, options Options, log *slog.Logger) (Model, error) {
-	m, err := local.Open(path, local.Options{
-		Trees: xgboost.Trees(options.Trees), ONNX: onnx.Options{Library: options.ONNXLibrary, Outputs: options.Outputs}, Categorized: options.Categorized,
-	}, log)
-	if err == nil && len(options.Outputs) > 0 && len(m.Spec().Outputs) > 0 &&
-		!slices.EqualFunc(m.Spec().Outputs, options.Outputs, func(out model.TensorSpec, name string) bool { return out.Name == name }) {
-		return nil, errors.Join(errNoChoice, m.Close())
+	localOptions := local.Options{
+		Trees:       xgboost.Trees(options.Trees),
+		ONNX:        onnx.Options{Library: options.ONNXLibrary, Outputs: options.Outputs},
+		Categorized: options.Categorized,
 	}
-	return m, err
+	m, err := local.Open(path, localOptions, log)
+	if err != nil {
+		return nil, err
+	}
+	given := m.Spec().Outputs
+	isNamed := func(output model.TensorSpec, name string) bool { return output.Name == name }
+	if len(options.Outputs) > 0 && len(given) > 0 && !slices.EqualFunc(given, options.Outputs, isNamed) {
+		return nil, errors.Join(errNoChoice(), m.Close())
+	}
+	return m, nil
 }
 
 // ErrNotConfig is for a path that is more than a config.pbtxt.

@@ -100,12 +100,12 @@ func (s *Settings) table() []setting {
 		{"ack_wait", "TIME", Scoring, &p.AckWait, "how soon a dead worker's messages go to another; 15s for a new consumer"},
 		{"drain_timeout", "TIME", Serving, &p.DrainTimeout, "how long held messages are worked on after SIGTERM"},
 		{"replicas", "N", Serving, &p.Replicas, "replicas of the streams that are created; by default 3 in a cluster"},
-		{"give_up_after", "TIME", Offline, &p.GiveUpAfter, "how long to wait for a model that is away or fails on everything; 0 is for ever"},
+		{"give_up_after", "TIME", Offline, &p.GiveUpAfter, "how long score and run --until-idle wait for a model that is away or fails on everything; 0 is for ever"},
 
 		{"encoding", "NAME", Reading, &s.Encoding, "encoding of text files that are not UTF-8, such as windows-1252"},
 		{"decimal", "MARK", Reading, choice{&s.Decimal, []string{"point", "comma"}}, "decimal mark in CSV; by default the file's numbers tell"},
 
-		{"nats", "URL", Connection, &s.Remote.URL, "NATS server; run and score start their own without it"},
+		{"nats", "URL", Connection, &s.Remote.URL, "NATS server; without it run starts its own, and score needs none"},
 		{"nats_creds", "FILE", Connection, &s.Remote.Creds, "NATS credentials file"},
 		{"nats_nkey", "FILE", Connection, &s.Remote.NKey, "file with an NKey seed"},
 		{"nats_ca", "FILE", Connection, &s.Remote.CA, "certificate authority of the NATS server"},

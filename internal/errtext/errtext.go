@@ -69,3 +69,17 @@ func Printable(text string) string {
 	}
 	return out.String()
 }
+
+// maxLine is the most bytes that OneLine keeps.
+const maxLine = 1024
+
+// OneLine makes any text one short line, as a header needs it.
+func OneLine(text string) string {
+	spaceForControl := func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}
+	return strings.Map(spaceForControl, text[:min(len(text), maxLine)])
+}

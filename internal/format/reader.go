@@ -40,7 +40,9 @@ type Reader struct {
 	Fields   []*table.Field
 	Metadata []table.KeyValue
 
-	source     files.Source
+	source files.Source
+	// schema is shared by all tables of the file, so that they are bound only once.
+	schema     *table.Schema
 	chunks     table.Chunks
 	partitions []files.Partition
 	bytesRead  int64
@@ -62,6 +64,7 @@ func Open(source files.Source, options ReadOptions) (*Reader, error) {
 			r.Fields, r.partitions = append(r.Fields, cells.Field(p.Name, "")), append(r.partitions, p)
 		}
 	}
+	r.schema = &table.Schema{Fields: r.Fields}
 	return r, nil
 }
 
@@ -175,7 +178,7 @@ func (r *Reader) Next() (table.Chunk, error) {
 
 // Table makes a table of the file's schema and these batches.
 func (r *Reader) Table(batches ...table.Batch) *table.Table {
-	return table.New(r.Fields, r.Metadata, batches...)
+	return &table.Table{Schema: r.schema, Metadata: r.Metadata, Batches: batches}
 }
 
 // Progress is the share of the file that has been read, or 0 if its size is unknown.

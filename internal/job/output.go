@@ -29,27 +29,17 @@ const (
 type scored struct {
 	*chunk
 	version string
-	parts   []*result.Table
-}
-
-func (s scored) hasScores() bool {
-	for _, part := range s.parts {
-		for row := range part.All() {
-			if !row.Failed() {
-				return true
-			}
-		}
-	}
-	return false
+	result  *result.Table
+	// hasScores is false if every row has failed.
+	hasScores bool
 }
 
 // output is the job's file, while it is being written.
 type output struct {
 	config Config
 	// scratch is nil for standard output.
-	scratch  *scratch
-	state    state
-	resumeAt place
+	scratch *scratch
+	state   state
 
 	buffer *bufio.Writer
 	writer *format.Writer
@@ -80,7 +70,7 @@ func openOutput(ctx context.Context, config Config) (*output, error) {
 		}
 		out = o.scratch
 	}
-	o.buffer, o.resumeAt = bufio.NewWriterSize(out, 256<<10), o.state.Next
+	o.buffer = bufio.NewWriterSize(out, 256<<10)
 	if o.state.Writer == nil {
 		return o, nil
 	}
@@ -113,9 +103,9 @@ func (o *output) start(fields []*table.Field, metadata []table.KeyValue) (err er
 	return err
 }
 
+// add does not keep the result.
 func (o *output) add(s scored) error {
-	hasScores := s.hasScores()
-	if hasScores {
+	if s.hasScores {
 		if err := o.checkVersion(s.version); err != nil {
 			return err
 		}
@@ -123,11 +113,10 @@ func (o *output) add(s scored) error {
 	if o.writer != nil {
 		return o.write(s)
 	}
+	s.result = &result.Table{Table: s.result.Clone(), Kept: s.result.Kept}
 	o.waiting = append(o.waiting, s)
-	for _, part := range s.parts {
-		o.waitingBytes += part.Size()
-	}
-	if hasScores || o.waitingBytes > maxWaitingBytes {
+	o.waitingBytes += s.result.Size()
+	if s.hasScores || o.waitingBytes > maxWaitingBytes {
 		return o.release()
 	}
 	return nil
@@ -147,7 +136,7 @@ func (o *output) checkVersion(version string) error {
 
 // release starts the file with the columns of the latest result, and writes all that waited.
 func (o *output) release() error {
-	last := o.waiting[len(o.waiting)-1].parts[0]
+	last := o.waiting[len(o.waiting)-1].result
 	fields := slices.Clone(last.Schema.Fields)
 	for i, f := range fields {
 		if len(o.config.Sources) > 1 {
@@ -171,30 +160,33 @@ func (o *output) release() error {
 func (o *output) write(s scored) error {
 	summary := &o.state.Summary
 	first := 0
-	for _, part := range s.parts {
-		summary.addResult(s.chunk, part, first)
-		for _, batch := range part.Batches {
-			batch = relabel(s.chunk, part, batch, first, summary.Rows)
-			conformed, err := table.Conform(part.Schema.Fields, batch, o.writer.Fields)
-			if err != nil {
-				return fmt.Errorf("%s: %w; keep only columns that all inputs share with --keep, or score them apart", s.label, err)
-			}
-			if err := o.writer.Write(conformed); err != nil {
-				return err
-			}
-			first += batch.Rows
+	for _, batch := range s.result.Batches {
+		batch = relabel(s.chunk, s.result, batch, first, summary.Rows)
+		conformed, err := table.Conform(s.result.Schema.Fields, batch, o.writer.Fields)
+		if err != nil {
+			return fmt.Errorf("%s: %w; keep only columns that all inputs share with --keep, or score them apart", s.label, err)
 		}
-		o.groupRows, o.groupBytes = o.groupRows+part.Rows(), o.groupBytes+part.Size()
+		if err := o.writer.Write(conformed); err != nil {
+			return err
+		}
+		first += batch.Rows
 	}
-	summary.addChunk(s.chunk)
+	summary.add(s.chunk, s.result)
 	o.state.Next = place{s.start.Source, s.start.Row + int64(s.rows)}
-	if o.groupRows > 0 && (int64(o.groupRows)*checkpointShare >= summary.Rows || o.groupRows >= maxGroupRows || o.groupBytes >= maxGroupBytes) {
+	o.groupRows += s.result.Rows()
+	o.groupBytes += s.result.Size()
+	if o.isGroupFull() {
 		return o.checkpoint()
 	}
 	if o.scratch == nil {
 		return o.buffer.Flush()
 	}
 	return nil
+}
+
+func (o *output) isGroupFull() bool {
+	isLargeShare := o.groupRows > 0 && int64(o.groupRows)*checkpointShare >= o.state.Summary.Rows
+	return isLargeShare || o.groupRows >= maxGroupRows || o.groupBytes >= maxGroupBytes
 }
 
 // relabel makes errors name their place in the file, and _row count through the

@@ -17,7 +17,7 @@ const maxPrechecked = 100
 
 // precheck finds a file that would fail all its rows before any is scored. It
 // returns the columns that feed the model, each with its categories.
-func precheck(config Config) (map[string][]string, error) {
+func precheck(config Config) (featureColumns, error) {
 	for _, source := range config.Sources {
 		if files.Same(source.Name, config.Output) {
 			return nil, fmt.Errorf("--output %s is also an input; write the scores to another place", source.Label())
@@ -30,7 +30,7 @@ func precheck(config Config) (map[string][]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	features := map[string][]string{}
+	features := featureColumns{}
 	config.Read.Log = nil
 	for _, source := range config.Sources[:min(len(config.Sources), maxPrechecked)] {
 		if source.Once {

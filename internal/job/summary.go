@@ -48,26 +48,36 @@ var particulars = regexp.MustCompile(`(: )"(?:[^"\\]|\\.)*"|\b\d+(?:\.\d+)?\b`)
 
 func kindOf(reason string) string { return particulars.ReplaceAllString(reason, "$1") }
 
-// addResult counts one part of a chunk's result, which starts at row first.
-func (s *Summary) addResult(c *chunk, part *result.Table, first int) {
+// add counts a chunk and its result.
+func (s *Summary) add(c *chunk, t *result.Table) {
 	if s.Histogram == nil {
-		s.Histogram = newHistogram(part)
+		s.Histogram = newHistogram(t)
 	}
-	s.Histogram.addTable(part)
-	if part.IsDecoupled() {
-		first = 0
+	s.Histogram.addTable(t)
+	s.addFailures(c, t)
+	s.Rows += int64(c.rows)
+	s.Scored = s.Rows - s.Failed
+	if s.Nulls == nil {
+		s.Nulls = map[string]int64{}
 	}
-	var last string
+	for column, count := range c.nulls {
+		s.Nulls[column] += count
+	}
+}
+
+func (s *Summary) addFailures(c *chunk, t *result.Table) {
+	var lastReason string
 	var count *ErrorCount
-	for row := range part.All() {
+	for row := range t.All() {
 		if !row.Failed() {
 			continue
 		}
-		if s.Failed++; count == nil || last != string(row.Reason()) {
-			last = string(row.Reason())
-			count = s.countFor(last, c.locate(first+row.Input))
+		if count == nil || lastReason != string(row.Reason()) {
+			lastReason = string(row.Reason())
+			count = s.countFor(lastReason, c.locate(row.Input))
 		}
 		count.Rows++
+		s.Failed++
 	}
 }
 
@@ -83,16 +93,6 @@ func (s *Summary) countFor(reason, location string) *ErrorCount {
 		s.Errors = append(s.Errors, ErrorCount{Error: reason, First: location})
 	}
 	return &s.Errors[len(s.Errors)-1]
-}
-
-func (s *Summary) addChunk(c *chunk) {
-	s.Rows += int64(c.rows)
-	if s.Scored = s.Rows - s.Failed; s.Nulls == nil {
-		s.Nulls = map[string]int64{}
-	}
-	for column, count := range c.nulls {
-		s.Nulls[column] += count
-	}
 }
 
 func (s Summary) finish(took time.Duration) *Summary {

@@ -3,6 +3,7 @@
 package outage
 
 import (
+	"context"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -73,4 +74,14 @@ func (l *Log) Current() (time.Duration, error) {
 		return 0, nil
 	}
 	return time.Since(l.since), l.err
+}
+
+// Sleep reports false if ctx ended first.
+func Sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return ctx.Err() == nil
+	case <-ctx.Done():
+		return false
+	}
 }

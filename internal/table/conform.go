@@ -2,7 +2,7 @@ package table
 
 import "fmt"
 
-// Conform gives a batch the columns of another parsed, matched by name. Columns
+// Conform gives a batch the columns of another table, matched by name. Columns
 // that it lacks are null. The error names a column that has no place there.
 func Conform(from []*Field, batch Batch, to []*Field) (Batch, error) {
 	out := Batch{Rows: batch.Rows, Columns: make([]Array, len(to))}

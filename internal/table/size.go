@@ -16,6 +16,9 @@ func (t *Table) Size() int {
 	return size
 }
 
+// FullSize is Size with the dictionaries.
+func (t *Table) FullSize() int { return t.Size() + t.dictionarySize() }
+
 func (t *Table) dictionarySize() int {
 	size := 0
 	for _, batch := range t.Batches {

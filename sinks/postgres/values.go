@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/volley-inference/volley/internal/errtext"
+	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/internal/wire"
 	"github.com/volley-inference/volley/sinks/internal/spool"
@@ -60,11 +61,11 @@ func (t *target) layoutOf(e *spool.Entry) (_ *layout, err error) {
 	for i, f := range e.Fields {
 		switch c, found := t.find(f.Name); {
 		case found && slices.Contains(l.columns, c):
-			return nil, fmt.Errorf("two columns of the result would go into %s; leave one out with --keep", errtext.Quote(c.Name))
+			return nil, fmt.Errorf("two columns of the result would go into %s; leave one out with %s", errtext.Quote(c.Name), setting.Keep)
 		case found:
 			l.columns, l.from, l.hasErrors = append(l.columns, c), append(l.from, i), l.hasErrors || f.Name == wire.ErrorColumn
 		case !isOptional(f):
-			return nil, fmt.Errorf("it has no column %s; add one of type %s, or leave it out with --keep", errtext.Quote(f.Name), typeOf(f))
+			return nil, fmt.Errorf("it has no column %s; add one of type %s, or leave it out with %s", errtext.Quote(f.Name), typeOf(f), setting.Keep)
 		}
 	}
 	// Without outputs, a failed row would leave an old score beside its error.

@@ -21,12 +21,15 @@ import (
 	"github.com/volley-inference/volley/internal/backend/angel"
 	"github.com/volley-inference/volley/internal/backend/remote"
 	"github.com/volley-inference/volley/internal/errtext"
+	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/model"
 )
 
 var modelPath = regexp.MustCompile(`^(.*/v1/models/)([^/:]+)(?:/versions/(\d+))?(?::predict)?$`)
 
-const useTheFolder = "give the model's folder to --model instead, and it is scored in process"
+func useTheFolder() string {
+	return fmt.Sprintf("give the model's folder to %s instead, and it is scored in process", setting.Model)
+}
 
 // Model is a model on one server.
 type Model struct {
@@ -59,7 +62,7 @@ func Open(ctx context.Context, address remote.Address, options remote.Options) (
 	case err != nil:
 		return nil, err
 	case !status.known:
-		return nil, fmt.Errorf("the server has no model %q; check the name in --model", match[2])
+		return nil, fmt.Errorf("the server has no model %q; check the name in %s", match[2], setting.Model)
 	case m.pinned != "" && !slices.Contains(status.available, m.pinned):
 		return nil, fmt.Errorf("the server has no version %s, and would answer with another; it has %s", m.pinned, errtext.List(status.available))
 	}
@@ -122,7 +125,7 @@ func (m *Model) describeInputs(status gjson.Result) error {
 	valueType := dataTypes[types["valueType"].Str]
 	switch {
 	case types["keyType"].Str == "DT_INT64":
-		return errors.New("its keys have 64 bits, and Angel Serving fails on every row for such a model; " + useTheFolder)
+		return errors.New("its keys have 64 bits, and Angel Serving fails on every row for such a model; " + useTheFolder())
 	case dim > 0 && (valueType == model.Float32 || valueType == model.Float64):
 		m.spec.Inputs, m.spec.Outputs = []model.TensorSpec{{Name: "features", Type: valueType, Sparse: true, Shape: []int{int(dim)}}}, angel.Outputs()
 		return nil
@@ -214,7 +217,7 @@ func (m *Model) readPredictions(body []byte, count int) ([]gjson.Result, error) 
 		// Other exceptions read the same, but leave the model able to answer.
 		if m.answered != m.version && (text == "null" || strings.HasPrefix(text, "Vector type is not supported")) {
 			return nil, fmt.Errorf("%w: the server answers %q, which is its NullPointerException for FM and every model with an embedding: "+
-				"it stores them under 64-bit keys and looks them up with 32-bit ones, so no request can succeed; %s", model.ErrMisconfigured, text, useTheFolder)
+				"it stores them under 64-bit keys and looks them up with 32-bit ones, so no request can succeed; %s", model.ErrMisconfigured, text, useTheFolder())
 		}
 		return nil, fmt.Errorf("the server answers %q", text[:min(len(text), 600)])
 	}

@@ -47,18 +47,18 @@ func TestNamedFields(t *testing.T) {
 	testkit.Must(t, err)
 	testkit.Equal(t, "1 + 2a - b/2", model.Values[float64](reply.Outputs[0]), []float64{2.75, 3.0000002})
 	_, err = m.Infer(t.Context(), []model.Tensor{model.NewTensor("a", []float64{1}), model.NewTensor("b", []float64{math.NaN()})})
-	testkit.WantError(t, err, `field "b" is null`, "--fill")
+	testkit.WantError(t, err, `field "b" is null`, "Config.Fill")
 }
 
 func TestTheFMFaultIsExplained(t *testing.T) {
 	_, err := mustOpen(t, serve(t, "fm")).Infer(t.Context(), oneRow())
-	testkit.WantError(t, err, "misconfigured", "NullPointerException", "folder to --model")
+	testkit.WantError(t, err, "misconfigured", "NullPointerException", "folder to the model's address")
 }
 
 // This was recorded with the lr model, under the model type T_FLOAT_SPARSE_LONGKEY.
 func TestLongKeysAreRefused(t *testing.T) {
 	_, err := open(t, serve(t, "long"))
-	testkit.WantError(t, err, "64 bits", "folder to --model")
+	testkit.WantError(t, err, "64 bits", "folder to the model's address")
 }
 
 func TestUnknownNamesAndVersionsAreRefused(t *testing.T) {

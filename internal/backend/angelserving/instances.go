@@ -14,6 +14,7 @@ import (
 	"github.com/volley-inference/volley/internal/backend/angel"
 	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/internal/number"
+	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/model"
 )
@@ -127,7 +128,7 @@ func textsOf(t model.Tensor) (texts [][]byte, err error) {
 	default:
 		for _, value := range number.Floats(t) {
 			if math.IsNaN(value) || math.IsInf(value, 0) {
-				return nil, fmt.Errorf("field %q is null or not finite, and Angel Serving has no missing value; set one with --fill", t.Name)
+				return nil, fmt.Errorf("field %q is null or not finite, and Angel Serving has no missing value; set one with %s", t.Name, setting.Fill)
 			}
 			texts = append(texts, appendValue(nil, value))
 		}

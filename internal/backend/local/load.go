@@ -2,7 +2,6 @@
 package local
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"errors"
@@ -12,12 +11,9 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
-	"strings"
 
 	"github.com/volley-inference/volley/internal/backend/angel"
-	"github.com/volley-inference/volley/internal/backend/lightgbm"
 	"github.com/volley-inference/volley/internal/backend/modelconfig"
 	"github.com/volley-inference/volley/internal/backend/onnx"
 	"github.com/volley-inference/volley/internal/backend/xgboost"
@@ -26,8 +22,6 @@ import (
 )
 
 const (
-	// maxModelBytes is the limit of a tree model's file, which is read whole.
-	maxModelBytes = 1 << 30
 	// batchSize is where a larger batch stops making trees any faster.
 	batchSize = 1024
 )
@@ -101,64 +95,6 @@ func modelFile(path string, config modelconfig.Config) (string, error) {
 		return "", cmp.Or(err, fmt.Errorf("it needs one model file, and has %s; name it with default_model_filename in %s, or give its path", errtext.List(found), modelconfig.FileName))
 	}
 	return filepath.Join(path, found[0]), nil
-}
-
-func loadFile(path string, config modelconfig.Config, options Options) (v *version, notes []string, err error) {
-	v = &version{close: func() error { return nil }}
-	switch {
-	case exists(path, angel.GraphFile):
-		v.Model, err = angel.Load(os.DirFS(path))
-	case strings.EqualFold(filepath.Ext(path), ".pmml"):
-		err = errors.New("PMML does not run in process; serve it with Angel Serving, and give its angel+http:// address")
-	case strings.EqualFold(filepath.Ext(path), ".onnx"):
-		if len(options.ONNX.Outputs) == 0 {
-			for _, out := range config.GetOutput() {
-				options.ONNX.Outputs = append(options.ONNX.Outputs, out.GetName())
-			}
-		}
-		var session onnx.Model
-		if session, err = onnx.Load(path, options.ONNX); err == nil {
-			v.Model, v.close = session, session.Close
-		}
-	default:
-		if config.GetBackend() == "fil" {
-			// FIL knows nothing of early stopping.
-			options.Trees = cmp.Or(options.Trees, xgboost.AllTrees)
-		}
-		v.Model, notes, err = loadTrees(path, options)
-	}
-	if err != nil {
-		return nil, nil, err
-	}
-	v.spec = v.Spec()
-	v.spec.BatchSize, v.spec.Concurrency = cmp.Or(v.spec.BatchSize, batchSize), cmp.Or(v.spec.Concurrency, runtime.GOMAXPROCS(0))
-	v.spec.Computes = true
-	return v, notes, nil
-}
-
-func loadTrees(path string, options Options) (model.Model, []string, error) {
-	if info, err := os.Stat(path); err != nil {
-		return nil, nil, errors.Unwrap(err)
-	} else if info.Size() > maxModelBytes || !info.Mode().IsRegular() {
-		return nil, nil, fmt.Errorf("it is not a file of at most %d GiB", maxModelBytes>>30)
-	}
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return nil, nil, err
-	}
-	switch {
-	case bytes.HasPrefix(data, []byte{0x80}):
-		return nil, nil, errors.New(`it is a Python pickle; save XGBoost with model.save_model("model.json"), ` +
-			`LightGBM with model.booster_.save_model("model.txt"), and scikit-learn with skl2onnx`)
-	case lightgbm.Is(data):
-		m, err := lightgbm.Load(data, options.Categorized...)
-		return m, nil, err
-	}
-	m, err := xgboost.Load(data, options.Trees)
-	if err != nil {
-		return nil, nil, err
-	}
-	return m, m.Notes, nil
 }
 
 // configure applies a config.pbtxt, if there is one.

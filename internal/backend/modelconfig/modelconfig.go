@@ -18,6 +18,7 @@ import (
 	"google.golang.org/protobuf/encoding/prototext"
 
 	"github.com/volley-inference/volley/internal/backend/modelconfig/pb"
+	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -168,7 +169,7 @@ func describe(t tensor, dropRowAxis bool) (spec model.TensorSpec, err error) {
 	case !dropRowAxis:
 		return spec, nil
 	case spec.Shape[0] != -1:
-		return spec, fmt.Errorf("has dims %v, which do not start with -1; leave --row-axis out", spec.Shape)
+		return spec, fmt.Errorf("has dims %v, which do not start with -1; leave %s out", spec.Shape, setting.RowAxis)
 	}
 	spec.Shape = spec.Shape[1:]
 	return spec, nil
@@ -184,7 +185,7 @@ func (l Layout) Describe(c Config) string {
 	case l.Decoupled:
 		text.WriteString("Calls: a request for each row, with any number of replies\n")
 	case l.OneRow:
-		text.WriteString("Calls: one row each, with no batch axis; --row-axis says that a leading -1 counts rows\n")
+		fmt.Fprintf(&text, "Calls: one row each, with no batch axis; %s says that a leading -1 counts rows\n", setting.RowAxis)
 	case l.MaxBatchSize > 0:
 		fmt.Fprintf(&text, "Calls: N rows, at most %d\n", l.MaxBatchSize)
 	default:

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/volley-inference/volley/internal/backend/oip/pb"
+	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -61,7 +62,7 @@ func (r *replica) gather(stream grpc.ClientStream, rows, room int) (reply model.
 			return reply, &refusal{codes.Unknown, message.GetErrorMessage()}
 		}
 		if room -= proto.Size(message) + 256; room < 0 {
-			return reply, fmt.Errorf("%w: the replies are larger than an eighth of --memory", model.ErrTooLarge)
+			return reply, fmt.Errorf("%w: the replies are larger than %s", model.ErrTooLarge, setting.MaxReplyBytes)
 		}
 		one := message.GetInferResponse()
 		row, err := strconv.Atoi(one.GetId())

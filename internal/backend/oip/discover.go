@@ -16,6 +16,7 @@ import (
 	"github.com/volley-inference/volley/internal/backend/oip/pb"
 	"github.com/volley-inference/volley/internal/backend/remote"
 	"github.com/volley-inference/volley/internal/errtext"
+	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -59,11 +60,11 @@ func (m *Model) discover(ctx context.Context, r *replica, name, version string, 
 	case options.ConfigFile != "":
 		config, err = modelconfig.Read(options.ConfigFile)
 		if own := config.GetName(); err == nil && own != "" && own != name {
-			err = fmt.Errorf("--model-config is that of model %q, not %q", own, name)
+			err = fmt.Errorf("%s is that of model %q, not %q", setting.ModelConfig, own, name)
 		}
 	case slices.Contains(server.GetExtensions(), "model_configuration"):
 		if config, err = r.config(ctx); errors.Is(r.explain(err), model.ErrMisconfigured) {
-			err = fmt.Errorf("%w; if its configuration is withheld, give a copy with --model-config", err)
+			err = fmt.Errorf("%w; if its configuration is withheld, give a copy with %s", err, setting.ModelConfig)
 		}
 		err = r.explain(err)
 	default:
@@ -99,7 +100,7 @@ func (m *Model) discover(ctx context.Context, r *replica, name, version string, 
 func (r *replica) explainAtStart(ctx context.Context, err error, name string) error {
 	refused, ok := errors.AsType[*refusal](err)
 	if ok && refused.code == codes.NotFound && !strings.Contains(refused.text, "no available versions") && r.ready(ctx, true) == nil {
-		return fmt.Errorf("%s has no model %q, or not in that version (%s); check the name in --model", r.host, name, refused.brief())
+		return fmt.Errorf("%s has no model %q, or not in that version (%s); check the name in %s", r.host, name, refused.brief(), setting.Model)
 	}
 	if err = r.explain(err); ctx.Err() != nil && !errors.Is(err, model.ErrUnavailable) {
 		return fmt.Errorf("%w: %w", model.ErrUnavailable, err)
@@ -188,7 +189,7 @@ func (m *Model) chooseOutputs(d *dialect) error {
 	}
 	for _, name := range slices.Concat(d.outputs, d.textOutputs) {
 		if len(declared) > 0 && !slices.Contains(names, name) {
-			return fmt.Errorf("it has no output %q%s; --outputs and --text-outputs can name %s", name, errtext.Nearest(name, names), errtext.List(names))
+			return fmt.Errorf("it has no output %q%s; %s and %s can name %s", name, errtext.Nearest(name, names), setting.Outputs, setting.TextOutputs, errtext.List(names))
 		}
 	}
 	if len(declared) > 0 && len(d.outputs) > 0 {

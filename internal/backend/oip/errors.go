@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/volley-inference/volley/internal/backend/remote"
+	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -81,11 +82,11 @@ func (r *refusal) classify() error {
 	isServers := r.code != codes.Internal && !strings.Contains(r.text, "Failed to process the request")
 	switch {
 	case r.code == codes.Unavailable && remote.IsTLSFault(r.text):
-		return mark(model.ErrMisconfigured, "; check the scheme, --model-ca and --model-cert")
+		return mark(model.ErrMisconfigured, fmt.Sprintf("; check the scheme, %s and %s", setting.ModelCA, setting.ModelCert))
 	case r.code == codes.Unauthenticated || r.code == codes.PermissionDenied || r.code == codes.Unavailable && strings.Contains(r.text, "restricted"):
-		return mark(model.ErrMisconfigured, `; give the server's credentials with --header "Name: value"`)
+		return mark(model.ErrMisconfigured, fmt.Sprintf(`; give the server's credentials with %s "Name: value"`, setting.Header))
 	case r.code == codes.Unimplemented:
-		return mark(model.ErrMisconfigured, "; check the scheme, port and path in --model")
+		return mark(model.ErrMisconfigured, fmt.Sprintf("; check the scheme, port and path in %s", setting.Model))
 	case tooLarge.MatchString(r.text):
 		return mark(model.ErrTooLarge, "")
 	case brokenCall.MatchString(r.text) && !strings.Contains(r.text, "connection error"):
@@ -95,7 +96,7 @@ func (r *refusal) classify() error {
 	case r.code == codes.Unavailable || r.code == codes.ResourceExhausted || isServers && away.MatchString(r.text):
 		return mark(model.ErrUnavailable, "")
 	case isServers && wrongRequest.MatchString(r.text) && !strings.Contains(r.text, "in ensemble"):
-		return mark(model.ErrMisconfigured, "; if the model has changed, restart the worker, and else check --outputs, --content-type and --model-config")
+		return mark(model.ErrMisconfigured, fmt.Sprintf("; if the model has changed, restart the worker, and else check %s, %s and %s", setting.Outputs, setting.ContentType, setting.ModelConfig))
 	case badReply.MatchString(r.text):
 		return errors.New("the fault is in the model's reply, not in the row: MLServer could not encode it, as happens with None in a text or list column, " +
 			"and over gRPC with NaN; have the model return JSON text there, or use REST for NaN: " + r.brief())

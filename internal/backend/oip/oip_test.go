@@ -98,11 +98,11 @@ func TestTLSAndHeaders(t *testing.T) {
 	ca := testkit.WriteFile(t, "ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
 
 	_, err := open(t, url, remote.Options{})
-	testkit.WantError(t, err, "misconfigured", "--model-ca")
+	testkit.WantError(t, err, "misconfigured", "Options.CA")
 	_, err = open(t, "grpcs"+strings.TrimPrefix(server.URL, "https")+"/m", remote.Options{})
-	testkit.WantError(t, err, "misconfigured", "--model-ca")
+	testkit.WantError(t, err, "misconfigured", "Options.CA")
 	_, err = open(t, url, remote.Options{CA: ca, Headers: []string{"Authorization: Bearer hunter3"}})
-	testkit.WantError(t, err, "misconfigured", "unknown token Bearer [secret]", "--header")
+	testkit.WantError(t, err, "misconfigured", "unknown token Bearer [secret]", "Options.Headers")
 	_, err = open(t, url, remote.Options{CA: ca, Headers: []string{"Authorization: Bearer hunter2"}})
 	testkit.Must(t, err)
 }
@@ -124,8 +124,8 @@ func TestFaultyRepliesAreSortedByWhatToDo(t *testing.T) {
 		{answer(503, "busy"), "wait", "busy"},
 		{answer(429, ""), "wait", "429"},
 		{answer(413, ""), "split", "413"},
-		{answer(200, strings.Repeat(" ", 2<<20)), "split", "--memory"},
-		{answer(302, ""), "stop", "--model"},
+		{answer(200, strings.Repeat(" ", 2<<20)), "split", "Options.MaxReplyBytes"},
+		{answer(302, ""), "stop", "the model's address"},
 		{answer(500, `{"error":"x is odd"}`), "suspect", "x is odd"},
 		{answer(200, "<html>"), "suspect", "not JSON"},
 		{answer(200, `{"outputs":[{"name":"y","datatype":"INT8","shape":[1],"data":[300]}]}`), "suspect", `"y"`},

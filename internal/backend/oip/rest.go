@@ -13,6 +13,7 @@ import (
 	"github.com/volley-inference/volley/internal/backend/modelconfig"
 	"github.com/volley-inference/volley/internal/backend/oip/pb"
 	"github.com/volley-inference/volley/internal/backend/remote"
+	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -47,7 +48,7 @@ func (t *restTransport) do(ctx context.Context, url string, header http.Header, 
 func (t *restTransport) get(ctx context.Context, url string) (gjson.Result, error) {
 	reply, err := t.do(ctx, url, nil, nil)
 	if err == nil && !json.Valid(reply.Body) {
-		err = fmt.Errorf("%w: %s does not answer with JSON; check the port and path in --model", model.ErrMisconfigured, url)
+		err = fmt.Errorf("%w: %s does not answer with JSON; check the port and path in %s", model.ErrMisconfigured, url, setting.Model)
 	}
 	return gjson.ParseBytes(reply.Body), err
 }

@@ -3,11 +3,13 @@ package onnx
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 
+	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -25,7 +27,9 @@ type Options struct {
 	Outputs []string
 }
 
-const installAdvice = "install ONNX Runtime 1.24 or later with pip install onnxruntime, or give the path of libonnxruntime with --onnx-library"
+func installAdvice() string {
+	return fmt.Sprintf("install ONNX Runtime 1.24 or later with pip install onnxruntime, or give the path of libonnxruntime with %s", setting.ONNXLibrary)
+}
 
 // findLibrary looks in the given place, or else in the Python environments at hand.
 func findLibrary(given string) (string, error) {
@@ -48,5 +52,5 @@ func findLibrary(given string) (string, error) {
 			}
 		}
 	}
-	return "", errors.New("ONNX Runtime was not found; " + installAdvice)
+	return "", errors.New("ONNX Runtime was not found; " + installAdvice())
 }

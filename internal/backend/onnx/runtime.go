@@ -13,6 +13,7 @@ import (
 	ort "github.com/yalue/onnxruntime_go"
 
 	"github.com/volley-inference/volley/internal/errtext"
+	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -31,7 +32,7 @@ func start(library string) error {
 	}
 	ort.SetSharedLibraryPath(path)
 	if err := ort.InitializeEnvironment(ort.WithLogLevelFatal()); err != nil {
-		return fmt.Errorf("%s: %w; %s", path, err, installAdvice)
+		return fmt.Errorf("%s: %w; %s", path, err, installAdvice())
 	}
 	return ort.DisableTelemetry()
 }
@@ -80,7 +81,7 @@ func choose(all []ort.InputOutputInfo, wanted []string) (chosen []ort.InputOutpu
 	for _, name := range wanted {
 		at := slices.Index(namesOf(all), name)
 		if at < 0 {
-			return nil, fmt.Errorf("it has no output %q; --outputs can name %s", name, errtext.List(namesOf(all)))
+			return nil, fmt.Errorf("it has no output %q; %s can name %s", name, setting.Outputs, errtext.List(namesOf(all)))
 		}
 		chosen = append(chosen, all[at])
 	}
@@ -109,7 +110,7 @@ func (s *session) describe(inputs, outputs []ort.InputOutputInfo) error {
 			spec = model.TensorSpec{Name: info.Name, Type: model.Float32, Shape: []int{-1}}
 		case info.OrtValueType != ort.ONNXTypeTensor || spec.Type == 0 || spec.Type == model.Float16 || spec.Type == model.BFloat16:
 			// The Go binding copies only half of a 16-bit tensor.
-			return fmt.Errorf("output %q (%s, %s) is not supported; leave it out with --outputs, or cast it to float32", info.Name, info.OrtValueType, info.DataType)
+			return fmt.Errorf("output %q (%s, %s) is not supported; leave it out with %s, or cast it to float32", info.Name, info.OrtValueType, info.DataType, setting.Outputs)
 		case len(info.Dimensions) == 0:
 			rankUnknown = true
 		}
@@ -161,7 +162,7 @@ func (s *session) Infer(ctx context.Context, inputs []model.Tensor) (reply model
 	for i, name := range s.outputs {
 		t, err := fromValue(values[len(inputs)+i])
 		if err != nil {
-			return reply, fmt.Errorf("%w: output %q %w; leave it out with --outputs", model.ErrMisconfigured, name, err)
+			return reply, fmt.Errorf("%w: output %q %w; leave it out with %s", model.ErrMisconfigured, name, err, setting.Outputs)
 		}
 		if t.Name = name; s.oneRow {
 			t.Shape = append([]int{1}, t.Shape...)

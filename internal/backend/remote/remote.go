@@ -22,6 +22,7 @@ import (
 	"go.opentelemetry.io/otel/propagation"
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -44,7 +45,7 @@ func (o Options) Header() (http.Header, error) {
 	for i, line := range o.Headers {
 		name, value, ok := strings.Cut(line, ":")
 		if value = strings.TrimSpace(value); !ok || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
-			return nil, fmt.Errorf(`--header number %d is not "Name: value"`, i+1)
+			return nil, fmt.Errorf(`%s number %d is not "Name: value"`, setting.Header, i+1)
 		}
 		header.Add(name, value)
 	}
@@ -55,7 +56,7 @@ func (o Options) Header() (http.Header, error) {
 func (o Options) TLS(secure bool) (*tls.Config, error) {
 	if !secure {
 		if o.CA != "" || o.Cert != "" || o.Key != "" {
-			return nil, errors.New("--model-ca, --model-cert and --model-key need an address with TLS: grpcs:// or https://")
+			return nil, fmt.Errorf("%s, %s and %s need an address with TLS: grpcs:// or https://", setting.ModelCA, setting.ModelCert, setting.ModelKey)
 		}
 		return nil, nil
 	}
@@ -63,13 +64,13 @@ func (o Options) TLS(secure bool) (*tls.Config, error) {
 	if o.CA != "" {
 		authority, err := os.ReadFile(o.CA)
 		if config.RootCAs = x509.NewCertPool(); err != nil || !config.RootCAs.AppendCertsFromPEM(authority) {
-			return nil, fmt.Errorf("--model-ca: %w", cmp.Or(err, errors.New("the file holds no PEM certificate")))
+			return nil, fmt.Errorf("%s: %w", setting.ModelCA, cmp.Or(err, errors.New("the file holds no PEM certificate")))
 		}
 	}
 	if o.Cert != "" || o.Key != "" {
 		pair, err := tls.LoadX509KeyPair(o.Cert, o.Key)
 		if err != nil {
-			return nil, fmt.Errorf("--model-cert and --model-key: %w", err)
+			return nil, fmt.Errorf("%s and %s: %w", setting.ModelCert, setting.ModelKey, err)
 		}
 		config.Certificates = []tls.Certificate{pair}
 	}
@@ -87,14 +88,14 @@ type Address struct {
 // ParseAddress reads SCHEME://HOST:PORT[,HOST:PORT...]/PATH. Its error quotes none of it.
 func ParseAddress(ref string) (a Address, err error) {
 	if strings.ContainsAny(ref, "@?#") {
-		return a, errors.New(`--model takes no user, password or query; send them with --header "Name: value"`)
+		return a, fmt.Errorf(`%s takes no user, password or query; send them with %s "Name: value"`, setting.Model, setting.Header)
 	}
 	scheme, rest, _ := strings.Cut(ref, "://")
 	hosts, path, _ := strings.Cut(rest, "/")
 	a = Address{strings.ToLower(scheme), strings.Split(hosts, ","), strings.TrimSuffix("/"+path, "/")}
 	for _, host := range a.Hosts {
 		if host == "" || !httpguts.ValidHostHeader(host) {
-			return a, errors.New("--model needs HOST:PORT after its scheme, or several with commas between them")
+			return a, fmt.Errorf("%s needs HOST:PORT after its scheme, or several with commas between them", setting.Model)
 		}
 	}
 	return a, nil
@@ -162,7 +163,7 @@ func (c *Client) Do(ctx context.Context, url string, header http.Header, body []
 		return Response{}, classifyFailure(err, body != nil)
 	}
 	if data.Len() > c.limit {
-		return Response{}, fmt.Errorf("%w: the reply is larger than %d MiB, an eighth of --memory", model.ErrTooLarge, c.limit>>20)
+		return Response{}, fmt.Errorf("%w: the reply is larger than %d MiB, %s", model.ErrTooLarge, c.limit>>20, setting.MaxReplyBytes)
 	}
 	if reply.StatusCode == http.StatusInternalServerError {
 		// MLServer closes the connection after such a reply, and does not say so.
@@ -174,7 +175,7 @@ func (c *Client) Do(ctx context.Context, url string, header http.Header, body []
 func classifyFailure(err error, rowsWereSent bool) error {
 	switch {
 	case IsTLSFault(err.Error()):
-		return fmt.Errorf("%w: %w; check the scheme, --model-ca and --model-cert", model.ErrMisconfigured, err)
+		return fmt.Errorf("%w: %w; check the scheme, %s and %s", model.ErrMisconfigured, err, setting.ModelCA, setting.ModelCert)
 	case rowsWereSent:
 		return fmt.Errorf("the connection broke during the call: %w", err)
 	}

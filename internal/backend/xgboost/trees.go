@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/volley-inference/volley/internal/backend/trees"
+	"github.com/volley-inference/volley/internal/setting"
 )
 
 func (b *booster) ensemble() (*ensemble, error) {
@@ -28,7 +29,7 @@ func (f *modelFile) treesInUse(e *ensemble, outputs int, choice Trees) (count in
 	best, stopped := f.Learner.Attributes["best_iteration"]
 	if !stopped {
 		if choice == BestTrees {
-			return 0, "", errors.New("--trees best needs a model that was trained with early stopping")
+			return 0, "", fmt.Errorf("%s best needs a model that was trained with early stopping", setting.Trees)
 		}
 		return all, "", nil
 	}
@@ -47,9 +48,9 @@ func (f *modelFile) treesInUse(e *ensemble, outputs int, choice Trees) (count in
 
 	_, bySklearn := f.Learner.Attributes["scikit_learn"]
 	if choice == BestTrees || choice == "" && bySklearn {
-		return count, fmt.Sprintf("using the first %d of %d trees, up to best_iteration %d, as scikit-learn's predict does; --trees all uses all", count, all, round), nil
+		return count, fmt.Sprintf("using the first %d of %d trees, up to best_iteration %d, as scikit-learn's predict does; %s all uses all", count, all, round, setting.Trees), nil
 	}
-	return all, fmt.Sprintf("using all %d trees, as Booster.predict does; --trees best uses the first %d, up to best_iteration %d", all, count, round), nil
+	return all, fmt.Sprintf("using all %d trees, as Booster.predict does; %s best uses the first %d, up to best_iteration %d", all, setting.Trees, count, round), nil
 }
 
 func (e *ensemble) convert(count int) ([]trees.Tree, error) {

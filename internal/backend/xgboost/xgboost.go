@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/volley-inference/volley/internal/backend/trees"
+	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -38,7 +39,7 @@ type Model struct {
 // Load reads a model that was saved as JSON or UBJSON.
 func Load(data []byte, choice Trees) (*Model, error) {
 	if choice != "" && choice != AllTrees && choice != BestTrees {
-		return nil, fmt.Errorf("--trees is %q; use all or best", choice)
+		return nil, fmt.Errorf("%s is %q; use all or best", setting.Trees, choice)
 	}
 	file, err := parseFile(data)
 	if err != nil {

@@ -106,11 +106,11 @@ func TestPredictionsEqualXGBoosts(t *testing.T) {
 func TestEarlyStoppingSaysWhichTreesAndCanBeOverridden(t *testing.T) {
 	const sklearn, booster = "early_stopping_sklearn", "early_stopping_booster"
 	for _, archive := range archives(t, "*") {
-		testkit.WantText(t, load(t, archive, sklearn+".json", "").Notes[0], "using the first", "--trees all")
-		testkit.WantText(t, load(t, archive, booster+".json", "").Notes[0], "using all", "--trees best")
+		testkit.WantText(t, load(t, archive, sklearn+".json", "").Notes[0], "using the first", "Options.Trees all")
+		testkit.WantText(t, load(t, archive, booster+".json", "").Notes[0], "using all", "Options.Trees best")
 		if difference(t, load(t, archive, sklearn+".ubj", AllTrees), read(t, archive, booster+".arrows")) > 1e-5 ||
 			difference(t, load(t, archive, booster+".ubj", BestTrees), read(t, archive, sklearn+".arrows")) > 1e-5 {
-			t.Fatal("--trees did not give the other interface's predictions")
+			t.Fatal("Options.Trees did not give the other interface's predictions")
 		}
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/apache/arrow/go/v17/parquet/pqarrow"
 
 	"github.com/volley-inference/volley/internal/format/ipc"
+	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/internal/table"
 )
 
@@ -62,7 +63,7 @@ func NewEncoder(out io.Writer, fields []*table.Field, keyValues []table.KeyValue
 	e.schema = reader.Schema()
 	for i, f := range e.schema.Fields() {
 		if _, err := pqarrow.ToParquet(arrow.NewSchema([]arrow.Field{f}, nil), e.properties, pqarrow.DefaultWriterProps()); err != nil {
-			return nil, fmt.Errorf("column %q is %s, which Parquet cannot hold; write Arrow, or leave it out with --keep", f.Name, fields[i].Type())
+			return nil, fmt.Errorf("column %q is %s, which Parquet cannot hold; write Arrow, or leave it out with %s", f.Name, fields[i].Type(), setting.Keep)
 		}
 	}
 	if resume == nil {

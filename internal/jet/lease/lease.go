@@ -29,8 +29,20 @@ type guarded struct {
 	key   string
 }
 
-// Guard returns a model whose calls take turns with all others under that name.
-func Guard(ctx context.Context, js jetstream.JetStream, replicas int, name string, m model.Model) (model.Model, error) {
+// Exclusive is a model that all workers together may call only once at a time.
+type Exclusive interface{ LockName() string }
+
+// GuardIfExclusive returns any other model as it is.
+func GuardIfExclusive(ctx context.Context, js jetstream.JetStream, replicas int, m model.Model) (model.Model, error) {
+	exclusive, ok := m.(Exclusive)
+	if !ok {
+		return m, nil
+	}
+	return guard(ctx, js, replicas, exclusive.LockName(), m)
+}
+
+// guard returns a model whose calls take turns with all others under that name.
+func guard(ctx context.Context, js jetstream.JetStream, replicas int, name string, m model.Model) (model.Model, error) {
 	locks, err := js.KeyValue(ctx, bucket)
 	if errors.Is(err, jetstream.ErrBucketNotFound) {
 		locks, err = js.CreateKeyValue(ctx, jetstream.KeyValueConfig{

@@ -34,7 +34,7 @@ func TestWorkersTakeTurns(t *testing.T) {
 	m := &touchy{js: js}
 	var workers errgroup.Group
 	for range 8 {
-		guarded, err := Guard(t.Context(), natstest.Connect(t, js.URL), 0, "address", m)
+		guarded, err := guard(t.Context(), natstest.Connect(t, js.URL), 0, "address", m)
 		testkit.Must(t, err)
 		workers.Go(func() (err error) {
 			for i := 0; i < 50 && err == nil; i++ {

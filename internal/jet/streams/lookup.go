@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/volley-inference/volley/internal/errtext"
+	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/internal/wire"
 )
 
@@ -92,7 +93,7 @@ func findConsumer(ctx context.Context, js jetstream.JetStream, known Route) (*je
 	case len(all) == 0:
 		return nil, errors.New("no pipeline has run on this server; start one with worker run")
 	case known.Name != "" && len(matches) == 0:
-		return nil, fmt.Errorf("--name: no pipeline is called %q; this server has %s", known.Name, errtext.List(names))
+		return nil, fmt.Errorf("%s: no pipeline is called %q; this server has %s", setting.Name, known.Name, errtext.List(names))
 	}
-	return nil, fmt.Errorf("choose one pipeline with --name; this server has %s", errtext.List(names))
+	return nil, fmt.Errorf("choose one pipeline with %s; this server has %s", setting.Name, errtext.List(names))
 }

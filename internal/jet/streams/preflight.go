@@ -9,6 +9,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/internal/wire"
 )
 
@@ -83,18 +84,19 @@ func (p *preflight) checkConsumer(info *jetstream.ConsumerInfo, streamSubjects [
 	output, recorded := c.Metadata[wire.MetaOutput]
 	p.refuse(recorded && output != p.Output,
 		"consumer %s belongs to a pipeline with output %q, not %q, and each would get only some of the results; "+
-			"give the same --output to join it, or another --name with --input %q to score that stream anew", name, output, p.Output, p.Input)
+			"give the same %s to join it, or another %s with %s %q to score that stream anew",
+		name, output, p.Output, setting.Output, setting.Name, setting.Input, p.Input)
 	filters := c.FilterSubjects
 	if c.FilterSubject != "" {
 		filters = []string{c.FilterSubject}
 	}
-	p.refuse(len(filters) > 0 && !slices.Contains(filters, p.Input), "consumer %s reads %q, not --input %q; choose another --name, or delete the consumer", name, filters, p.Input)
+	p.refuse(len(filters) > 0 && !slices.Contains(filters, p.Input), "consumer %s reads %q, not %s %q; choose another %s, or delete the consumer", name, filters, setting.Input, p.Input, setting.Name)
 	if len(filters) == 0 {
 		filters = streamSubjects
 	}
 	for _, target := range p.targets() {
 		p.refuse(slices.ContainsFunc(filters, func(filter string) bool { return Overlap(filter, target.subject) }),
-			"consumer %s would read what is written to %s %q; choose another subject", name, target.flag, target.subject)
+			"consumer %s would read what is written to %s %q; choose another subject", name, target.setting, target.subject)
 	}
 	p.refuse(c.AckPolicy != jetstream.AckExplicitPolicy, "consumer %s has ack policy %s, which loses rows; create it with explicit acks", name, c.AckPolicy)
 	p.refuse(c.HeadersOnly, "consumer %s delivers headers only; create it without that setting", name)
@@ -106,10 +108,10 @@ func (p *preflight) checkConsumer(info *jetstream.ConsumerInfo, streamSubjects [
 
 func (p *preflight) checkTarget(t target, info *jetstream.StreamInfo) {
 	c := info.Config
-	what := fmt.Sprintf("stream %s (%s)", c.Name, t.flag)
+	what := fmt.Sprintf("stream %s (%s)", c.Name, t.setting)
 	p.refuse(c.NoAck || c.Sealed, "%s is sealed or has NoAck set, so nothing can be stored in it for sure; choose another subject", what)
 	p.refuse(c.RePublish != nil && Overlap(c.RePublish.Destination, p.Input) && (c.RePublish.Source == "" || Overlap(c.RePublish.Source, t.subject)),
-		"%s republishes to --input %q, which would score its own results without end; change one of them", what, p.Input)
+		"%s republishes to %s %q, which would score its own results without end; change one of them", what, setting.Input, p.Input)
 	p.warn(dropsOld(c), "%s discards old messages when it is full, read or not; set its discard policy to new, and the worker will wait instead", what)
 	p.warn(c.Duplicates < 2*p.AckWait, "%s has a duplicate window of %s, so a message redelivered after the AckWait of %s may be stored twice; raise it to %s or more", what, c.Duplicates, p.AckWait, 2*p.AckWait)
 	p.warn(c.Retention == jetstream.InterestPolicy && info.State.Consumers == 0, "%s has interest retention and no consumer, so it drops all that it is sent; create its consumer first", what)

@@ -32,7 +32,7 @@ func Read(ctx context.Context, js jetstream.JetStream, stream jetstream.Stream, 
 	if err != nil || !from.Follow && consumer.CachedInfo().NumPending == 0 {
 		return err
 	}
-	messages, err := consumer.Messages(jetstream.PullMaxBytes(2*int(js.Conn().MaxPayload()) + 4<<20))
+	messages, err := consumer.Messages(PullBound(js))
 	if err != nil {
 		return err
 	}
@@ -50,4 +50,9 @@ func Read(ctx context.Context, js jetstream.JetStream, stream jetstream.Stream, 
 			return err
 		}
 	}
+}
+
+// PullBound bounds what a reader fetches ahead, and leaves room for the largest message.
+func PullBound(js jetstream.JetStream) jetstream.PullMaxBytes {
+	return jetstream.PullMaxBytes(2*int(js.Conn().MaxPayload()) + 4<<20)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/internal/wire"
 )
 
@@ -24,7 +25,7 @@ func Find(ctx context.Context, js jetstream.JetStream, subject string) (jetstrea
 	}
 	switch {
 	case errors.Is(err, nats.ErrNoResponders) && js.Conn().ConnectedClusterName() == "":
-		return nil, errors.New("the server has no JetStream for this account; start it with -js, or check --nats-domain")
+		return nil, fmt.Errorf("the server has no JetStream for this account; start it with -js, or check %s", setting.Domain)
 	case err != nil:
 		return nil, fmt.Errorf("looking for the stream of %q: %w", subject, err)
 	}
@@ -64,10 +65,10 @@ func Ensure(ctx context.Context, js jetstream.JetStream, subject string, replica
 	if stream, findErr := Find(ctx, js, subject); findErr == nil {
 		return stream, nil
 	}
-	return nil, fmt.Errorf("creating a stream for %q with %d replicas: %w; check --replicas, or create the stream yourself", subject, config.Replicas, err)
+	return nil, fmt.Errorf("creating a stream for %q with %d replicas: %w; check %s, or create the stream yourself", subject, config.Replicas, err, setting.Replicas)
 }
 
-// Replicas resolves the zero value of --replicas.
+// Replicas resolves the zero value of Config.Replicas.
 func Replicas(js jetstream.JetStream, replicas int) int {
 	if replicas == 0 && js.Conn().ConnectedClusterName() != "" {
 		return 3

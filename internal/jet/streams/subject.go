@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"github.com/volley-inference/volley/internal/errtext"
+	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/internal/wire"
 )
 
@@ -44,45 +45,45 @@ func (r Route) WithDefaults(hasOtherSinks bool) Route {
 // Check needs no server.
 func (r Route) Check() error {
 	if r.Name == "" || Name(r.Name) != r.Name {
-		return fmt.Errorf("--name %s must be 1 to %d letters, digits, - or _", errtext.Quote(r.Name), maxNameLength)
+		return fmt.Errorf("%s %s must be 1 to %d letters, digits, - or _", setting.Name, errtext.Quote(r.Name), maxNameLength)
 	}
-	if err := CheckSubject("--input", r.Input, true); err != nil {
+	if err := CheckSubject(setting.Input.String(), r.Input, true); err != nil {
 		return err
 	}
 	for _, target := range r.targets() {
-		if err := CheckSubject(target.flag, target.subject, false); err != nil {
+		if err := CheckSubject(target.setting, target.subject, false); err != nil {
 			return err
 		}
 		if Overlap(r.Input, target.subject) {
-			return fmt.Errorf("%s %q would feed --input %q, and be scored again without end; choose another subject", target.flag, target.subject, r.Input)
+			return fmt.Errorf("%s %q would feed %s %q, and be scored again without end; choose another subject", target.setting, target.subject, setting.Input, r.Input)
 		}
 	}
 	if r.Output == r.DeadLetter {
-		return fmt.Errorf("--output and --dead-letter are both %q; readers would take dead letters for results", r.Output)
+		return fmt.Errorf("%s and %s are both %q; readers would take dead letters for results", setting.Output, setting.DeadLetter, r.Output)
 	}
 	return nil
 }
 
-type target struct{ flag, subject string }
+type target struct{ setting, subject string }
 
 func (r Route) targets() []target {
 	if r.Output == "" {
-		return []target{{"--dead-letter", r.DeadLetter}}
+		return []target{{setting.DeadLetter.String(), r.DeadLetter}}
 	}
-	return []target{{"--output", r.Output}, {"--dead-letter", r.DeadLetter}}
+	return []target{{setting.Output.String(), r.Output}, {setting.DeadLetter.String(), r.DeadLetter}}
 }
 
 // CheckSubject keeps a user's text from becoming part of the protocol.
-func CheckSubject(flag, subject string, wildcards bool) error {
+func CheckSubject(what, subject string, wildcards bool) error {
 	tokens := strings.Split(subject, ".")
 	unprintable := strings.ContainsFunc(subject, func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsPrint(r) })
 	switch {
 	case unprintable || len(subject) > maxSubjectLength || slices.Contains(tokens, "") || slices.Contains(tokens[:len(tokens)-1], ">"):
-		return fmt.Errorf("%s %s is not a subject; write words with dots between them and no spaces, up to %d bytes", flag, errtext.Quote(subject), maxSubjectLength)
+		return fmt.Errorf("%s %s is not a subject; write words with dots between them and no spaces, up to %d bytes", what, errtext.Quote(subject), maxSubjectLength)
 	case strings.HasPrefix(subject, "$") || tokens[0] == "_INBOX":
-		return fmt.Errorf("%s %q is reserved by NATS; choose another subject", flag, subject)
+		return fmt.Errorf("%s %q is reserved by NATS; choose another subject", what, subject)
 	case !wildcards && (slices.Contains(tokens, "*") || slices.Contains(tokens, ">")):
-		return fmt.Errorf("%s %q has a wildcard; name one subject", flag, subject)
+		return fmt.Errorf("%s %q has a wildcard; name one subject", what, subject)
 	}
 	return nil
 }

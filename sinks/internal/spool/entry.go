@@ -8,6 +8,7 @@ import (
 
 	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/internal/result"
+	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/internal/wire"
 	"github.com/volley-inference/volley/sinks"
@@ -21,7 +22,10 @@ type Entry struct {
 	// Done is the sink's answer. Finish calls it.
 	Done func(error)
 
-	result  sinks.Result
+	result sinks.Result
+	table  *result.Table
+	// cost is the room that it takes in the spool.
+	cost    int64
 	refused sinks.Refused
 }
 
@@ -50,13 +54,9 @@ var Origin = []*table.Field{
 	table.NewField(wire.ModelVersionColumn, table.Utf8),
 }
 
-// open reads the result. It finishes one that has nothing to store, and reports false.
+// open lists the rows of the result. It finishes one that has nothing to store, and reports false.
 func (e *Entry) open() bool {
-	parsed, err := result.Parse(e.result.Data, e.result.Kept)
-	if err != nil {
-		e.Done(err)
-		return false
-	}
+	parsed := e.table
 	e.Fields, e.Rows = slices.Concat(parsed.Schema.Fields, Origin), make([]Row, 0, parsed.Rows())
 	for row := range parsed.All() {
 		place := Place{e.result.Source.Time.UnixMicro(), int64(e.result.Source.Sequence), int64(len(e.Rows))}
@@ -73,7 +73,7 @@ func (e *Entry) open() bool {
 	seen := make(map[string]bool, len(e.Fields))
 	for _, f := range e.Fields {
 		if seen[f.Name] {
-			e.Reject(fmt.Errorf("a sink would get two columns called %s; rename one, or leave it out with --keep", errtext.Quote(f.Name)))
+			e.Reject(fmt.Errorf("a sink would get two columns called %s; rename one, or leave it out with %s", errtext.Quote(f.Name), setting.Keep))
 			return false
 		}
 		seen[f.Name] = true
@@ -108,7 +108,7 @@ func (e *Entry) Find(names []string) ([]int, error) {
 	found := make([]int, len(names))
 	for i, name := range names {
 		if found[i] = slices.IndexFunc(e.Fields, func(f *table.Field) bool { return f.Name == name }); found[i] < 0 {
-			return nil, fmt.Errorf("the result has no column %s for the sink's key; add it to --keep", errtext.Quote(name))
+			return nil, fmt.Errorf("the result has no column %s for the sink's key; add it to %s", errtext.Quote(name), setting.Keep)
 		}
 	}
 	return found, nil

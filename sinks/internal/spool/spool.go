@@ -10,12 +10,13 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/volley-inference/volley/internal/outage"
+	"github.com/volley-inference/volley/internal/result"
 	"github.com/volley-inference/volley/sinks"
 )
 
 const (
 	maxBytes = 16 << 20
-	// entryCost is charged for the parsed form of a result.
+	// entryCost is charged for a result, on top of its buffers.
 	entryCost = 4096
 )
 
@@ -75,7 +76,8 @@ func (s *Spool) hand(ctx context.Context, store Store, waiting []*Entry, flush b
 	var entries []*Entry
 	var taken int64
 	for _, e := range waiting {
-		if taken += cost(e.result); e.open() {
+		taken += e.cost
+		if e.open() {
 			entries = append(entries, e)
 		}
 	}
@@ -83,15 +85,25 @@ func (s *Spool) hand(ctx context.Context, store Store, waiting []*Entry, flush b
 	s.room.Release(taken)
 }
 
-func cost(result sinks.Result) int64 { return int64(min(len(result.Data)+entryCost, maxBytes)) }
-
-// Write implements sinks.Sink.
-func (s *Spool) Write(ctx context.Context, result sinks.Result, done func(error)) {
-	if err := s.room.Acquire(ctx, cost(result)); err != nil {
+// Write implements sinks.Sink, for programs that call a sink themselves.
+func (s *Spool) Write(ctx context.Context, r sinks.Result, done func(error)) {
+	t, err := result.Parse(r.Data, r.Kept)
+	if err != nil {
 		done(err)
 		return
 	}
-	s.queue <- &Entry{result: result, Done: done}
+	s.WriteTable(ctx, r, t, done)
+}
+
+// WriteTable is what a pipeline calls. The spool keeps the table.
+func (s *Spool) WriteTable(ctx context.Context, r sinks.Result, t *result.Table, done func(error)) {
+	r.Data = nil
+	e := &Entry{Done: done, result: r, table: t, cost: int64(min(t.FullSize()+entryCost, maxBytes))}
+	if err := s.room.Acquire(ctx, e.cost); err != nil {
+		done(err)
+		return
+	}
+	s.queue <- e
 }
 
 // Flush implements sinks.Sink.

@@ -1,0 +1,122 @@
+package local
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	"github.com/volley-inference/volley/internal/backend/angel"
+	"github.com/volley-inference/volley/internal/backend/lightgbm"
+	"github.com/volley-inference/volley/internal/backend/modelconfig"
+	"github.com/volley-inference/volley/internal/backend/onnx"
+	"github.com/volley-inference/volley/internal/backend/xgboost"
+	"github.com/volley-inference/volley/model"
+)
+
+// maxModelBytes is the limit of a tree model's file, which is read whole.
+const maxModelBytes = 1 << 30
+
+// loader also returns what the user should know of the model. A model that holds
+// more than memory is an io.Closer.
+type loader func(path string, config modelconfig.Config, options Options) (m model.Model, notes []string, err error)
+
+// formats lists those that are known by their path. Any other file is read as trees.
+var formats = []struct {
+	matches func(path string) bool
+	load    loader
+}{
+	{isAngel, loadAngel},
+	{hasEnding(".onnx"), loadONNX},
+	{hasEnding(".pmml"), refusePMML},
+}
+
+func loaderOf(path string) loader {
+	for _, format := range formats {
+		if format.matches(path) {
+			return format.load
+		}
+	}
+	return loadTrees
+}
+
+func loadFile(path string, config modelconfig.Config, options Options) (*version, []string, error) {
+	m, notes, err := loaderOf(path)(path, config, options)
+	if err != nil {
+		return nil, nil, err
+	}
+	v := &version{Model: m, spec: m.Spec(), close: func() error { return nil }}
+	if closer, ok := m.(io.Closer); ok {
+		v.close = closer.Close
+	}
+	v.spec.BatchSize = cmp.Or(v.spec.BatchSize, batchSize)
+	v.spec.Concurrency = cmp.Or(v.spec.Concurrency, runtime.GOMAXPROCS(0))
+	v.spec.Computes = true
+	return v, notes, nil
+}
+
+func hasEnding(ending string) func(path string) bool {
+	return func(path string) bool { return strings.EqualFold(filepath.Ext(path), ending) }
+}
+
+func isAngel(path string) bool { return exists(path, angel.GraphFile) }
+
+func loadAngel(path string, _ modelconfig.Config, _ Options) (model.Model, []string, error) {
+	m, err := angel.Load(os.DirFS(path))
+	return m, nil, err
+}
+
+func loadONNX(path string, config modelconfig.Config, options Options) (model.Model, []string, error) {
+	if len(options.ONNX.Outputs) == 0 {
+		for _, output := range config.GetOutput() {
+			options.ONNX.Outputs = append(options.ONNX.Outputs, output.GetName())
+		}
+	}
+	m, err := onnx.Load(path, options.ONNX)
+	return m, nil, err
+}
+
+func refusePMML(string, modelconfig.Config, Options) (model.Model, []string, error) {
+	return nil, nil, errors.New(
+		"PMML does not run in process; serve it with Angel Serving, and give its angel+http:// address")
+}
+
+func loadTrees(path string, config modelconfig.Config, options Options) (model.Model, []string, error) {
+	data, err := readWhole(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	if bytes.HasPrefix(data, []byte{0x80}) {
+		return nil, nil, errors.New(`it is a Python pickle; save XGBoost with model.save_model("model.json"), ` +
+			`LightGBM with model.booster_.save_model("model.txt"), and scikit-learn with skl2onnx`)
+	}
+	if lightgbm.Is(data) {
+		m, err := lightgbm.Load(data, options.Categorized...)
+		return m, nil, err
+	}
+	if config.GetBackend() == "fil" {
+		// FIL knows nothing of early stopping.
+		options.Trees = cmp.Or(options.Trees, xgboost.AllTrees)
+	}
+	m, err := xgboost.Load(data, options.Trees)
+	if err != nil {
+		return nil, nil, err
+	}
+	return m, m.Notes, nil
+}
+
+func readWhole(path string) ([]byte, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, errors.Unwrap(err)
+	}
+	if info.Size() > maxModelBytes || !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("it is not a file of at most %d GiB", maxModelBytes>>30)
+	}
+	return os.ReadFile(path)
+}

@@ -1,0 +1,147 @@
+package engine
+
+import "sync"
+
+// wakeEvery is how many rows or acks it takes to wake the puller of a busy engine.
+const wakeEvery = 64
+
+// account is the one count of the engine's progress and memory.
+type account struct {
+	// maxBytes bounds what is received, and again what that grows by.
+	maxBytes int
+	// freed wakes the puller, shrunk the decoder, and emptied a drain.
+	freed, shrunk, emptied chan struct{}
+
+	mu sync.Mutex
+	// These count the works that have not yet reached a state.
+	undecoded, unreleased, unacked int
+	// openRows are decoded, and not yet settled.
+	openRows               int
+	scoredRows, failedRows int64
+
+	receivedBytes, grownBytes int
+	// usualGrowth is the most that a recent work has grown by.
+	usualGrowth int
+
+	settledSinceWake int
+	pace             pace
+	trickle          trickle
+}
+
+func newAccount(maxBytes int) *account {
+	return &account{
+		maxBytes: maxBytes,
+		freed:    make(chan struct{}, 1),
+		shrunk:   make(chan struct{}, 1),
+		emptied:  make(chan struct{}, 1),
+	}
+}
+
+func wake(sleeper chan<- struct{}) {
+	select {
+	case sleeper <- struct{}{}:
+	default:
+	}
+}
+
+func (a *account) receive(w *Work) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.undecoded++
+	a.unreleased++
+	a.unacked++
+	a.receivedBytes += w.Bytes
+	if a.trickle.running {
+		a.trickle.works++
+	}
+}
+
+func (a *account) decode(rows int) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.undecoded--
+	a.openRows += rows
+	a.pace.noteWork(rows)
+	if a.undecoded == 0 {
+		wake(a.freed)
+	}
+}
+
+// grow counts more bytes for a work, which has then grown by total.
+func (a *account) grow(bytes, total int) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.grownBytes += bytes
+	a.usualGrowth = max(a.usualGrowth, total)
+}
+
+func (a *account) settle(rows int) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.openRows -= rows
+	if rows < 0 {
+		return
+	}
+	a.pace.settled += rows
+	a.trickle.works = 0
+	a.settledSinceWake += rows
+	if a.openRows < wakeEvery || a.settledSinceWake >= wakeEvery {
+		a.settledSinceWake = 0
+		wake(a.freed)
+	}
+}
+
+func (a *account) release(w *Work) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.isFull() {
+		wake(a.freed)
+	}
+	a.unreleased--
+	a.receivedBytes -= w.Bytes
+	a.shrink(w.grownBytes)
+	a.scoredRows += int64(w.rows - w.FailedRows)
+	a.failedRows += int64(w.FailedRows)
+}
+
+func (a *account) ack() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.unacked--
+	if a.unacked < wakeEvery || a.unacked%wakeEvery == 0 {
+		wake(a.freed)
+	}
+	if a.unacked == 0 {
+		wake(a.emptied)
+	}
+}
+
+func (a *account) canDecode() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.grownBytes < a.maxBytes
+}
+
+// reserve sets aside what a work will probably grow by, while others are decoded beside it.
+func (a *account) reserve() (bytes int) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	bytes = a.usualGrowth
+	a.grownBytes += bytes
+	a.usualGrowth -= a.usualGrowth / 8
+	return bytes
+}
+
+func (a *account) unreserve(bytes int) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.shrink(bytes)
+}
+
+// shrink needs the lock.
+func (a *account) shrink(bytes int) {
+	if a.grownBytes >= a.maxBytes {
+		wake(a.shrunk)
+	}
+	a.grownBytes -= bytes
+}

@@ -1,0 +1,48 @@
+package engine
+
+import (
+	"github.com/volley-inference/volley/internal/metrics"
+)
+
+// Progress is what an engine has done, and what it holds.
+type Progress struct {
+	// Scored and Failed count the rows that the output has taken.
+	Scored, Failed int64
+	// Scoring counts the works that the output has not taken yet, and Storing those
+	// that it has taken and not yet made durable.
+	Scoring, Storing int
+	// Bytes is the memory of the works that are Scoring.
+	Bytes int
+}
+
+// Progress may be called at any time.
+func (e *Engine) Progress() Progress {
+	a := e.account
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return Progress{
+		Scored:  a.scoredRows,
+		Failed:  a.failedRows,
+		Scoring: a.unreleased,
+		Storing: a.unacked - a.unreleased,
+		Bytes:   a.receivedBytes + a.grownBytes,
+	}
+}
+
+func (e *Engine) declareMetrics() {
+	set := e.config.Metrics
+	set.Counter("volley.rows", "{row}", "Rows by outcome.", func(report metrics.Report) {
+		progress := e.Progress()
+		report(progress.Scored, "outcome", "scored")
+		report(progress.Failed, "outcome", "failed")
+	})
+	set.Gauge("volley.held", "By", "Memory of the messages being scored.", func(report metrics.Report) {
+		report(int64(e.Progress().Bytes))
+	})
+	set.Gauge("volley.held.messages", "{message}", "Messages not yet acked, by what they wait for.",
+		func(report metrics.Report) {
+			progress := e.Progress()
+			report(int64(progress.Scoring), "stage", "model")
+			report(int64(progress.Storing), "stage", "sinks")
+		})
+}

@@ -1,0 +1,129 @@
+package engine
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/volley-inference/volley/internal/result"
+	"github.com/volley-inference/volley/internal/table"
+)
+
+// Work is a table with an outcome for each row: one message, or one piece of a
+// file. It has one owner at a time, and goes through these states:
+//
+//	received  the source has delivered it
+//	decoded   it has a Table
+//	scored    it has a Result, or was rejected
+//	stored    the output has made that durable
+//	acked     the source knows, and the Work is reused
+type Work struct {
+	// Origin is the source's own record of where the work came from.
+	Origin any
+	// Payload is what the source decodes, if that is bytes.
+	Payload []byte
+	// Bytes is the memory that the work takes as it is received.
+	Bytes    int
+	Received time.Time
+	// Span is the parent of the stages' spans.
+	Span trace.Span
+
+	Table table.Table
+
+	// Result shows FailedRows rows as failed. The others were scored by Version.
+	Result     result.Table
+	FailedRows int
+	Version    string
+	// Err is why the work was rejected as a whole. It then has no Result.
+	Err error
+
+	account   *account
+	nextStage int
+	// rows is those of the Table, of which openRows are not yet settled.
+	rows, openRows int
+	// grownBytes is the memory that the work has taken since it was received.
+	grownBytes int
+	borrowed   []Releaser
+	released   bool
+}
+
+// Releaser is memory that a stage lends to a work.
+type Releaser interface{ Release() }
+
+// maxPooledColumns keeps a rare wide table from staying in the pool.
+const maxPooledColumns = 1024
+
+var (
+	works  = sync.Pool{New: func() any { return new(Work) }}
+	noSpan = trace.SpanFromContext(context.Background())
+)
+
+// NewWork returns an empty Work, received now.
+func NewWork() *Work {
+	w := works.Get().(*Work)
+	w.Received = time.Now()
+	w.Span = noSpan
+	return w
+}
+
+// Rows is the number of rows that the work was decoded to.
+func (w *Work) Rows() int { return w.rows }
+
+// Grow counts more memory as the work's, until it is released.
+func (w *Work) Grow(bytes int) {
+	if bytes > 0 {
+		w.grownBytes += bytes
+		w.account.grow(bytes, w.grownBytes)
+	}
+}
+
+// Borrow keeps a stage's memory until the work is released.
+func (w *Work) Borrow(memory Releaser) { w.borrowed = append(w.borrowed, memory) }
+
+// Settle says that so many rows need no more from the stage, which makes room for
+// others. A negative number takes that back.
+func (w *Work) Settle(rows int) {
+	if rows != 0 {
+		w.openRows -= rows
+		w.account.settle(rows)
+	}
+}
+
+// Reject fails all rows, and leaves the work without a Result.
+func (w *Work) Reject(reason error) {
+	w.Err = reason
+	w.FailedRows = w.rows
+}
+
+// Release frees the Payload, the Table and the Result. An output calls it as soon
+// as it has taken what it needs; else the engine does when the work is stored.
+func (w *Work) Release() {
+	if w.released {
+		return
+	}
+	w.released = true
+	for _, memory := range w.borrowed {
+		memory.Release()
+	}
+	clear(w.borrowed)
+	w.Payload = nil
+	w.Table = emptied(w.Table)
+	w.Result = result.Table{}
+	w.account.release(w)
+}
+
+// emptied keeps the slices of a table's first batch for the next one.
+func emptied(t table.Table) table.Table {
+	if len(t.Batches) != 1 || len(t.Batches[0].Columns) > maxPooledColumns {
+		return table.Table{}
+	}
+	clear(t.Batches[0].Columns)
+	return table.Table{Batches: t.Batches[:0]}
+}
+
+func (w *Work) recycle() {
+	*w = Work{Table: w.Table, borrowed: w.borrowed[:0]}
+	works.Put(w)
+}

@@ -1,0 +1,133 @@
+package jet
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/volley-inference/volley/internal/engine"
+	"github.com/volley-inference/volley/internal/errtext"
+	"github.com/volley-inference/volley/internal/outage"
+	"github.com/volley-inference/volley/internal/wire"
+)
+
+// maxCarriedBytes leaves room for our own headers under JetStream's limit.
+const maxCarriedBytes = wire.MaxHeaderBytes - 8<<10
+
+// ownHeaders are on every result and dead letter.
+var ownHeaders = [...]string{
+	jetstream.MsgIDHeader, wire.HeaderSource, wire.HeaderModel, wire.HeaderModelVersion, wire.HeaderFormat,
+}
+
+// headers makes those of results and dead letters.
+type headers struct {
+	pipeline, model string
+	latestVersion   func() string
+	// carryRoom bounds the bytes of the producer's headers.
+	carryRoom int
+	dropped   *outage.Log
+}
+
+func newHeaders(config OutputConfig, maxMessage int) *headers {
+	return &headers{
+		pipeline:      config.Name,
+		model:         cmp.Or(config.Model, config.Name),
+		latestVersion: config.Version,
+		carryRoom:     min(maxCarriedBytes, maxMessage/4),
+		dropped:       outage.New(config.Logger, "leaving a header of the input out of the result", ""),
+	}
+}
+
+// make ends the message id with covers, which tells a work's messages apart.
+func (h *headers) make(w *engine.Work, covers string) nats.Header {
+	from := deliveryOf(w)
+	id, source := h.messageID(from, covers)
+	version := cmp.Or(w.Version, h.latestVersion())
+
+	// One allocation holds all values.
+	values := []string{id, source, h.model, version, wire.Format}
+	header := make(nats.Header, len(values))
+	for i, key := range ownHeaders {
+		header[key] = values[i : i+1 : i+1]
+	}
+	h.carry(from.header, header)
+	return header
+}
+
+// messageID is PIPELINE:GENERATION:STREAM:SEQUENCE:TIME:COVERS, the same for every
+// delivery. The source is the STREAM:SEQUENCE in it.
+func (h *headers) messageID(from *delivery, covers string) (id, source string) {
+	text := make([]byte, 0, 160)
+	text = append(text, h.pipeline...)
+	text = append(text, ':')
+	text = append(text, from.generation...)
+	text = append(text, ':')
+	sourceStart := len(text)
+	text = append(text, from.source.Stream...)
+	text = append(text, ':')
+	text = strconv.AppendUint(text, from.source.Sequence, 10)
+	sourceEnd := len(text)
+	text = append(text, ':')
+	text = strconv.AppendInt(text, from.source.Time.UnixNano(), 36)
+	text = append(text, ':')
+	text = append(text, covers...)
+	id = string(text)
+	return id, id[sourceStart:sourceEnd]
+}
+
+// carry copies the producer's own headers. If they take too much room, the largest go.
+func (h *headers) carry(from, to nats.Header) {
+	size := 0
+	var carried []string
+	for key, values := range from {
+		switch {
+		case wire.IsReservedHeader(key), isTraceHeader(key):
+		case key == "" || strings.ContainsFunc(key, isNotInHeaderName):
+			h.dropped.Fail(fmt.Errorf("NATS clients refuse the name %s", errtext.Quote(key)))
+		default:
+			to[key] = values
+			size += entryBytes(key, values)
+			carried = append(carried, key)
+		}
+	}
+	if size <= h.carryRoom {
+		return
+	}
+	largestFirst := func(a, b string) int {
+		return cmp.Or(entryBytes(b, to[b])-entryBytes(a, to[a]), strings.Compare(a, b))
+	}
+	slices.SortFunc(carried, largestFirst)
+	for _, key := range carried {
+		if size <= h.carryRoom {
+			return
+		}
+		h.dropped.Fail(fmt.Errorf("%s takes the headers past %d bytes", errtext.Quote(key), h.carryRoom))
+		size -= entryBytes(key, to[key])
+		delete(to, key)
+	}
+}
+
+func isNotInHeaderName(r rune) bool {
+	return r <= ' ' || r > '~' || strings.ContainsRune(`"()/,:;<=>?@[\]{}`, r)
+}
+
+func entryBytes(key string, values []string) int {
+	size := 0
+	for _, value := range values {
+		size += len(key) + len(value) + len(": \r\n")
+	}
+	return size
+}
+
+func headerBytes(header nats.Header) int {
+	size := 0
+	for key, values := range header {
+		size += entryBytes(key, values)
+	}
+	return size
+}

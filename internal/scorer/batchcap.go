@@ -1,0 +1,53 @@
+package scorer
+
+import (
+	"sync"
+	"time"
+
+	"github.com/volley-inference/volley/batcher"
+)
+
+const (
+	// relaxAfter is how long a cap lasts before it is doubled.
+	relaxAfter = time.Minute
+	// noCap is above any batch.
+	noCap = 1 << 30
+)
+
+// batchCap keeps batches below a size that the model refused. It lifts now and
+// then, since the model may have been short of memory for a while only.
+type batchCap struct {
+	batcher *batcher.Batcher[*task]
+
+	mu sync.Mutex
+	// bytes is zero until a batch is refused.
+	bytes int
+	since time.Time
+}
+
+func (c *batchCap) lower(refused []rows) {
+	refusedBytes := 0
+	for _, r := range refused {
+		refusedBytes += r.Rows() * r.RowBytes
+	}
+	half := max(1, refusedBytes/2)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.bytes == 0 || half < c.bytes {
+		c.set(half)
+	}
+}
+
+func (c *batchCap) relax() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.bytes > 0 && c.bytes < noCap && time.Since(c.since) > relaxAfter {
+		c.set(2 * c.bytes)
+	}
+}
+
+func (c *batchCap) set(bytes int) {
+	c.bytes = bytes
+	c.since = time.Now()
+	c.batcher.SetMaxBytes(bytes)
+}

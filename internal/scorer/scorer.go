@@ -1,0 +1,140 @@
+// Package scorer is one model as a stage of the engine. It binds a work's columns,
+// batches its rows with others, calls the model, and finds the rows at fault when
+// a call fails. It knows no broker.
+package scorer
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/volley-inference/volley/arrowcodec"
+	"github.com/volley-inference/volley/batcher"
+	"github.com/volley-inference/volley/internal/engine"
+	"github.com/volley-inference/volley/internal/outage"
+	"github.com/volley-inference/volley/internal/setting"
+	"github.com/volley-inference/volley/model"
+)
+
+const (
+	// maxInProcess bounds the works that wait for a model in process, which gains
+	// little from larger batches.
+	maxInProcess = 1024
+	// spareShapes is the batches kept filling for a model whose rows differ in shape.
+	spareShapes = 12
+)
+
+// rows is some rows of one work.
+type rows = batcher.Range[*task]
+
+// Scorer is an engine.Stage.
+type Scorer struct {
+	config Config
+	spec   model.Spec
+
+	queue    *queue
+	caller   *caller
+	isolator *isolator
+	limiter  *limiter
+	replicas *replicas
+	batchCap *batchCap
+	meters   *meters
+}
+
+// New checks the config against the model, and starts nothing.
+func New(config Config) (*Scorer, error) {
+	spec := config.Model.Spec()
+	spec.Version = cmp.Or(spec.Version, "1")
+	if err := config.check(spec); err != nil {
+		return nil, err
+	}
+	config = config.withDefaults(spec)
+	codec, err := arrowcodec.New(spec, config.Columns, config.Logger)
+	if err != nil {
+		return nil, err
+	}
+
+	s := &Scorer{config: config, spec: spec}
+	s.queue = newQueue(codec, config)
+	s.limiter = newLimiter(config.Concurrency, spec)
+	s.replicas = newReplicas(config.Model, spec.Version, config.Logger)
+	s.batchCap = &batchCap{batcher: s.queue.batcher}
+	s.meters = newMeters(config, codec, s.limiter)
+	s.caller = &caller{
+		codec:    codec,
+		replicas: s.replicas,
+		limiter:  s.limiter,
+		meters:   s.meters,
+		tracer:   newTracer(config.Name, spec.Name),
+		version:  spec.Version,
+		timeout:  config.Timeout,
+	}
+	s.isolator = &isolator{}
+	return s, nil
+}
+
+// Config is the one given, with its defaults.
+func (s *Scorer) Config() Config { return s.config }
+
+// Version is that of the model's last reply.
+func (s *Scorer) Version() string { return s.replicas.version() }
+
+// Submit implements engine.Stage.
+func (s *Scorer) Submit(_ context.Context, w *engine.Work, done func(*engine.Work)) {
+	s.queue.submit(w, done)
+}
+
+// Drain implements engine.Stage.
+func (s *Scorer) Drain() { s.queue.batcher.Drain() }
+
+// Demand keeps a full batch waiting for each slot that frees up.
+func (s *Scorer) Demand() engine.Demand {
+	batches := s.limiter.slots() + 2
+	if slices.ContainsFunc(s.spec.Inputs, variesInShape) {
+		batches += spareShapes
+	}
+	demand := engine.Demand{
+		Rows:      max(32, batches*s.config.MaxBatchSize),
+		BatchRows: s.config.MaxBatchSize,
+		Impasses:  int(s.isolator.impasses.Load()),
+	}
+	demand.Stalled, demand.Problem = s.replicas.outage()
+	if s.spec.Computes && demand.Problem == nil {
+		demand.MaxWorks = maxInProcess
+	}
+	return demand
+}
+
+func variesInShape(input model.TensorSpec) bool {
+	return !input.Sparse && slices.Contains(input.Shape, -1)
+}
+
+// Run calls the model until ctx ends. An error says that no call can succeed.
+func (s *Scorer) Run(ctx context.Context) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for index := range s.limiter.most {
+		group.Go(func() error { return s.newSlot(index).serve(ctx) })
+	}
+	group.Go(func() error { return s.watch(ctx) })
+	return group.Wait()
+}
+
+func (s *Scorer) watch(ctx context.Context) error {
+	patience := s.config.GiveUpAfter
+	for outage.Sleep(ctx, time.Second) {
+		lasted, err := s.replicas.outage()
+		if patience > 0 && lasted >= patience {
+			return fmt.Errorf("the model has not answered a call for %s (%s): %w", patience, setting.GiveUpAfter, err)
+		}
+		s.batchCap.relax()
+	}
+	return nil
+}
+
+func (s *Scorer) newSlot(index int) *slot {
+	return &slot{index: index, queue: s.queue, caller: s.caller, isolator: s.isolator, batchCap: s.batchCap}
+}

@@ -1,0 +1,95 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/cenkalti/backoff/v4"
+
+	"github.com/volley-inference/volley/arrowcodec"
+	"github.com/volley-inference/volley/internal/backend"
+	"github.com/volley-inference/volley/internal/config"
+	"github.com/volley-inference/volley/internal/format"
+	"github.com/volley-inference/volley/internal/format/cells"
+	"github.com/volley-inference/volley/internal/jet/broker"
+	"github.com/volley-inference/volley/internal/outage"
+	"github.com/volley-inference/volley/model"
+)
+
+// Setup is the settings of one pipeline, and the ways to open what they name.
+type Setup struct {
+	config.Settings
+	Log *slog.Logger
+}
+
+// Connect reaches --nats, or else the broker that a worker run starts.
+func (s Setup) Connect() (*broker.Broker, error) {
+	s.Remote.URL = cmp.Or(s.Remote.URL, s.Embedded.Listen)
+	return broker.Connect(s.Remote, s.Log)
+}
+
+// ConnectIfAsked reaches --nats. Without it, the broker is nil.
+func (s Setup) ConnectIfAsked() (*broker.Broker, error) {
+	if s.Remote.URL != "" {
+		return s.Connect()
+	}
+	if s.Remote != (broker.Remote{}) {
+		return nil, config.Usage("the --nats-* settings need --nats; the embedded broker has no credentials or TLS")
+	}
+	return nil, nil
+}
+
+// NoPatience makes OpenModel try only once.
+const NoPatience = time.Nanosecond
+
+// OpenModel sets the pipeline's model, which the caller closes. It waits for a
+// server that is away for as long as patience, or without end if that is zero.
+func (s *Setup) OpenModel(ctx context.Context, patience time.Duration) (backend.Model, error) {
+	return s.openModel(ctx, patience, s.newWaitLog())
+}
+
+func (s *Setup) openModel(ctx context.Context, patience time.Duration, waiting *outage.Log) (backend.Model, error) {
+	if s.Model == "" {
+		return nil, config.Usage("name the model with --model, or with model: in the config")
+	}
+	s.Backend.MaxReplyBytes = s.Pipeline.Memory / 8
+	s.Backend.Categorized = categorized(s.Pipeline.Columns.Inputs)
+	began := time.Now()
+	tryToOpen := func() (backend.Model, error) {
+		opened, err := backend.Open(ctx, s.Model, s.Backend, s.Log)
+		hasGivenUp := patience > 0 && time.Since(began) >= patience
+		if !errors.Is(err, model.ErrUnavailable) || hasGivenUp {
+			return opened, backoff.Permanent(err)
+		}
+		waiting.Fail(err)
+		return nil, err
+	}
+	opened, err := backoff.RetryWithData(tryToOpen, backoff.WithContext(outage.Backoff(), ctx))
+	if err != nil {
+		return nil, err
+	}
+	waiting.Succeed()
+	s.Pipeline.Model = opened
+	return opened, nil
+}
+
+// categorized names the features whose categories the user gives.
+func categorized(inputs map[string]arrowcodec.Input) []string {
+	hasNone := func(name string) bool { return inputs[name].Categories == nil }
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(inputs)), hasNone)
+}
+
+func (s Setup) newWaitLog() *outage.Log {
+	return outage.New(s.Log, "waiting for the model's server", "the model's server answers")
+}
+
+// ReadOptions say how the user's files are written.
+func (s Setup) ReadOptions() format.ReadOptions {
+	decimal := map[string]string{"point": cells.Point, "comma": cells.Comma}[s.Decimal]
+	return format.ReadOptions{Encoding: s.Encoding, Decimal: decimal, Log: s.Log}
+}

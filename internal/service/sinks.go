@@ -1,0 +1,132 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/volley-inference/volley/internal/config"
+	"github.com/volley-inference/volley/internal/errtext"
+	"github.com/volley-inference/volley/internal/jet"
+	"github.com/volley-inference/volley/internal/jet/streams"
+	"github.com/volley-inference/volley/internal/result"
+	"github.com/volley-inference/volley/sinks"
+	"github.com/volley-inference/volley/sinks/jsonl"
+	"github.com/volley-inference/volley/sinks/keyvalue"
+	"github.com/volley-inference/volley/sinks/parquet"
+	"github.com/volley-inference/volley/sinks/postgres"
+)
+
+// namedSink is one --sink. It is read with the settings, and opened once there is a broker.
+type namedSink struct {
+	sinks.Closer
+	kind string
+	open func(context.Context, jetstream.JetStream) (sinks.Closer, error)
+}
+
+// Problem implements sinks.Troubled.
+func (n *namedSink) Problem() error {
+	if err := n.Closer.(sinks.Troubled).Problem(); err != nil {
+		return fmt.Errorf("%s: %w", n.kind, err)
+	}
+	return nil
+}
+
+// WriteTable implements jet.TableSink, as every sink that can be named does.
+func (n *namedSink) WriteTable(ctx context.Context, r sinks.Result, t *result.Table, done func(error)) {
+	n.Closer.(jet.TableSink).WriteTable(ctx, r, t, done)
+}
+
+// parseSink never quotes the text, which may hold a password.
+func (s Setup) parseSink(text string) (*namedSink, error) {
+	address, query, _ := strings.Cut(text, "?")
+	kind, place, _ := strings.Cut(address, ":")
+	options, err := url.ParseQuery(query)
+	if err != nil {
+		return nil, errors.New("write its options as ?NAME=VALUE&NAME=VALUE, and percent-encode special characters")
+	}
+	var known []string
+	take := func(name string) string {
+		defer options.Del(name)
+		known = append(known, name)
+		return strings.Join(options[name], ",")
+	}
+	takeKey := func() []string { return strings.FieldsFunc(take("key"), func(r rune) bool { return r == ',' }) }
+	n := &namedSink{kind: kind}
+	switch kind {
+	case "stdout":
+		n.open = func(context.Context, jetstream.JetStream) (sinks.Closer, error) {
+			return jsonl.New(os.Stdout, s.Log), nil
+		}
+	case "parquet":
+		c := parquet.Config{Folder: place, Logger: s.Log}
+		err = errors.Join(parseOption("roll_size", take, config.ParseSize, &c.RollSize), parseOption("roll_age", take, config.ParseDuration, &c.RollAge))
+		n.open = func(ctx context.Context, _ jetstream.JetStream) (sinks.Closer, error) { return parquet.Open(ctx, c) }
+	case "kv":
+		c := keyvalue.Config{Bucket: strings.TrimPrefix(place, "//"), Key: takeKey(), Replicas: s.Pipeline.Replicas, Logger: s.Log}
+		n.open = func(ctx context.Context, js jetstream.JetStream) (sink sinks.Closer, err error) {
+			c.JetStream = js
+			err = streams.Patiently(ctx, s.Log, func() error { sink, err = keyvalue.Open(ctx, c); return err })
+			return sink, err
+		}
+	case "postgres", "postgresql":
+		c := postgres.Config{Table: take("table"), Key: takeKey(), Logger: s.Log}
+		if schema, table, found := strings.Cut(c.Table, "."); found {
+			c.Schema, c.Table = schema, table
+		}
+		c.URL, options = address+"?"+strings.ReplaceAll(options.Encode(), "+", "%20"), nil
+		n.open = func(ctx context.Context, _ jetstream.JetStream) (sinks.Closer, error) { return postgres.Open(ctx, c) }
+	default:
+		return nil, errors.New("it does not start with parquet:, postgres://, kv: or stdout")
+	}
+	if unknown := slices.Sorted(maps.Keys(options)); len(unknown) > 0 {
+		return nil, fmt.Errorf("%s has no option %s%s", kind, errtext.Quote(unknown[0]), errtext.Nearest(unknown[0], known))
+	}
+	return n, err
+}
+
+func parseOption[T any](name string, take func(string) string, parse func(string) (T, error), target *T) (err error) {
+	if text := take(name); text != "" {
+		if *target, err = parse(text); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	return nil
+}
+
+// ParseSinks gives the pipeline sinks that are not yet open.
+func (s *Setup) ParseSinks() error {
+	for i, text := range s.Sinks {
+		sink, err := s.parseSink(text)
+		if err != nil {
+			return config.Usage("--sink number %d: %w", i+1, err)
+		}
+		s.Pipeline.Sinks = append(s.Pipeline.Sinks, sink)
+	}
+	return nil
+}
+
+func (s Setup) openSinks(ctx context.Context) (err error) {
+	for _, sink := range s.Pipeline.Sinks {
+		n := sink.(*namedSink)
+		if n.Closer, err = n.open(ctx, s.Pipeline.JetStream); err != nil {
+			return fmt.Errorf("--sink %s: %w", n.kind, err)
+		}
+	}
+	return nil
+}
+
+func (s Setup) closeSinks() {
+	for _, sink := range s.Pipeline.Sinks {
+		if n := sink.(*namedSink); n.Closer != nil {
+			n.Close()
+		}
+	}
+}
