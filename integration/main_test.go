@@ -35,7 +35,7 @@ func wantClose(t *testing.T, row int, got, want []float64) {
 	t.Helper()
 	for i := range want {
 		if len(got) != len(want) || !(math.Abs(got[i]-want[i]) <= 1e-5) {
-			t.Fatalf("row %d is %v, and XGBoost gives %v", row+1, got, want)
+			t.Fatalf("row %d is %v, and the library gives %v", row+1, got, want)
 		}
 	}
 }

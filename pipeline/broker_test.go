@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/volley-inference/volley/internal/testkit"
+	"github.com/volley-inference/volley/internal/testkit/doubler"
 	"github.com/volley-inference/volley/internal/testkit/natstest"
 	"github.com/volley-inference/volley/sinks"
 )
@@ -21,10 +22,10 @@ func TestABrokerRestartLosesNothing(t *testing.T) {
 	t.Parallel()
 	options := server.Options{StoreDir: t.TempDir()}
 	first := natstest.Serve(t, options)
-	js, m := natstest.Connect(t, first.ClientURL()), &doubler{}
-	js.Send(in, messages(t, 5000, 1)...)
+	js, m := natstest.Connect(t, first.ClientURL()), &doubler.Model{}
+	js.Send(in, doubler.Messages(t, 5000, 1)...)
 	w := start(t, js, Config{Model: m, MaxBatchSize: 4, AckWait: time.Second})
-	testkit.Eventually(t, "some calls", func() bool { return m.calls.Load() > 50 })
+	testkit.Eventually(t, "some calls", func() bool { return m.Calls.Load() > 50 })
 	options.Port = first.Addr().(*net.TCPAddr).Port
 	first.Shutdown()
 	first.WaitForShutdown()
@@ -36,15 +37,15 @@ func TestABrokerRestartLosesNothing(t *testing.T) {
 
 func TestADeletedConsumerIsRestoredWhereItWas(t *testing.T) {
 	t.Parallel()
-	js, m := natstest.Start(t), &doubler{}
-	all := messages(t, 200, 1)
+	js, m := natstest.Start(t), &doubler.Model{}
+	all := doubler.Messages(t, 200, 1)
 	js.Send(in, all[:100]...)
 	testkit.Must(t, func() error { w := start(t, js, Config{Model: m}); js.AwaitAcks("m"); return w.stop() }())
 	start(t, js, Config{Model: m})
 	testkit.Must(t, js.DeleteConsumer(t.Context(), "VOLLEY_M_IN", "m"))
 	js.Send(in, all[100:]...)
 	wantScores(t, js, 200)
-	testkit.Equal(t, "rows scored", m.rows.Load(), 200)
+	testkit.Equal(t, "rows scored", m.Rows.Load(), 200)
 }
 
 func TestAGivenConsumerThatIsDeletedEndsTheRun(t *testing.T) {
@@ -52,7 +53,7 @@ func TestAGivenConsumerThatIsDeletedEndsTheRun(t *testing.T) {
 	js := natstest.Start(t)
 	consumer, err := js.Covering("mine").CreateConsumer(t.Context(), jetstream.ConsumerConfig{Durable: "own", FilterSubject: "mine"})
 	testkit.Must(t, err)
-	w := start(t, js, Config{Model: &doubler{}, Consumer: consumer})
+	w := start(t, js, Config{Model: &doubler.Model{}, Consumer: consumer})
 	testkit.Must(t, js.DeleteConsumer(t.Context(), "MINE", "own"))
 	testkit.WantError(t, w.wait(), "consumer own", "not found")
 }
@@ -60,9 +61,9 @@ func TestAGivenConsumerThatIsDeletedEndsTheRun(t *testing.T) {
 func TestARecreatedInputIsNotMistakenForDuplicates(t *testing.T) {
 	t.Parallel()
 	js := natstest.Start(t)
-	all := messages(t, 40, 1)
+	all := doubler.Messages(t, 40, 1)
 	js.Send(in, all[:20]...)
-	start(t, js, Config{Model: &doubler{}})
+	start(t, js, Config{Model: &doubler.Model{}})
 	js.AwaitAcks("m")
 	testkit.Must(t, js.DeleteStream(t.Context(), "VOLLEY_M_IN"))
 	js.Send(in, all[20:]...)
@@ -75,8 +76,8 @@ func TestAFullOutputStreamPushesBack(t *testing.T) {
 	settings := jetstream.StreamConfig{Name: "OUT", Subjects: []string{out}, MaxMsgs: 10, Discard: jetstream.DiscardNew}
 	_, err := js.CreateStream(t.Context(), settings)
 	testkit.Must(t, err)
-	js.Send(in, messages(t, 300, 1)...)
-	w := start(t, js, Config{Model: &doubler{}})
+	js.Send(in, doubler.Messages(t, 300, 1)...)
+	w := start(t, js, Config{Model: &doubler.Model{}})
 	testkit.Eventually(t, "the refusal", func() bool { return strings.Contains(w.log.String(), "maximum messages") })
 	if info := js.Info(in, "m"); info.NumAckPending+int(info.NumPending) < 290 {
 		t.Fatalf("more than the ten stored were acked: %+v", info)
@@ -94,8 +95,8 @@ func TestWhatIsTooLargeForAMessageGoesInParts(t *testing.T) {
 	full := bytes.Repeat([]byte("?"), limit)
 	ids, xs := testkit.Col("id", arrow.PrimitiveTypes.Int64, "[1,2,3]"), testkit.Col("x", arrow.PrimitiveTypes.Int64, "[1,2,3]")
 	wide := testkit.Stream(t, ids, xs, testkit.Col("text", arrow.BinaryTypes.String, `["a","`+strings.Repeat("b", limit-700)+`","c"]`))
-	js.Send(in, message(t, 0, 990), full, wide)
-	start(t, js, Config{Model: &doubler{}})
+	js.Send(in, doubler.Message(t, 0, 990), full, wide)
+	start(t, js, Config{Model: &doubler.Model{}})
 	js.AwaitAcks("m")
 
 	parts, cells := map[string][]string{}, map[string][]string{}
@@ -122,9 +123,9 @@ func TestWhatIsTooLargeForAMessageGoesInParts(t *testing.T) {
 func TestRescoringIsNotSwallowedAndLeavesTheLiveConsumerAlone(t *testing.T) {
 	t.Parallel()
 	js := natstest.Start(t)
-	all := messages(t, 30, 1)
+	all := doubler.Messages(t, 30, 1)
 	js.Send(in, all[:20]...)
-	live := start(t, js, Config{Model: &doubler{}})
+	live := start(t, js, Config{Model: &doubler.Model{}})
 	js.AwaitAcks("m")
 	testkit.Must(t, live.stop())
 	js.Send(in, all[20:]...)
@@ -132,7 +133,7 @@ func TestRescoringIsNotSwallowedAndLeavesTheLiveConsumerAlone(t *testing.T) {
 	testkit.Must(t, err)
 
 	for i, from := range []Start{{Sequence: 16}, {Time: sixteenth.Time}} {
-		testkit.Must(t, start(t, js, Config{Model: &doubler{}, Rescore: &from}).wait())
+		testkit.Must(t, start(t, js, Config{Model: &doubler.Model{}, Rescore: &from}).wait())
 		testkit.Equal(t, "results", js.Count(out), 20+5*(i+1))
 	}
 	testkit.Equal(t, "left for the live pipeline", js.Info(in, "m").NumPending, 10)
@@ -154,7 +155,7 @@ func TestPreflightNamesEachTrap(t *testing.T) {
 		Metadata: map[string]string{"volley.format": "2"},
 	})
 	testkit.Must(t, err)
-	warnings, err := Check(t.Context(), Config{JetStream: js.JetStream, Model: &doubler{}})
+	warnings, err := Check(t.Context(), Config{JetStream: js.JetStream, Model: &doubler.Model{}})
 	testkit.WantError(t, err, "ack policy", "republishes to Config.Input", "newer worker")
 	testkit.WantText(t, strings.Join(warnings, "\n"),
 		"input stream IN discards", "MaxDeliver 3", "BackOff", "MaxAckPending 10", "OUT (Config.Output) discards", "duplicate window of 1s", "no consumer")
@@ -165,21 +166,21 @@ func TestAConsumerOfAWholeStreamMayNotReadItsOwnResults(t *testing.T) {
 	js := natstest.Start(t)
 	_, err := js.Covering("volley.m.>").CreateConsumer(t.Context(), jetstream.ConsumerConfig{Durable: "m"})
 	testkit.Must(t, err)
-	_, err = Check(t.Context(), Config{JetStream: js.JetStream, Model: &doubler{}})
+	_, err = Check(t.Context(), Config{JetStream: js.JetStream, Model: &doubler.Model{}})
 	testkit.WantError(t, err, "would read what is written to Config.Output")
 }
 
 func TestAnOldStreamsMessageNeverAcksANewOne(t *testing.T) {
 	t.Parallel()
 	js, slow := natstest.Start(t), &gate{}
-	js.Send(in, message(t, 0, 1))
-	w := start(t, js, Config{Model: &doubler{}, Sinks: []sinks.Sink{slow}})
+	js.Send(in, doubler.Message(t, 0, 1))
+	w := start(t, js, Config{Model: &doubler.Model{}, Sinks: []sinks.Sink{slow}})
 	testkit.Eventually(t, "the old message", func() bool { return slow.count() == 1 })
 	old := js.Info(in, "m")
 	testkit.Must(t, js.DeleteStream(t.Context(), old.Stream))
 	_, err := js.Covering(in).CreateOrUpdateConsumer(t.Context(), old.Config)
 	testkit.Must(t, err)
-	js.Send(in, message(t, 1, 2))
+	js.Send(in, doubler.Message(t, 1, 2))
 	testkit.Eventually(t, "the new message", func() bool { return slow.count() == 2 })
 	acks, err := js.Conn().SubscribeSync("$JS.ACK.>")
 	testkit.Must(t, err)

@@ -2,23 +2,18 @@ package pipeline
 
 import (
 	"context"
-	"errors"
 	"flag"
 	"fmt"
 	"log/slog"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 
-	"github.com/apache/arrow/go/v17/arrow"
 	"go.uber.org/goleak"
 
 	"github.com/volley-inference/volley/internal/testkit"
+	"github.com/volley-inference/volley/internal/testkit/doubler"
 	"github.com/volley-inference/volley/internal/testkit/natstest"
-	"github.com/volley-inference/volley/model"
 )
 
 const in, out, dead = "volley.m.in", "volley.m.out", "volley.m.dead"
@@ -27,74 +22,6 @@ func TestMain(m *testing.M) {
 	// These tests mostly wait for the broker's timers.
 	_ = flag.Set("test.parallel", "12")
 	goleak.VerifyTestMain(m)
-}
-
-// doubler answers 2x, and fails a whole call that holds a negative x.
-type doubler struct {
-	// fault, if set, runs first. Its version goes into the reply.
-	fault func(ctx context.Context, call int64, xs []int64) (version string, err error)
-
-	calls, rows, largest atomic.Int64
-}
-
-var errPoison = errors.New("500: negative x")
-
-func (d *doubler) Spec() model.Spec {
-	return model.Spec{
-		Name:    "m",
-		Inputs:  []model.TensorSpec{{Name: "x", Type: model.Int64}},
-		Outputs: []model.TensorSpec{{Name: "y", Type: model.Int64}},
-	}
-}
-
-func (d *doubler) Infer(ctx context.Context, inputs []model.Tensor) (reply model.Reply, err error) {
-	xs, call := model.Values[int64](inputs[0]), d.calls.Add(1)
-	if d.fault != nil {
-		if reply.Version, err = d.fault(ctx, call, xs); err != nil {
-			return reply, err
-		}
-	}
-	if slices.Min(xs) < 0 {
-		return reply, errPoison
-	}
-	d.rows.Add(int64(len(xs)))
-	for largest := d.largest.Load(); int64(len(xs)) > largest && !d.largest.CompareAndSwap(largest, int64(len(xs))); {
-		largest = d.largest.Load()
-	}
-	ys := make([]int64, len(xs))
-	for i, x := range xs {
-		ys[i] = 2 * x
-	}
-	reply.Outputs = []model.Tensor{model.NewTensor("y", ys)}
-	return reply, nil
-}
-
-type fleetOf struct {
-	*doubler
-	replicas []model.Model
-}
-
-func (f fleetOf) Replicas() []model.Model { return f.replicas }
-
-// message has the ids from..to. x is the id, or its negative for a poison row.
-func message(t testing.TB, from, to int, poison ...int) []byte {
-	var ids, xs []string
-	for id := from; id < to; id++ {
-		ids, xs = append(ids, strconv.Itoa(id)), append(xs, strconv.Itoa(id))
-		if slices.Contains(poison, id) {
-			xs[len(xs)-1] = strconv.Itoa(-id - 1)
-		}
-	}
-	return testkit.Stream(t,
-		testkit.Col("id", arrow.PrimitiveTypes.Int64, "["+strings.Join(ids, ",")+"]"),
-		testkit.Col("x", arrow.PrimitiveTypes.Int64, "["+strings.Join(xs, ",")+"]"))
-}
-
-func messages(t testing.TB, rows, each int, poison ...int) (payloads [][]byte) {
-	for from := 0; from < rows; from += each {
-		payloads = append(payloads, message(t, from, min(from+each, rows), poison...))
-	}
-	return payloads
 }
 
 type worker struct {
@@ -132,22 +59,11 @@ func start(t *testing.T, js natstest.Client, config Config) *worker {
 func wantScores(t *testing.T, js natstest.Client, rows int, poison ...int) {
 	t.Helper()
 	js.AwaitAcks("m")
-	seen := map[int]bool{}
+	var results [][]byte
 	for _, msg := range js.All(out) {
-		result := testkit.ReadStream(t, msg.Data())
-		for row, text := range result.Cells["id"] {
-			id, _ := strconv.Atoi(text)
-			want := strconv.Itoa(2 * id)
-			if slices.Contains(poison, id) {
-				want = testkit.Null
-			}
-			if y, reason := result.Cells["y"][row], result.Cells["_error"][row]; seen[id] || y != want || (reason == testkit.Null) == (want == testkit.Null) {
-				t.Fatalf("row %d (seen before: %v) has y %s and error %s", id, seen[id], y, reason)
-			}
-			seen[id] = true
-		}
+		results = append(results, msg.Data())
 	}
-	testkit.Equal(t, "rows in the results", len(seen), rows)
+	doubler.WantResults(t, results, rows, poison...)
 	letters, want := []string{}, []string{}
 	for _, msg := range js.All(dead) {
 		letters = append(letters, testkit.ReadStream(t, msg.Data()).Cells["id"]...)

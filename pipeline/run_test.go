@@ -15,6 +15,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/volley-inference/volley/internal/testkit"
+	"github.com/volley-inference/volley/internal/testkit/doubler"
 	"github.com/volley-inference/volley/internal/testkit/natstest"
 	"github.com/volley-inference/volley/model"
 	"github.com/volley-inference/volley/sinks"
@@ -22,8 +23,8 @@ import (
 
 func TestMessagesOfAnySizeGetOneResultEach(t *testing.T) {
 	t.Parallel()
-	js, m := natstest.Start(t), &doubler{}
-	js.Send(in, message(t, 0, 0), message(t, 0, 1), message(t, 1, 66), message(t, 66, 5066), message(t, 5066, 5067))
+	js, m := natstest.Start(t), &doubler.Model{}
+	js.Send(in, doubler.Message(t, 0, 0), doubler.Message(t, 0, 1), doubler.Message(t, 1, 66), doubler.Message(t, 66, 5066), doubler.Message(t, 5066, 5067))
 	start(t, js, Config{Model: m, MaxBatchSize: 64})
 	wantScores(t, js, 5067)
 	sizes := map[string]int{}
@@ -33,14 +34,14 @@ func TestMessagesOfAnySizeGetOneResultEach(t *testing.T) {
 		sizes[msg.Headers().Get("Volley-Source")] += result.Rows
 	}
 	testkit.Equal(t, "rows by source", sizes, map[string]int{"VOLLEY_M_IN:1": 0, "VOLLEY_M_IN:2": 1, "VOLLEY_M_IN:3": 65, "VOLLEY_M_IN:4": 5000, "VOLLEY_M_IN:5": 1})
-	testkit.Equal(t, "largest call", m.largest.Load(), 64)
+	testkit.Equal(t, "largest call", m.Largest.Load(), 64)
 }
 
 func TestResultsCarryTheProducersHeadersOnly(t *testing.T) {
 	t.Parallel()
 	js := natstest.Start(t)
-	start(t, js, Config{Model: &doubler{}})
-	_, err := js.PublishMsg(t.Context(), &nats.Msg{Subject: in, Data: message(t, 0, 1), Header: nats.Header{
+	start(t, js, Config{Model: &doubler.Model{}})
+	_, err := js.PublishMsg(t.Context(), &nats.Msg{Subject: in, Data: doubler.Message(t, 0, 1), Header: nats.Header{
 		"Tenant": {"a", "b"}, "Nats-Msg-Id": {"mine"}, "Nats-Expected-Stream": {"VOLLEY_M_IN"}, "volley-model": {"forged"},
 		"Huge": {strings.Repeat("x", 62<<10)},
 	}})
@@ -61,7 +62,7 @@ func TestBadInputBecomesDeadLettersAndTheWorkerGoesOn(t *testing.T) {
 	js.Send(in, []byte(`{"x": 1}`), nil,
 		testkit.Stream(t, ids, testkit.Col("x", arrow.PrimitiveTypes.Int64, "[5,null,7]")),
 		testkit.Stream(t, ids, testkit.Col("xx", arrow.PrimitiveTypes.Int64, "[5,6,7]")))
-	w := start(t, js, Config{Model: &doubler{}})
+	w := start(t, js, Config{Model: &doubler.Model{}})
 	js.AwaitAcks("m")
 
 	bySource := func(subject string) map[string]jetstream.Msg {
@@ -123,8 +124,8 @@ func TestAMessageIsKeptAliveAndAckedOnlyWhenEverySinkHasIt(t *testing.T) {
 	js, slow := natstest.Start(t), &gate{}
 	heartbeats, err := js.Conn().SubscribeSync("$JS.ACK.>")
 	testkit.Must(t, err)
-	js.Send(in, message(t, 0, 3))
-	start(t, js, Config{Model: &doubler{}, Output: out, Sinks: []sinks.Sink{slow}, AckWait: time.Second})
+	js.Send(in, doubler.Message(t, 0, 3))
+	start(t, js, Config{Model: &doubler.Model{}, Output: out, Sinks: []sinks.Sink{slow}, AckWait: time.Second})
 	// Four of them take longer than the AckWait.
 	for range 4 {
 		msg, err := heartbeats.NextMsg(time.Minute)
@@ -140,10 +141,10 @@ func TestAMessageIsKeptAliveAndAckedOnlyWhenEverySinkHasIt(t *testing.T) {
 func TestASlowSinkIsFlushedBeforeItFillsMaxAckPending(t *testing.T) {
 	t.Parallel()
 	js, slow := natstest.Start(t), &gate{onFlush: true}
-	js.Send(in, messages(t, 1000, 1)...)
+	js.Send(in, doubler.Messages(t, 1000, 1)...)
 	consumer, err := js.Covering(in).CreateConsumer(t.Context(), jetstream.ConsumerConfig{Durable: "m", MaxAckPending: 100})
 	testkit.Must(t, err)
-	w := start(t, js, Config{Model: &doubler{}, Consumer: consumer, Output: out, Sinks: []sinks.Sink{slow}})
+	w := start(t, js, Config{Model: &doubler.Model{}, Consumer: consumer, Output: out, Sinks: []sinks.Sink{slow}})
 	testkit.Eventually(t, "all results", func() bool { return js.Count(out) == 1000 })
 	testkit.Must(t, w.stop())
 	wantScores(t, js, 1000)
@@ -153,8 +154,8 @@ func TestASlowSinkIsFlushedBeforeItFillsMaxAckPending(t *testing.T) {
 func TestRowsThatASinkRefusesBecomeADeadLetter(t *testing.T) {
 	t.Parallel()
 	js, picky := natstest.Start(t), &gate{}
-	js.Send(in, message(t, 10, 15))
-	start(t, js, Config{Model: &doubler{}, Sinks: []sinks.Sink{picky}})
+	js.Send(in, doubler.Message(t, 10, 15))
+	start(t, js, Config{Model: &doubler.Model{}, Sinks: []sinks.Sink{picky}})
 	testkit.Eventually(t, "the write", func() bool { return picky.count() == 1 })
 	picky.answer(sinks.Refused{{Row: 3, Reason: "too long"}, {Row: 1, Reason: "no key"}})
 	js.AwaitAcks("m")
@@ -166,12 +167,12 @@ func TestRowsThatASinkRefusesBecomeADeadLetter(t *testing.T) {
 func TestASinksFailureStopsThePipelineAndHandsTheMessageBack(t *testing.T) {
 	t.Parallel()
 	js, broken := natstest.Start(t), &gate{}
-	js.Send(in, message(t, 0, 5))
-	w := start(t, js, Config{Model: &doubler{}, Output: out, Sinks: []sinks.Sink{broken}, AckWait: time.Hour})
+	js.Send(in, doubler.Message(t, 0, 5))
+	w := start(t, js, Config{Model: &doubler.Model{}, Output: out, Sinks: []sinks.Sink{broken}, AckWait: time.Hour})
 	testkit.Eventually(t, "the write", func() bool { return broken.count() == 1 && js.Count(out) == 1 })
 	broken.answer(errors.New("no such table"))
 	testkit.WantError(t, w.wait(), "VOLLEY_M_IN:1", "no such table")
-	start(t, js, Config{Model: &doubler{}})
+	start(t, js, Config{Model: &doubler.Model{}})
 	wantScores(t, js, 5)
 }
 
@@ -181,16 +182,16 @@ func TestStoppingFinishesOrHandsBackEveryMessage(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			js := natstest.Start(t)
-			js.Send(in, messages(t, 20000, 10)...)
-			m := &doubler{fault: func(context.Context, int64, []int64) (string, error) { return "", fault }}
+			js.Send(in, doubler.Messages(t, 20000, 10)...)
+			m := &doubler.Model{Fault: func(context.Context, int64, []int64) (string, error) { return "", fault }}
 			w := start(t, js, Config{Model: m, MaxBatchSize: 8, AckWait: time.Hour})
-			testkit.Eventually(t, "a call", func() bool { return m.calls.Load() > 3 })
+			testkit.Eventually(t, "a call", func() bool { return m.Calls.Load() > 3 })
 			testkit.Must(t, w.stop())
 			// With an AckWait of an hour, a message that was dropped would not come again.
-			next := &doubler{}
+			next := &doubler.Model{}
 			start(t, js, Config{Model: next})
 			wantScores(t, js, 20000)
-			testkit.Equal(t, "rows scored", m.rows.Load()+next.rows.Load(), 20000)
+			testkit.Equal(t, "rows scored", m.Rows.Load()+next.Rows.Load(), 20000)
 		})
 	}
 }
@@ -198,9 +199,9 @@ func TestStoppingFinishesOrHandsBackEveryMessage(t *testing.T) {
 func TestAllRowsOfAResultComeFromOneVersion(t *testing.T) {
 	t.Parallel()
 	js := natstest.Start(t)
-	js.Send(in, message(t, 0, 100))
+	js.Send(in, doubler.Message(t, 0, 100))
 	var scoredByNew []int64
-	m := &doubler{fault: func(_ context.Context, call int64, xs []int64) (string, error) {
+	m := &doubler.Model{Fault: func(_ context.Context, call int64, xs []int64) (string, error) {
 		if call <= 3 {
 			return "old", nil
 		}
@@ -217,7 +218,7 @@ func TestAllRowsOfAResultComeFromOneVersion(t *testing.T) {
 func TestAWrongSetUpIsRefusedWithWhatToChange(t *testing.T) {
 	t.Parallel()
 	js := natstest.Start(t)
-	testkit.Must(t, start(t, js, Config{Model: &doubler{}}).stop())
+	testkit.Must(t, start(t, js, Config{Model: &doubler.Model{}}).stop())
 	for want, config := range map[string]Config{
 		"would feed Config.Input":         {Input: "volley.m.*"},
 		"is not a subject":                {Output: "a b\r\nPUB"},
@@ -227,7 +228,7 @@ func TestAWrongSetUpIsRefusedWithWhatToChange(t *testing.T) {
 		"readers would take dead letters": {DeadLetter: out},
 		"negative":                        {MaxBatchSize: -1},
 	} {
-		config.JetStream, config.Model = js.JetStream, &doubler{}
+		config.JetStream, config.Model = js.JetStream, &doubler.Model{}
 		testkit.WantError(t, Run(t.Context(), config), want)
 	}
 }
@@ -235,19 +236,19 @@ func TestAWrongSetUpIsRefusedWithWhatToChange(t *testing.T) {
 func TestAMisconfiguredModelStopsThePipelineAndFailsNoRow(t *testing.T) {
 	t.Parallel()
 	js := natstest.Start(t)
-	js.Send(in, message(t, 0, 5))
-	m := &doubler{fault: func(context.Context, int64, []int64) (string, error) {
+	js.Send(in, doubler.Message(t, 0, 5))
+	m := &doubler.Model{Fault: func(context.Context, int64, []int64) (string, error) {
 		return "", fmt.Errorf("%w: wrong shape", model.ErrMisconfigured)
 	}}
 	testkit.WantError(t, start(t, js, Config{Model: m, AckWait: time.Hour}).wait(), "wrong shape")
-	start(t, js, Config{Model: &doubler{}})
+	start(t, js, Config{Model: &doubler.Model{}})
 	wantScores(t, js, 5)
 }
 
 // embedder answers 1 KiB for each row.
-type embedder struct{ doubler }
+type embedder struct{ doubler.Model }
 
-func (e *embedder) Spec() model.Spec { return model.Spec{Name: "m", Inputs: e.doubler.Spec().Inputs} }
+func (e *embedder) Spec() model.Spec { return model.Spec{Name: "m", Inputs: e.Model.Spec().Inputs} }
 
 func (e *embedder) Infer(_ context.Context, inputs []model.Tensor) (model.Reply, error) {
 	rows := inputs[0].Shape[0]
@@ -257,7 +258,7 @@ func (e *embedder) Infer(_ context.Context, inputs []model.Tensor) (model.Reply,
 func TestAMessageWhoseScoresPassTheMemoryIsADeadLetter(t *testing.T) {
 	t.Parallel()
 	js := natstest.Start(t)
-	js.Send(in, message(t, 0, 9000), message(t, 0, 10))
+	js.Send(in, doubler.Message(t, 0, 9000), doubler.Message(t, 0, 10))
 	start(t, js, Config{Model: &embedder{}, Memory: 32 << 20})
 	js.AwaitAcks("m")
 	testkit.WantText(t, js.All(dead)[0].Headers().Get("Volley-Error"), "9000 rows take 8 MiB", "Config.Memory")

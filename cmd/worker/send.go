@@ -16,6 +16,7 @@ import (
 	"github.com/volley-inference/volley/internal/format"
 	"github.com/volley-inference/volley/internal/jet/broker"
 	"github.com/volley-inference/volley/internal/jet/send"
+	"github.com/volley-inference/volley/internal/jet/sendfiles"
 	"github.com/volley-inference/volley/internal/jet/streams"
 	"github.com/volley-inference/volley/internal/service"
 	"github.com/volley-inference/volley/internal/wire"
@@ -29,7 +30,7 @@ func sendCommand() *cobra.Command {
 		Args:    cobra.MinimumNArgs(1),
 	}
 	subject := command.Flags().String("subject", "", "`SUBJECT` to publish to")
-	rows := command.Flags().Int("rows", send.DefaultRows, "most `ROWS` in a message")
+	rows := command.Flags().Int("rows", sendfiles.DefaultRows, "most `ROWS` in a message")
 	flags := config.AddFlags(command.Flags(), config.Reading)
 	command.RunE = func(command *cobra.Command, names []string) error {
 		all, err := loadAll(flags)
@@ -84,7 +85,7 @@ func sendFiles(ctx context.Context, s service.Setup, names []string, subject str
 		return err
 	}
 	defer sender.Close()
-	sent, err := sender.Files(ctx, sources, s.ReadOptions(), rows)
+	sent, err := sendfiles.All(ctx, sender, sources, s.ReadOptions(), rows)
 	if err != nil {
 		return err
 	}

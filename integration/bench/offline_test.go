@@ -45,8 +45,12 @@ func wantFile(b *testing.B, path string, rows int) {
 
 // score times the whole command, from its start to its exit.
 func score(b *testing.B, input string, rows int) (seconds, peakMB float64) {
+	return scoreWith(b, rig.Binary, input, rows)
+}
+
+func scoreWith(b *testing.B, binary, input string, rows int) (seconds, peakMB float64) {
 	output := filepath.Join(b.TempDir(), "out.parquet")
-	command := rig.Worker("score", input, "--model", data(b, "trees300.json"), "-o", output)
+	command := rig.Command(binary, "score", input, "--model", data(b, "trees300.json"), "-o", output)
 	began := time.Now()
 	p := rig.Start(b, command)
 	for ; !p.Ended(); time.Sleep(5 * time.Millisecond) {

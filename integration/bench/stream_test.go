@@ -49,9 +49,11 @@ func besideRelay(b *testing.B, l load, prefetch int) {
 
 func BenchmarkPandasSlices(b *testing.B) { besideRelay(b, oneRow(b, "pandas.bin", 100_000), 1000) }
 
-func BenchmarkLargeMessages(b *testing.B) {
-	besideRelay(b, load{payloads(b, "4096-rows.bin"), 2000, 4096, floats(b, "trees20.f32")}, 48)
+func largeMessages(b *testing.B) load {
+	return load{payloads(b, "4096-rows.bin"), 2000, 4096, floats(b, "trees20.f32")}
 }
+
+func BenchmarkLargeMessages(b *testing.B) { besideRelay(b, largeMessages(b), 48) }
 
 // BenchmarkMetrics has its worker scraped once a second.
 func BenchmarkMetrics(b *testing.B) {

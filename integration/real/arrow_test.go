@@ -3,7 +3,6 @@
 package real
 
 import (
-	"math/rand/v2"
 	"path/filepath"
 	"testing"
 
@@ -75,7 +74,7 @@ func TestNoDamagedFileKillsTheWorker(t *testing.T) {
 
 func TestThousandsOfCutAndChangedMessagesAreSettled(t *testing.T) {
 	t.Parallel()
-	folder, random := t.TempDir(), rand.New(rand.NewPCG(1, 1))
+	folder, random := t.TempDir(), testkit.Random()
 	script(t, "kept_columns.py", "featured", testData(t), folder)
 	paths, _ := filepath.Glob(filepath.Join(folder, "*"))
 	payloads := make([][]byte, 8000)

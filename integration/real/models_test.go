@@ -11,6 +11,7 @@ import (
 func TestScoresEqualLightGBMs(t *testing.T) {
 	t.Parallel()
 	script(t, "local_models.py", "lightgbm", t.TempDir())
+	script(t, "lightgbm_recorded.py", "check")
 }
 
 func TestScoresEqualONNXRuntimes(t *testing.T) {

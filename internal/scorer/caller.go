@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/volley-inference/volley/arrowcodec"
@@ -29,8 +28,7 @@ type caller struct {
 	version string
 	timeout time.Duration
 
-	// exclusive is read-locked by each call, and locked by a slot that calls alone.
-	exclusive sync.RWMutex
+	exclusive exclusive
 }
 
 // request is one call to make.
@@ -51,8 +49,10 @@ func (c *caller) call(ctx context.Context, r request) (*arrowcodec.Scores, isola
 		return nil, isolate.Outcome{Err: err}
 	}
 	if !r.alone {
-		c.exclusive.RLock()
-		defer c.exclusive.RUnlock()
+		if err := c.exclusive.share(ctx); err != nil {
+			return nil, isolate.Outcome{Err: err}
+		}
+		defer c.exclusive.unshare()
 	}
 
 	traced, span := c.tracer.start(ctx, r.rows)

@@ -65,13 +65,14 @@ func New(config Config) (*Scorer, error) {
 	s.batchCap = &batchCap{batcher: s.queue.batcher}
 	s.meters = newMeters(config, codec, s.limiter)
 	s.caller = &caller{
-		codec:    codec,
-		replicas: s.replicas,
-		limiter:  s.limiter,
-		meters:   s.meters,
-		tracer:   newTracer(config.Name, spec.Name),
-		version:  spec.Version,
-		timeout:  config.Timeout,
+		codec:     codec,
+		replicas:  s.replicas,
+		limiter:   s.limiter,
+		meters:    s.meters,
+		tracer:    newTracer(config.Name, spec.Name),
+		version:   spec.Version,
+		timeout:   config.Timeout,
+		exclusive: newExclusive(),
 	}
 	s.isolator = &isolator{}
 	return s, nil

@@ -4,6 +4,8 @@ import (
 	"math/rand/v2"
 	"testing"
 	"time"
+
+	"github.com/volley-inference/volley/internal/testkit"
 )
 
 // simulated is a server with so many slots of 10 ms, 1 ms away. Its speed
@@ -40,7 +42,7 @@ func (v *simulated) run(s *search, span time.Duration) (used, limit float64) {
 
 func TestTheSearchFindsAndFollowsAServersSlots(t *testing.T) {
 	for _, queue := range []int{0, 2} {
-		s, server := newSearch(2, maxAutoConcurrency), &simulated{queue: queue, random: rand.New(rand.NewPCG(1, 1))}
+		s, server := newSearch(2, maxAutoConcurrency), &simulated{queue: queue, random: testkit.Random()}
 		for _, server.slots = range []int{16, 1, 50, 4} {
 			server.run(s, 20*time.Second)
 			if used, limit := server.run(s, time.Minute); used < 0.9 || limit > 1.7*float64(server.slots)+1.5 {
@@ -52,7 +54,7 @@ func TestTheSearchFindsAndFollowsAServersSlots(t *testing.T) {
 
 func TestTheSearchClimbsQuicklyOnANoisyServer(t *testing.T) {
 	for seed := range uint64(20) {
-		server := &simulated{slots: 16, noise: 0.2, random: rand.New(rand.NewPCG(seed, 1))}
+		server := &simulated{slots: 16, noise: 0.2, random: rand.New(rand.NewPCG(seed, testkit.Seed()))}
 		if used, limit := server.run(newSearch(2, maxAutoConcurrency), 20*time.Second); used < 0.9 || limit > 64 {
 			t.Errorf("seed %d: %.0f%% used, with %.1f calls in flight", seed, 100*used, limit)
 		}

@@ -91,14 +91,18 @@ func (s *slot) call(ctx context.Context, r request) (*arrowcodec.Scores, isolate
 
 // isolate does what the isolation asks for, until no row of the batch is left.
 func (s *slot) isolate(ctx context.Context, batch []rows, failure isolate.Outcome) error {
-	defer s.setAlone(false)
+	defer s.endAlone()
 	search := s.isolator.open(batch, failure)
 	for {
 		action, ok := s.isolator.next(search)
 		if !ok {
 			return nil
 		}
-		s.setAlone(action.Alone)
+		if !action.Alone {
+			s.endAlone()
+		} else if err := s.beginAlone(ctx); err != nil {
+			return err
+		}
 		switch action.Verb {
 		case isolate.Call, isolate.Probe:
 			outcome, err := s.callFor(ctx, action)
@@ -130,12 +134,18 @@ func (s *slot) callFor(ctx context.Context, action isolate.Action[*task]) (isola
 	return outcome, err
 }
 
-func (s *slot) setAlone(alone bool) {
-	if alone && !s.alone {
-		s.caller.exclusive.Lock()
+func (s *slot) beginAlone(ctx context.Context) error {
+	if s.alone {
+		return nil
 	}
-	if !alone && s.alone {
-		s.caller.exclusive.Unlock()
+	err := s.caller.exclusive.lock(ctx)
+	s.alone = err == nil
+	return err
+}
+
+func (s *slot) endAlone() {
+	if s.alone {
+		s.caller.exclusive.unlock()
+		s.alone = false
 	}
-	s.alone = alone
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/volley-inference/volley/internal/files"
 	"github.com/volley-inference/volley/internal/jet/broker"
 	"github.com/volley-inference/volley/internal/jet/send"
+	"github.com/volley-inference/volley/internal/jet/sendfiles"
 	"github.com/volley-inference/volley/internal/jet/streams"
 	"github.com/volley-inference/volley/internal/outage"
 	"github.com/volley-inference/volley/internal/wire"
@@ -153,7 +154,7 @@ func (s *supervisor) send(ctx context.Context) error {
 		return err
 	}
 	defer sender.Close()
-	sent, err := sender.Files(ctx, sources, s.ReadOptions(), send.DefaultRows)
+	sent, err := sendfiles.All(ctx, sender, sources, s.ReadOptions(), sendfiles.DefaultRows)
 	if err != nil {
 		return fmt.Errorf("--send: %w", err)
 	}

@@ -4,9 +4,11 @@ package testkit
 import (
 	"flag"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"reflect"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -15,12 +17,16 @@ import (
 	"pgregory.net/rapid"
 )
 
-// Property checks a property on a fixed seed, unless -rapid.seed gives another.
+// Seed is 1, unless -rapid.seed gives another.
+func Seed() uint64 { return max(1, flag.Lookup("rapid.seed").Value.(flag.Getter).Get().(uint64)) }
+
+// Random gives the same numbers for the same Seed.
+func Random() *rand.Rand { return rand.New(rand.NewPCG(Seed(), 1)) }
+
+// Property checks a property on the Seed.
 func Property(t *testing.T, property func(*rapid.T)) {
 	t.Helper()
-	if flag.Lookup("rapid.seed").Value.String() == "0" {
-		Must(t, flag.Set("rapid.seed", "1"))
-	}
+	Must(t, flag.Set("rapid.seed", strconv.FormatUint(Seed(), 10)))
 	Must(t, flag.Set("rapid.nofailfile", "true"))
 	rapid.Check(t, property)
 }

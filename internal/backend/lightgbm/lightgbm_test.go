@@ -11,7 +11,7 @@ import (
 )
 
 // small.txt is two trees that LightGBM 4.7 saved, without its list of parameters.
-// The scores are compared with LightGBM's in integration/real.
+// The scores are compared with LightGBM's in integration.
 func small(t testing.TB) string { return string(testkit.ReadFile(t, "testdata/small.txt")) }
 
 func TestLineEndsAndAByteOrderMarkChangeNothing(t *testing.T) {

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"log/slog"
 	"math"
-	"math/rand/v2"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -157,7 +156,7 @@ func loadAndScore(t *testing.T, data []byte) {
 }
 
 func TestChangedBytesNeverPanic(t *testing.T) {
-	random := rand.New(rand.NewPCG(1, 2))
+	random := testkit.Random()
 	for _, archive := range archives(t, "3.4.*") {
 		for _, name := range []string{"dart.json", "dart.ubj"} {
 			original := read(t, archive, name)

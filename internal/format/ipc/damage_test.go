@@ -62,7 +62,7 @@ func TestChangedBytesNeverPanic(t *testing.T) {
 
 func TestChangedBytesOfSampleFilesNeverPanic(t *testing.T) {
 	parser := Parser{Limits: Limits{Rows: 1 << 16, Bytes: 1 << 20}}
-	random := rand.New(rand.NewPCG(1, 2))
+	random := testkit.Random()
 	for _, path := range testkit.DataFiles(t, "arrow-ordinary/*.arrow*", "arrow-public/arrow-testing/*/*.stream") {
 		payload := testkit.ReadFile(t, path)
 		for range 60 {

@@ -1,0 +1,79 @@
+// Package backend opens Volley's built-in models for a Go program: any that the
+// worker's --model takes.
+package backend
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"log/slog"
+
+	"github.com/volley-inference/volley/internal/backend"
+	"github.com/volley-inference/volley/internal/backend/oip"
+	"github.com/volley-inference/volley/internal/backend/remote"
+	"github.com/volley-inference/volley/model"
+)
+
+// Model is an open model. Close it after the pipeline that uses it has returned.
+type Model interface {
+	model.Model
+	io.Closer
+}
+
+// Options hold what a model does not say of itself. The zero value suits most.
+type Options struct {
+	// Outputs chooses among those of an ONNX model or an Open Inference Protocol
+	// server. Nil is all. TextOutputs names the BYTES ones that hold text.
+	Outputs, TextOutputs []string
+
+	// Trees is "best" or "all", for an XGBoost model that was stopped early.
+	Trees string
+	// Categorized names the features of a LightGBM model whose categories are given
+	// in arrowcodec.Config.Inputs.
+	Categorized []string
+	// ONNXLibrary is the path of ONNX Runtime's shared library.
+	ONNXLibrary string
+
+	// ConfigFile is a config.pbtxt to use in place of the server's.
+	ConfigFile string
+	// RowAxis says that a leading -1 counts rows, in a model that does not batch.
+	RowAxis bool
+	// ContentType is MLServer's "pd" or "np".
+	ContentType string
+	// Headers go with every call, each as "Name: value". They are never logged.
+	Headers []string
+	// CA, Cert and Key are paths of PEM files, for grpcs:// and https://.
+	CA, Cert, Key string
+	// MaxReplyBytes bounds one reply of a server. Zero is 64 MiB.
+	MaxReplyBytes int
+
+	// Logger defaults to slog.Default().
+	Logger *slog.Logger
+}
+
+// Open loads a model from a file or folder, or asks its server what it takes. Of a
+// folder of versions it loads the one that is current, and stays with it.
+//
+// The error wraps [model.ErrUnavailable] if trying again may help.
+func Open(ctx context.Context, ref string, options Options) (Model, error) {
+	return backend.Open(ctx, ref, options.internal(), cmp.Or(options.Logger, slog.Default()))
+}
+
+func (o Options) internal() backend.Options {
+	connection := remote.Options{
+		Headers:       o.Headers,
+		CA:            o.CA,
+		Cert:          o.Cert,
+		Key:           o.Key,
+		MaxReplyBytes: o.MaxReplyBytes,
+	}
+	served := oip.Options{
+		Options:     connection,
+		ConfigFile:  o.ConfigFile,
+		RowAxis:     o.RowAxis,
+		ContentType: o.ContentType,
+		Outputs:     o.Outputs,
+		TextOutputs: o.TextOutputs,
+	}
+	return backend.Options{Options: served, Trees: o.Trees, ONNXLibrary: o.ONNXLibrary, Categorized: o.Categorized}
+}

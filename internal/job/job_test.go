@@ -1,0 +1,162 @@
+package job
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/volley-inference/volley/internal/files"
+	"github.com/volley-inference/volley/internal/format"
+	"github.com/volley-inference/volley/internal/testkit"
+	"github.com/volley-inference/volley/internal/testkit/doubler"
+	"github.com/volley-inference/volley/internal/testkit/natstest"
+	"github.com/volley-inference/volley/model"
+	"github.com/volley-inference/volley/pipeline"
+)
+
+// numbers has the rows from..to, and wanted their scores.
+func numbers(t *testing.T, from, to int) (path, wanted string) {
+	var input, output strings.Builder
+	for x := from; x < to; x++ {
+		fmt.Fprintf(&input, "%d,%d\n", x, x)
+		fmt.Fprintf(&output, "%d,%d,\n", x, 2*x)
+	}
+	return testkit.WriteFile(t, "in.csv", "id,x\n"+input.String()), output.String()
+}
+
+func configFor(t *testing.T, m model.Model, inputs ...string) Config {
+	sources, err := files.Find(t.Context(), inputs, format.IsTable)
+	testkit.Must(t, err)
+	return Config{
+		Pipeline: pipeline.Config{Model: m, MaxBatchSize: 16, Concurrency: 4},
+		Sources:  sources,
+		Output:   filepath.Join(t.TempDir(), "out.csv"),
+		Write:    format.WriteOptions{Kind: format.Kind{Format: format.CSV}},
+		Log:      slog.New(slog.DiscardHandler),
+	}
+}
+
+func run(t *testing.T, config Config) (*Summary, string) {
+	t.Helper()
+	summary, err := Run(t.Context(), config)
+	testkit.Must(t, err)
+	left, err := os.ReadDir(filepath.Dir(config.Output))
+	testkit.Must(t, err)
+	testkit.Equal(t, "files beside the output", len(left)-1, 0)
+	return summary, strings.TrimPrefix(string(testkit.ReadFile(t, config.Output)), "id,y,_error\n")
+}
+
+// bothWays runs a test without a broker, and through one.
+func bothWays(t *testing.T, test func(t *testing.T, js jetstream.JetStream)) {
+	t.Run("here", func(t *testing.T) { test(t, nil) })
+	t.Run("through a broker", func(t *testing.T) { test(t, natstest.Start(t).JetStream) })
+}
+
+func TestRowsKeepTheirOrderThoughTheFirstAreScoredLast(t *testing.T) {
+	bothWays(t, func(t *testing.T, js jetstream.JetStream) {
+		first, wantFirst := numbers(t, 0, 1000)
+		empty, _ := numbers(t, 0, 0)
+		second, wantSecond := numbers(t, 1000, 1500)
+		overtaken := make(chan struct{})
+		m := &doubler.Model{Fault: func(_ context.Context, _ int64, xs []int64) (string, error) {
+			if slices.Contains(xs, 100) {
+				<-overtaken
+			}
+			if slices.Contains(xs, 400) {
+				close(overtaken)
+			}
+			return "", nil
+		}}
+		config := configFor(t, m, first, empty, second)
+		config.Pipeline.JetStream = js
+		summary, got := run(t, config)
+		testkit.Equal(t, "output", got, wantFirst+wantSecond)
+		testkit.Equal(t, "scored", summary.Scored, 1500)
+	})
+}
+
+func TestAFailedRowKeepsItsPlaceAndNamesItsLine(t *testing.T) {
+	bothWays(t, func(t *testing.T, js jetstream.JetStream) {
+		input := testkit.WriteFile(t, "in.csv", "id,x\n\"a\nb\",1\nc,-1\nd,\ne,4\n")
+		config := configFor(t, &doubler.Model{}, input)
+		config.Pipeline.JetStream = js
+		summary, got := run(t, config)
+		testkit.WantText(t, got, "\"a\nb\",2,\nc,,", "in.csv line 4: the model fails on this row", "in.csv line 5: ", "\ne,8,\n")
+		testkit.Equal(t, "scored, failed and nulls", [3]int64{summary.Scored, summary.Failed, summary.Nulls["x"]}, [3]int64{2, 2, 1})
+	})
+}
+
+func TestARowOfTenMegabytesNeedsNoSetting(t *testing.T) {
+	large := strings.Repeat("x", 10<<20)
+	config := configFor(t, &doubler.Model{}, testkit.WriteFile(t, "in.csv", "id,x\na,1\n"+large+",2\nb,3\n"))
+	_, got := run(t, config)
+	testkit.Equal(t, "output", got, "a,2,\n"+large+",4,\nb,6,\n")
+
+	config.Pipeline.JetStream = natstest.Start(t).JetStream
+	_, err := Run(t.Context(), config)
+	testkit.WantError(t, err, "in.csv line 3 does not fit in a message", "without --nats")
+}
+
+// interrupt stops a job once it has written so many rows.
+func interrupt(t *testing.T, config Config, rows int64) {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	config.Progress = func(written int64, _ float64) {
+		if written >= rows {
+			cancel()
+		}
+	}
+	_, err := Run(ctx, config)
+	testkit.WantError(t, err, "interrupted", "goes on from there")
+}
+
+func TestAnInterruptedJobGoesOnInAnyFileAndEitherWay(t *testing.T) {
+	first, wantFirst := numbers(t, 0, 1000)
+	second, wantSecond := numbers(t, 1000, 5000)
+	bothWays(t, func(t *testing.T, js jetstream.JetStream) {
+		for _, rows := range []int64{1, 500, 1000, 1001, 2000} {
+			m := &doubler.Model{}
+			config := configFor(t, m, first, second)
+			interrupt(t, config, rows)
+			m.Rows.Store(0)
+			config.Pipeline.JetStream = js
+			summary, got := run(t, config)
+			testkit.Equal(t, "output", got, wantFirst+wantSecond)
+			testkit.Equal(t, "rows", summary.Rows, 5000)
+			testkit.Equal(t, "rows scored by the second run", m.Rows.Load(), 5000-summary.Resumed)
+			testkit.Equal(t, "most of the work was kept", summary.Resumed >= rows*9/10, true)
+		}
+	})
+}
+
+func versioned(version string) *doubler.Model {
+	return &doubler.Model{Fault: func(context.Context, int64, []int64) (string, error) { return version, nil }}
+}
+
+func TestAJobStartsAfreshUnderAnotherVersion(t *testing.T) {
+	input, want := numbers(t, 0, 5000)
+	config := configFor(t, versioned("1"), input)
+	interrupt(t, config, 1000)
+	config.Pipeline.Model = versioned("2")
+	summary, got := run(t, config)
+	testkit.Equal(t, "output", got, want)
+	testkit.Equal(t, "resumed", summary.Resumed, 0)
+	testkit.Equal(t, "version", summary.ModelVersion, "2")
+}
+
+func TestAJobThatFailsLeavesTheOldOutput(t *testing.T) {
+	input, _ := numbers(t, 0, 100)
+	m := &doubler.Model{Fault: func(context.Context, int64, []int64) (string, error) { return "", model.ErrMisconfigured }}
+	config := configFor(t, m, input)
+	testkit.Must(t, os.WriteFile(config.Output, []byte("old"), 0o600))
+	_, err := Run(t.Context(), config)
+	testkit.WantError(t, err, "misconfigured")
+	testkit.Equal(t, "output", string(testkit.ReadFile(t, config.Output)), "old")
+}

@@ -1,0 +1,107 @@
+package parquet
+
+import (
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/apache/arrow/go/v17/arrow"
+
+	"github.com/volley-inference/volley/internal/testkit"
+	"github.com/volley-inference/volley/sinks"
+	"github.com/volley-inference/volley/sinks/internal/sinktest"
+)
+
+func open(t *testing.T, config Config) (sinks.Closer, string) {
+	config.Folder = filepath.Join(t.TempDir(), "scores")
+	sink, err := Open(t.Context(), config)
+	testkit.Must(t, err)
+	t.Cleanup(sink.Close)
+	return sink, config.Folder
+}
+
+// contents has the Arrow library read each file.
+func contents(t *testing.T, folder string) (files []string) {
+	entries, err := os.ReadDir(folder)
+	testkit.Must(t, err)
+	for _, entry := range entries {
+		_, lines := testkit.ReadParquet(t, filepath.Join(folder, entry.Name()))
+		files = append(files, lines)
+	}
+	slices.Sort(files)
+	return files
+}
+
+func TestAResultIsAnsweredOnlyWhenItsFileIsThere(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		sink, folder := open(t, Config{})
+		answer := sinktest.Write(sink, sinktest.Result(t, 3, `["a","b"]`, `[0.5,null]`, `[null,"bad"]`))
+		time.Sleep(time.Minute - 1)
+		synctest.Wait()
+		testkit.Equal(t, "answers and files before roll_age", len(answer)+len(contents(t, folder)), 0)
+		time.Sleep(1)
+		synctest.Wait()
+		testkit.Equal(t, "answers", len(answer), 1)
+		testkit.Must(t, <-answer)
+		origin := `"_source_sequence":3,"_source_time":"2026-01-01 00:00:03Z"`
+		testkit.Equal(t, "files", contents(t, folder), []string{
+			`{"_error":null,"_model_version":"7","_source_row":0,` + origin + `,"id":"a","score":0.5}` + "\n" +
+				`{"_error":"bad","_model_version":"7","_source_row":1,` + origin + `,"id":"b","score":null}` + "\n",
+		})
+	})
+}
+
+func TestFilesRollBySizeAndLoseNoRow(t *testing.T) {
+	sink, folder := open(t, Config{RollSize: 4 << 10, RollAge: time.Hour})
+	var answers []<-chan error
+	for sequence := range 1000 {
+		ids := fmt.Sprintf(`["row %d"]`, sequence)
+		answers = append(answers, sinktest.Write(sink, sinktest.Result(t, sequence, ids, "[1]", "[null]")))
+	}
+	testkit.Must(t, <-answers[0])
+	sink.Flush()
+	for _, answer := range answers[1:] {
+		testkit.Must(t, <-answer)
+	}
+	files := contents(t, folder)
+	lines := slices.Compact(slices.Sorted(strings.Lines(strings.Join(files, ""))))
+	testkit.Equal(t, "there are several files", len(files) > 1, true)
+	testkit.Equal(t, "different rows", len(lines), 1000)
+}
+
+func TestResultsOfOtherColumnsGetAFileOfTheirOwn(t *testing.T) {
+	sink, folder := open(t, Config{})
+	other := sinks.Result{Kept: 1, Data: testkit.Stream(t,
+		testkit.Col("id", arrow.PrimitiveTypes.Int64, "[5]"), testkit.Col("_error", arrow.BinaryTypes.String, "[null]"))}
+	first := sinktest.Write(sink, sinktest.Result(t, 1, `["a"]`, "[1]", "[null]"))
+	second := sinktest.Write(sink, other)
+	sink.Flush()
+	testkit.Must(t, <-first)
+	testkit.Must(t, <-second)
+	files := contents(t, folder)
+	testkit.Equal(t, "files", len(files), 2)
+	testkit.WantText(t, strings.Join(files, ""), `"id":5`, `"id":"a"`)
+}
+
+func TestAFolderThatCannotBeWrittenIsAnOutage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		sink, folder := open(t, Config{Logger: slog.New(slog.DiscardHandler)})
+		testkit.Must(t, os.Remove(folder))
+		testkit.Must(t, os.WriteFile(folder, nil, 0o600))
+		answer := sinktest.Write(sink, sinktest.Result(t, 1, `["a"]`, "[1]", "[null]"))
+		time.Sleep(10 * time.Minute)
+		testkit.Equal(t, "answers", len(answer), 0)
+		testkit.WantError(t, sink.(sinks.Troubled).Problem(), "scores")
+
+		testkit.Must(t, os.Remove(folder))
+		testkit.Must(t, <-answer)
+		testkit.Must(t, sink.(sinks.Troubled).Problem())
+		testkit.Equal(t, "files", len(contents(t, folder)), 1)
+	})
+}
