@@ -115,7 +115,8 @@ func (b *binder) bindInput(in *input) bool {
 		case c == nil:
 			missing = append(missing, s)
 		default:
-			if c.consumed = true; c.name != s.column {
+			c.consumed = true
+			if c.name != s.column {
 				b.note("column %s feeds %s, as its name is a near match", errtext.Quote(c.name), in.label(s))
 			}
 			sources = append(sources, newSource(in, s, c))

@@ -35,7 +35,8 @@ func (w *ownColumns) release() {
 
 // build gives a batch of the result for each batch of the message.
 func (w *ownColumns) build(m *Message, outputs []output, answers []Answer) ([]table.Batch, error) {
-	keptCount, ownCount := m.Kept(), m.codec.ownCount(outputs)
+	keptCount := m.Kept()
+	ownCount := m.codec.ownCount(outputs)
 	width := keptCount + ownCount
 	w.message = m
 	w.outputs = outputs
@@ -50,7 +51,8 @@ func (w *ownColumns) build(m *Message, outputs []output, answers []Answer) ([]ta
 		kept := table.Batch{Rows: rows, Columns: m.kept[i*keptCount:][:keptCount]}
 		if m.codec.decoupled {
 			var err error
-			if kept, err = kept.Repeat(w.repeats, m.codec.maxTensorBytes()); err != nil {
+			kept, err = kept.Repeat(w.repeats, m.codec.maxTensorBytes())
+			if err != nil {
 				return nil, fmt.Errorf("repeating the kept columns for each answer: %w", err)
 			}
 		}

@@ -27,7 +27,8 @@ func (s *source) isPlain() bool {
 // encodeTile writes the rows from..to for as many of the sources as lie side by
 // side in a float32 tensor, and returns how many that were.
 func (m *Message) encodeTile(sources []*source, batch *table.Batch, first, from, to int) (count int) {
-	in, offset := sources[0].input, sources[0].offset
+	in := sources[0].input
+	offset := sources[0].offset
 	if in.Type != model.Float32 || to-from < minTileRows {
 		return 0
 	}

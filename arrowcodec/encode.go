@@ -12,7 +12,8 @@ import (
 
 // encode writes the source's values for the rows from..to of a batch that starts at row first.
 func (s *source) encode(m *Message, batch *table.Batch, first, from, to int) {
-	in, out := s.input, &m.tensors[s.input.index]
+	in := s.input
+	out := &m.tensors[s.input.index]
 	start := first*in.width + s.offset
 	if s.isPlain() && s.copyPlain(out, &batch.Columns[s.path[0]], from, to, start+from*in.width, in.width) {
 		return

@@ -89,12 +89,15 @@ func explainInput(in *input, p *plan, hasSample bool, row func(...string)) {
 		}
 	}
 	for _, s := range slots {
-		column, dataType := errtext.Quote(s.column), "-"
+		column := errtext.Quote(s.column)
+		dataType := "-"
 		switch src := bound[s]; {
 		case src != nil && src.converted:
-			column, dataType = errtext.Quote(src.column.name), "CSV text"
+			column = errtext.Quote(src.column.name)
+			dataType = "CSV text"
 		case src != nil:
-			column, dataType = errtext.Quote(src.column.name), src.column.field.Type()
+			column = errtext.Quote(src.column.name)
+			dataType = src.column.field.Type()
 		case in.Optional:
 			dataType = "optional"
 		case hasSample:

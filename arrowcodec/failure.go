@@ -30,7 +30,8 @@ func (m *Message) Fail(from, to int, reason string) {
 			reason = "one of too many"
 		}
 		m.reasons[row] = reason
-		m.failed, m.reasonBytes = m.failed+1, m.reasonBytes+len(reason)
+		m.failed = m.failed + 1
+		m.reasonBytes = m.reasonBytes + len(reason)
 	}
 }
 

@@ -32,7 +32,9 @@ func (r *rule) chooseFramePolicy(in *input) error {
 		r.policy = NullsNone
 	}
 	if in.Type == model.JSON || !number.IsFloatType(in.Type) && (r.policy == NullsNone || r.policy == NullsNaN) {
-		r.asJSON, r.dataType, in.Type = in.Type, model.JSON, model.JSON
+		r.asJSON = in.Type
+		r.dataType = model.JSON
+		in.Type = model.JSON
 	}
 	if r.asJSON != 0 && frame.NoJSON != "" {
 		return errors.New("its column is nested, or of no known type, and " + frame.NoJSON)

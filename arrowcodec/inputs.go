@@ -98,7 +98,9 @@ func resolveInputs(specs []model.TensorSpec, frame *model.DataFrame, config Conf
 }
 
 func (in *input) setShape(shape []int) {
-	if in.Shape, in.variable = shape, in.Sparse || slices.Contains(shape, anyLength); !in.variable {
+	in.Shape = shape
+	in.variable = in.Sparse || slices.Contains(shape, anyLength)
+	if !in.variable {
 		in.width = product(shape)
 	}
 }
@@ -160,14 +162,16 @@ func inModelOrder(columns, names []string) ([]string, error) {
 	for i, name := range names {
 		position[table.FoldName(name)] = i
 	}
-	ordered, misplaced := make([]string, len(names)), -1
+	ordered := make([]string, len(names))
+	misplaced := -1
 	for i, column := range columns {
 		at, named := position[table.FoldName(column)]
 		if table.FoldName(column) == table.FoldName(names[i]) {
 			at = i
 		}
 		if named {
-			if ordered[at] = column; at != i {
+			ordered[at] = column
+			if at != i {
 				misplaced = i
 			}
 		}
@@ -189,7 +193,8 @@ func (in *input) resolve(config Config, columns []string, alone bool) error {
 			return fmt.Errorf("both %s and inputs: give columns for %q; use one of them", setting.Features, in.Name)
 		}
 		var err error
-		if columns, err = inModelOrder(own.Columns, in.featureNames()); err != nil {
+		columns, err = inModelOrder(own.Columns, in.featureNames())
+		if err != nil {
 			return err
 		}
 	}
@@ -265,7 +270,8 @@ func (in *input) resolveFeatures(config Config, settings Input, columns []string
 			s.column = columns[i]
 		}
 		var err error
-		if s.rule, err = newRule(in, inherit(own, settings), s.feature); err != nil {
+		s.rule, err = newRule(in, inherit(own, settings), s.feature)
+		if err != nil {
 			return fmt.Errorf("%s: %w", in.label(&s), err)
 		}
 		in.slots = append(in.slots, s)
@@ -284,7 +290,9 @@ func (in *input) needsColumns(config Config) bool {
 // inherit gives own the null policy of parent, unless it has or implies one.
 func inherit(own, parent Input) Input {
 	if own.Nulls == "" && own.Fill == nil && own.Mask == "" {
-		own.Nulls, own.Fill, own.Mask = parent.Nulls, parent.Fill, parent.Mask
+		own.Nulls = parent.Nulls
+		own.Fill = parent.Fill
+		own.Mask = parent.Mask
 	}
 	if own.Fill == nil && (own.Mask != "" || own.Nulls == NullsFill) {
 		own.Fill = parent.Fill
@@ -312,7 +320,8 @@ const maxRowValues = 1 << 28
 func fitsLimit(shape []int, limit int) bool {
 	count := 1
 	for _, size := range shape {
-		if count *= max(size, 1); size > limit || count > limit {
+		count *= max(size, 1)
+		if size > limit || count > limit {
 			return false
 		}
 	}

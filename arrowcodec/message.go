@@ -78,13 +78,15 @@ func (m *Message) makeTensors() error {
 		if err := m.spend(m.rows * (in.width*in.valueCost() + in.rowCost())); err != nil {
 			return fmt.Errorf("%w: %w", table.ErrTooLarge, err)
 		}
-		t, values := &m.tensors[in.index], m.rows*in.width
+		t := &m.tensors[in.index]
+		values := m.rows * in.width
 		*t = encoded{size: in.Type.Size(), data: resize(t.data, values*in.Type.Size()), keys: t.keys[:0]}
 		if t.size == 0 {
 			t.texts = make([][]byte, values)
 		}
 		if in.variable {
-			t.starts, t.shapes = make([]int, m.rows+1), make([]int, m.rows*len(in.Shape))
+			t.starts = make([]int, m.rows+1)
+			t.shapes = make([]int, m.rows*len(in.Shape))
 		}
 	}
 	return nil

@@ -60,7 +60,8 @@ func (x *columnIndex) add(fields []*table.Field, prefix string, parent path) []*
 	added := make([]*column, len(fields))
 	for i, field := range fields {
 		c := &column{name: prefix + field.Name, field: field, path: append(slices.Clip(parent), i)}
-		added[i], x.all = c, append(x.all, c)
+		added[i] = c
+		x.all = append(x.all, c)
 		x.exact[c.name] = append(x.exact[c.name], c)
 		x.folded[table.FoldName(c.name)] = append(x.folded[table.FoldName(c.name)], c)
 		if len(parent) > 0 {
@@ -96,7 +97,8 @@ func (x *columnIndex) find(s *slot) (*column, error) {
 // findKept looks among whole columns only.
 func (x *columnIndex) findKept(name string) (*column, error) {
 	for _, matches := range [][]*column{x.exact[name], x.folded[table.FoldName(name)]} {
-		if matches = slices.DeleteFunc(slices.Clone(matches), func(c *column) bool { return len(c.path) > 1 }); len(matches) > 0 {
+		matches = slices.DeleteFunc(slices.Clone(matches), func(c *column) bool { return len(c.path) > 1 })
+		if len(matches) > 0 {
 			return only(name, matches)
 		}
 	}

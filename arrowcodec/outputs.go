@@ -24,7 +24,9 @@ type output struct {
 }
 
 func (c *Codec) resolveOutputs(specs []model.TensorSpec, learnt bool) ([]output, error) {
-	outputs, names, columns := make([]output, len(specs)), make([]string, len(specs)), []string{wire.ErrorColumn}
+	outputs := make([]output, len(specs))
+	names := make([]string, len(specs))
+	columns := []string{wire.ErrorColumn}
 	if c.decoupled {
 		columns = append(columns, wire.RowColumn)
 	}
@@ -33,11 +35,14 @@ func (c *Codec) resolveOutputs(specs []model.TensorSpec, learnt bool) ([]output,
 		if field == nil || len(spec.Shape) > maxOutputAxes {
 			return nil, fmt.Errorf("output %q of the model is %s %v, which is not supported", spec.Name, spec.Type, spec.Shape)
 		}
-		if field.Name = cmp.Or(c.config.Rename[spec.Name], spec.Name); slices.Contains(columns, field.Name) {
+		field.Name = cmp.Or(c.config.Rename[spec.Name], spec.Name)
+		if slices.Contains(columns, field.Name) {
 			return nil, fmt.Errorf("the result would have two columns named %q; give output %q another name with %s", field.Name, spec.Name, setting.Rename)
 		}
 		field.Metadata = []table.KeyValue{{Key: wire.OutputKey, Value: spec.Name}}
-		outputs[i], names[i], columns = output{TensorSpec: spec, field: field, learnt: learnt}, spec.Name, append(columns, field.Name)
+		outputs[i] = output{TensorSpec: spec, field: field, learnt: learnt}
+		names[i] = spec.Name
+		columns = append(columns, field.Name)
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.config.Rename)) {
 		if !slices.Contains(names, name) {
@@ -70,11 +75,14 @@ func fieldFor(spec model.TensorSpec) *table.Field {
 	case isText(t):
 		f = table.NewField(f.Name, table.Utf8)
 	case t == model.BFloat16:
-		f.Kind, f.Width = table.Float, 4
+		f.Kind = table.Float
+		f.Width = 4
 	case number.IsFloatType(t):
-		f.Kind, f.Width = table.Float, t.Size()
+		f.Kind = table.Float
+		f.Width = t.Size()
 	case t.Size() > 0:
-		f.Width, f.Signed = t.Size(), number.IsSignedType(t)
+		f.Width = t.Size()
+		f.Signed = number.IsSignedType(t)
 	default:
 		return nil
 	}

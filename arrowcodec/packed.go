@@ -18,7 +18,8 @@ func (s *source) putPacked(m *Message, a *table.Array, i, row, at int) error {
 		return null.putRow(m, nil, 0, row, at)
 	}
 	if a.Field.IsBinary() {
-		a, i = listOfBytes(a.Bytes(i)), 0
+		a = listOfBytes(a.Bytes(i))
+		i = 0
 	}
 	depth := 0
 	for f := a.Field; f.IsList(); f = f.Children[0] {

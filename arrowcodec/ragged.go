@@ -49,10 +49,12 @@ func solveShape(dst, template []int, count int) ([]int, bool) {
 			fixed *= size
 		}
 	}
-	fits, rest := count%fixed == 0 && (open == 1 || count == fixed), count/fixed
+	fits := count%fixed == 0 && (open == 1 || count == fixed)
+	rest := count / fixed
 	for _, size := range template {
 		if size == anyLength {
-			size, rest = rest, 1
+			size = rest
+			rest = 1
 		}
 		dst = append(dst, size)
 	}
@@ -97,7 +99,8 @@ func (s *source) putRow(m *Message, a *table.Array, i, row, at int) (err error) 
 	if a == nil && s.rule.padding == nil && slices.Contains(s.lengths, anyLength) {
 		return fmt.Errorf("the list is null, so its length is unknown; set %s to send it as an empty one", setting.Pad)
 	}
-	lengths, own := append(m.lengths[:0], s.lengths...), 0
+	lengths := append(m.lengths[:0], s.lengths...)
+	own := 0
 	for depth, list, item := 0, a, i; depth < len(lengths); depth++ {
 		from, to := 0, 0
 		if list != nil {
@@ -116,7 +119,8 @@ func (s *source) putRow(m *Message, a *table.Array, i, row, at int) (err error) 
 		}
 	}
 	m.lengths = lengths
-	if at, err = s.makeRoom(m, row, at, own); err != nil {
+	at, err = s.makeRoom(m, row, at, own)
+	if err != nil {
 		return err
 	}
 	return s.put(m, a, i, m.lengths, at)
@@ -125,7 +129,9 @@ func (s *source) putRow(m *Message, a *table.Array, i, row, at int) (err error) 
 // makeRoom places a row whose lists have m.lengths, and writes its padding. own
 // is the length of the outer list, and takes the place of the padded one.
 func (s *source) makeRoom(m *Message, row, at, own int) (_ int, err error) {
-	in, out, lengths := s.input, &m.tensors[s.input.index], m.lengths
+	in := s.input
+	out := &m.tensors[s.input.index]
+	lengths := m.lengths
 	padding := s.rule.padding
 	if len(lengths) == 0 || s.shape != nil {
 		padding = nil
@@ -138,7 +144,8 @@ func (s *source) makeRoom(m *Message, row, at, own int) (_ int, err error) {
 	}
 	count := product(lengths)
 	if in.variable {
-		if at, err = s.appendRow(m, row, count); err != nil {
+		at, err = s.appendRow(m, row, count)
+		if err != nil {
 			return 0, err
 		}
 	}
@@ -155,7 +162,8 @@ func (s *source) makeRoom(m *Message, row, at, own int) (_ int, err error) {
 }
 
 func (s *source) appendRow(m *Message, row, count int) (at int, err error) {
-	in, out := s.input, &m.tensors[s.input.index]
+	in := s.input
+	out := &m.tensors[s.input.index]
 	shape := out.shape(in, row)
 	switch {
 	case s.shape != nil:

@@ -100,7 +100,8 @@ func countFailed(failures []model.Failure, rows int) (int, error) {
 func (c *Codec) checkOutputs(given []model.Tensor, rows int) (_ []model.Tensor, err error) {
 	outputs := c.currentOutputs()
 	if outputs == nil {
-		if outputs, err = c.learnOutputs(given); err != nil {
+		outputs, err = c.learnOutputs(given)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -112,7 +113,8 @@ func (c *Codec) checkOutputs(given []model.Tensor, rows int) (_ []model.Tensor, 
 		} else if at < 0 {
 			return nil, fmt.Errorf("the model's reply lacks output %q", out.Name)
 		}
-		if tensors[i], err = out.conform(given[at], rows); err != nil {
+		tensors[i], err = out.conform(given[at], rows)
+		if err != nil {
 			return nil, fmt.Errorf("output %q of the model's reply %w", out.Name, err)
 		}
 	}

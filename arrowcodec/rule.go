@@ -41,14 +41,16 @@ type rule struct {
 func newRule(in *input, settings Input, feature *model.Feature) (_ *rule, err error) {
 	r := &rule{dataType: in.Type, frame: in.frame, policy: settings.Nulls, maskName: settings.Mask, categories: settings.Categories}
 	if feature != nil && r.categories == nil {
-		r.categorical, r.categories = feature.Categorical, feature.Categories
+		r.categorical = feature.Categorical
+		r.categories = feature.Categories
 	}
 	r.unknownIsNull = feature != nil && feature.UnknownIsNull
 	if len(r.categories) > 0 {
 		if isText(in.Type) {
 			return nil, errors.New("categories are for a model that wants codes, and this one takes text")
 		}
-		r.categorical, r.codes = true, make(map[string]int, len(r.categories))
+		r.categorical = true
+		r.codes = make(map[string]int, len(r.categories))
 		for code, category := range r.categories {
 			if _, repeated := r.codes[category]; repeated {
 				return nil, fmt.Errorf("category %q is listed twice", category)
@@ -104,7 +106,8 @@ func (r *rule) setFill(fill any) error {
 		}
 		var err error
 		r.fillText = fmt.Sprint(fill)
-		if r.fill, err = r.encodeSetting(fill); err != nil {
+		r.fill, err = r.encodeSetting(fill)
+		if err != nil {
 			return fmt.Errorf("fill: %w", err)
 		}
 	default:

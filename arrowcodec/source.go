@@ -48,7 +48,8 @@ func newSource(in *input, s *slot, c *column) *source {
 		if list.Kind == table.FixedList {
 			length = list.Size
 		}
-		src.lengths, src.leaf = append(src.lengths, length), list.Children[0]
+		src.lengths = append(src.lengths, length)
+		src.leaf = list.Children[0]
 	}
 	src.converted = src.holdsCells()
 	src.nullError = fmt.Errorf("column %s has a null, and %s takes none; to stand in for it, set a fill value with %s or under %s", errtext.Quote(c.name), in.label(s), setting.Fill, setting.Inputs)

@@ -66,7 +66,8 @@ func arrangeSparse(sources []*source) []error {
 		if !holdsKeys(first.leaf) && !first.converted {
 			return []error{first.misfit("integer keys", "cast them, or name the keys first in "+setting.Features.String())}
 		}
-		first.values, sources[1].isValues = sources[1], true
+		first.values = sources[1]
+		sources[1].isValues = true
 	}
 	return nil
 }
@@ -79,16 +80,19 @@ type entry struct {
 }
 
 func (s *source) putSparse(m *Message, batch *table.Batch, row int) (err error) {
-	if m.entries, err = s.appendEntries(m.entries[:0], batch, row); err != nil {
+	m.entries, err = s.appendEntries(m.entries[:0], batch, row)
+	if err != nil {
 		return err
 	}
 	defer clear(m.entries)
-	in, out := s.input, &m.tensors[s.input.index]
+	in := s.input
+	out := &m.tensors[s.input.index]
 	if err := m.spend(len(m.entries) * in.valueCost()); err != nil {
 		return err
 	}
 	slices.SortFunc(m.entries, func(a, b entry) int { return cmp.Compare(a.key.Magnitude, b.key.Magnitude) })
-	limit, before := uint64(math.MaxInt64)+1, len(out.keys)
+	limit := uint64(math.MaxInt64) + 1
+	before := len(out.keys)
 	if in.Shape[0] != anyLength {
 		limit = uint64(in.Shape[0])
 	}
@@ -134,7 +138,8 @@ func (s *source) putEntry(out *encoded, e entry) error {
 			return err
 		}
 	}
-	out.keys, out.data = append(out.keys, int64(e.key.Magnitude)), append(out.data, value[:out.size]...)
+	out.keys = append(out.keys, int64(e.key.Magnitude))
+	out.data = append(out.data, value[:out.size]...)
 	return nil
 }
 
@@ -181,7 +186,8 @@ func (s *source) appendEntries(entries []entry, batch *table.Batch, row int) ([]
 		e.array, e.index = values.array.At(values.from + n)
 		if keys.array != nil {
 			var err error
-			if e.key, err = keyAt(keys.array, keys.from+n); err != nil {
+			e.key, err = keyAt(keys.array, keys.from+n)
+			if err != nil {
 				return entries, err
 			}
 		} else if isZero(e) {
@@ -204,7 +210,8 @@ func isZero(e entry) bool {
 }
 
 func keyAt(a *table.Array, i int) (number.Number, error) {
-	if a, i = a.At(i); a == nil {
+	a, i = a.At(i)
+	if a == nil {
 		return number.Number{}, errors.New("a key is null")
 	}
 	key, _ := number.At(a, i)

@@ -35,7 +35,8 @@ func checkUndeclared(config Config) error {
 
 // bindUndeclared makes an input of each column that the user has not set aside.
 func (c *Codec) bindUndeclared(t *table.Table) *plan {
-	index, names := newColumnIndex(t.Schema.Fields), c.config.Features
+	index := newColumnIndex(t.Schema.Fields)
+	names := c.config.Features
 	if len(names) == 0 {
 		for _, name := range c.config.Keep {
 			if kept, err := index.findKept(name); err == nil {
@@ -45,7 +46,8 @@ func (c *Codec) bindUndeclared(t *table.Table) *plan {
 		names = namesOf(slices.DeleteFunc(slices.Clone(index.top), func(c *column) bool { return c.consumed || c.name == wire.ErrorColumn }))
 	}
 	config := c.config
-	config.Features, config.Inputs = nil, maps.Clone(config.Inputs)
+	config.Features = nil
+	config.Inputs = maps.Clone(config.Inputs)
 	specs := make([]model.TensorSpec, len(names))
 	for i, name := range names {
 		settings := config.Inputs[name]
@@ -60,7 +62,8 @@ func (c *Codec) bindUndeclared(t *table.Table) *plan {
 			config.Inputs = map[string]Input{}
 		}
 		// Naming the column keeps the only list from standing in for it.
-		settings.Type, settings.Columns = "", append(slices.Clip(settings.Columns), name)[:max(1, len(settings.Columns))]
+		settings.Type = ""
+		settings.Columns = append(slices.Clip(settings.Columns), name)[:max(1, len(settings.Columns))]
 		config.Inputs[name] = settings
 	}
 	inputs, err := resolveInputs(specs, c.frame, config)
@@ -69,7 +72,8 @@ func (c *Codec) bindUndeclared(t *table.Table) *plan {
 	}
 	p := c.bind(t.Schema.Fields, inputs)
 	if err != nil {
-		p.problems, p.failure = append(p.problems, err), err.Error()
+		p.problems = append(p.problems, err)
+		p.failure = err.Error()
 	}
 	return p
 }

@@ -45,7 +45,9 @@ func (q *queue[T]) push(rows Range[T], now time.Time) bool {
 	wasEmpty := len(q.lanes) == 0
 	l := q.byGroup[rows.Group]
 	if l == nil {
-		if l, q.spare = q.spare, nil; l == nil {
+		l = q.spare
+		q.spare = nil
+		if l == nil {
 			l = &lane[T]{}
 		}
 		l.group, q.byGroup[rows.Group], q.lanes = rows.Group, l, append(q.lanes, l)
@@ -74,7 +76,8 @@ func (q *queue[T]) next(now time.Time) (*lane[T], time.Duration) {
 
 // take moves the lane's oldest rows that fit the bounds to dst, and at least one.
 func (q *queue[T]) take(l *lane[T], dst []Range[T]) []Range[T] {
-	rowsLeft, bytesLeft := q.maxRows, max(q.maxBytes, l.waiting[l.head].RowBytes)
+	rowsLeft := q.maxRows
+	bytesLeft := max(q.maxBytes, l.waiting[l.head].RowBytes)
 	for l.head < len(l.waiting) {
 		next := &l.waiting[l.head].Range
 		count := min(next.Rows(), rowsLeft)
@@ -92,12 +95,14 @@ func (q *queue[T]) take(l *lane[T], dst []Range[T]) []Range[T] {
 		bytesLeft -= count * next.RowBytes
 		l.rows -= count
 		l.bytes -= count * next.RowBytes
-		if next.From += count; next.Rows() == 0 {
+		next.From += count
+		if next.Rows() == 0 {
 			l.waiting[l.head] = waitingRange[T]{}
 			l.head++
 		}
 	}
-	if l.compact(); l.rows == 0 {
+	l.compact()
+	if l.rows == 0 {
 		delete(q.byGroup, l.group)
 		q.lanes, q.spare = slices.DeleteFunc(q.lanes, func(other *lane[T]) bool { return other == l }), l
 	}
@@ -111,5 +116,6 @@ func (l *lane[T]) compact() {
 	}
 	kept := copy(l.waiting, l.waiting[l.head:])
 	clear(l.waiting[kept:])
-	l.waiting, l.head = l.waiting[:kept], 0
+	l.waiting = l.waiting[:kept]
+	l.head = 0
 }

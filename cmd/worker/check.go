@@ -43,7 +43,8 @@ With --nats, also vet the streams and the consumer that exist. Nothing is create
 
 func check(ctx context.Context, s service.Setup, sampleName []string) error {
 	description, spec, err := backend.DescribeConfig(s.Model, s.Backend)
-	if fmt.Print(description); err == nil && len(spec.Inputs) > 0 {
+	fmt.Print(description)
+	if err == nil && len(spec.Inputs) > 0 {
 		return explain(ctx, s, spec, sampleName)
 	} else if !errors.Is(err, backend.ErrNotConfig) {
 		return err
@@ -69,7 +70,8 @@ func explain(ctx context.Context, s service.Setup, spec model.Spec, sampleName [
 	if sources, err := files.Find(ctx, sampleName, format.IsTable); err != nil {
 		return err
 	} else if len(sources) > 0 {
-		if sample, err = job.Sample(sources[0], s.ReadOptions()); err != nil {
+		sample, err = job.Sample(sources[0], s.ReadOptions())
+		if err != nil {
 			return err
 		}
 	}

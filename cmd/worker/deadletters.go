@@ -56,14 +56,16 @@ func withMailbox(command *cobra.Command, work func(context.Context, mailbox) err
 	command.Args = cobra.NoArgs
 	command.RunE = func(command *cobra.Command, _ []string) (err error) {
 		ctx, m := command.Context(), mailbox{}
-		if m.Setup, err = loadOne(flags); err != nil {
+		m.Setup, err = loadOne(flags)
+		if err != nil {
 			return err
 		}
 		start, err := parseStart("--from", cmp.Or(*from, "0"))
 		if err != nil {
 			return err
 		}
-		if m.broker, err = m.Connect(); err != nil {
+		m.broker, err = m.Connect()
+		if err != nil {
 			return err
 		}
 		defer m.broker.Close()
@@ -151,7 +153,8 @@ func listLettersCommand() *cobra.Command {
 	return withMailbox(command, func(_ context.Context, m mailbox) error {
 		count := 0
 		err := m.each(func(l *letters.Letter) error {
-			if count++; *asJSON {
+			count++
+			if *asJSON {
 				return json.NewEncoder(os.Stdout).Encode(describeLetter(l, int(*rows)))
 			}
 			describeLetter(l, int(*rows)).print()
@@ -186,12 +189,14 @@ func replayLettersCommand() *cobra.Command {
 				faults = append(faults, fmt.Errorf("dead letter %d was not replayed: %w", l.Sequences[0], err))
 				return ctx.Err()
 			}
-			if count++; *remove {
+			count++
+			if *remove {
 				return m.delete(ctx, l)
 			}
 			return nil
 		})
-		if fmt.Fprintf(os.Stderr, "replayed %d dead letters\n", count); count > 0 && !*remove {
+		fmt.Fprintf(os.Stderr, "replayed %d dead letters\n", count)
+		if count > 0 && !*remove {
 			fmt.Fprintln(os.Stderr, "They stay in the stream, so the same command would send them again; --delete removes them.")
 		}
 		return errors.Join(append(faults, err)...)

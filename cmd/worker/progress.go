@@ -41,7 +41,10 @@ func newProgress(log *slog.Logger, rowsOnTerminal bool) *progress {
 func (p *progress) update(rows int64, share float64) {
 	now := time.Now()
 	if p.began.IsZero() {
-		p.began, p.shown, p.firstRows, p.firstShare = now, now, rows, share
+		p.began = now
+		p.shown = now
+		p.firstRows = rows
+		p.firstShare = share
 	}
 	if p.every == 0 || now.Sub(p.shown) < p.every {
 		return

@@ -69,10 +69,12 @@ from where it was. With --nats and no --model, running workers do the scoring.`,
 func (o scoreOptions) writeOptions() (options format.WriteOptions, err error) {
 	flag, name := "--output", o.output
 	if o.format != "" || o.output == "" {
-		flag, name = "--format", "."+cmp.Or(o.format, "csv")
+		flag = "--format"
+		name = "." + cmp.Or(o.format, "csv")
 	}
 	options = format.WriteOptions{RawFormulas: o.rawFormulas, Terminal: o.output == "" && isTerminal(os.Stdout)}
-	if options.Kind, err = format.KindOf(name); err != nil {
+	options.Kind, err = format.KindOf(name)
+	if err != nil {
 		return options, config.Usage("%s: %w", flag, err)
 	}
 	if options.Terminal && !options.IsText() {

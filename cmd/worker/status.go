@@ -58,7 +58,8 @@ func status(ctx context.Context, s service.Setup, name string, watch, asJSON boo
 		case <-ctx.Done():
 			return nil
 		}
-		if pipelines, err = roster.Survey(ctx, b, pipelines); watch && !asJSON && isTerminal(os.Stdout) {
+		pipelines, err = roster.Survey(ctx, b, pipelines)
+		if watch && !asJSON && isTerminal(os.Stdout) {
 			fmt.Print("\x1b[H\x1b[2J")
 		}
 		if err == nil {

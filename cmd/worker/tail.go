@@ -71,7 +71,8 @@ func tail(ctx context.Context, s service.Setup, subject string, limit int, onlyN
 			if _, err := os.Stdout.Write(jsonl.AppendBatch(nil, batch)); err != nil {
 				return err
 			}
-			if printed += batch.Rows; printed == limit && limit > 0 {
+			printed += batch.Rows
+			if printed == limit && limit > 0 {
 				return errEnough
 			}
 		}

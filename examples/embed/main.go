@@ -31,7 +31,8 @@ func (billRatio) Spec() model.Spec {
 }
 
 func (billRatio) Infer(_ context.Context, inputs []model.Tensor) (model.Reply, error) {
-	lengths, depths := model.Values[float64](inputs[0]), model.Values[float64](inputs[1])
+	lengths := model.Values[float64](inputs[0])
+	depths := model.Values[float64](inputs[1])
 	ratios := make([]float64, len(lengths))
 	for i := range ratios {
 		ratios[i] = lengths[i] / depths[i]

@@ -87,7 +87,8 @@ func (m *FaultyModel) infer(w http.ResponseWriter, r *http.Request) {
 	}
 	ys := call.Inputs[0].Data
 	for i, x := range ys {
-		if ys[i] = 2 * x; x < 0 && !m.Lenient.Load() {
+		ys[i] = 2 * x
+		if x < 0 && !m.Lenient.Load() {
 			http.Error(w, "x is negative", http.StatusInternalServerError)
 			return
 		}

@@ -39,12 +39,14 @@ func Path(parts ...string) string {
 // Main builds the worker, and runs so many tests at once.
 func Main(m *testing.M, parallel int) {
 	var err error
-	if Shared, err = os.MkdirTemp("", "volley-test-"); err != nil {
+	Shared, err = os.MkdirTemp("", "volley-test-")
+	if err != nil {
 		panic(err)
 	}
 	Binary = filepath.Join(Shared, "worker")
 	build := exec.Command("go", "build", "-o", Binary, "./cmd/worker")
-	build.Dir, build.Stderr = Path(), os.Stderr
+	build.Dir = Path()
+	build.Stderr = os.Stderr
 	code := 1
 	if build.Run() == nil && flag.Set("test.parallel", strconv.Itoa(parallel)) == nil {
 		code = m.Run()
@@ -95,7 +97,8 @@ type Outcome struct {
 func Run(t testing.TB, command *exec.Cmd) Outcome {
 	t.Helper()
 	var stdout, stderr bytes.Buffer
-	command.Stdout, command.Stderr = &stdout, &stderr
+	command.Stdout = &stdout
+	command.Stderr = &stderr
 	if err := command.Run(); err != nil && !errors.As(err, new(*exec.ExitError)) {
 		t.Fatal(err)
 	}
@@ -140,7 +143,8 @@ func Start(t testing.TB, command *exec.Cmd) *Process {
 	t.Helper()
 	p := launch(t, command)
 	t.Cleanup(func() {
-		if p.Kill(); t.Failed() {
+		p.Kill()
+		if t.Failed() {
 			log := p.Log.String()
 			t.Logf("%s:\n%s", filepath.Base(p.Path), log[max(0, len(log)-4000):])
 		}
@@ -169,7 +173,8 @@ func launch(t testing.TB, command *exec.Cmd) *Process {
 	}
 	// A group of its own lets Kill reach its children, and nothing else.
 	command.SysProcAttr.Setpgid = true
-	command.Stdout, command.Stderr = cmp.Or[io.Writer](command.Stdout, &p.Log), &p.Log
+	command.Stdout = cmp.Or[io.Writer](command.Stdout, &p.Log)
+	command.Stderr = &p.Log
 	testkit.Must(t, command.Start())
 	go func() { _ = command.Wait(); close(p.ended) }()
 	return p

@@ -52,7 +52,8 @@ func StartPostgres(t testing.TB) *Postgres {
 func (p *Postgres) command(program string, args ...string) *exec.Cmd {
 	programs, _ := filepath.Glob(filepath.Join(p.folder, "usr/lib/postgresql/*/bin", program))
 	command := Command(strings.Join(programs, ""), append(args, "-D", filepath.Join(p.folder, "data"))...)
-	if command.Dir = p.folder; os.Geteuid() == 0 {
+	command.Dir = p.folder
+	if os.Geteuid() == 0 {
 		command.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
 	}
 	return command
@@ -97,7 +98,8 @@ type S3 struct {
 func StartS3(t testing.TB) *S3 {
 	t.Helper()
 	const key, secret = "volley", "volley-secret"
-	address, folder := FreeAddress(t), t.TempDir()
+	address := FreeAddress(t)
+	folder := t.TempDir()
 	users := fmt.Sprintf(`{"identities":[{"name":"test","credentials":[{"accessKey":%q,"secretKey":%q}],"actions":["Admin","Read","Write","List"]}]}`, key, secret)
 	s := &S3{
 		Env: []string{"AWS_ENDPOINT_URL=http://" + address, "AWS_ACCESS_KEY_ID=" + key, "AWS_SECRET_ACCESS_KEY=" + secret, "AWS_REGION=us-east-1"},

@@ -146,7 +146,8 @@ func DescribeConfig(path string, options Options) (description string, spec mode
 	if err != nil {
 		return "", spec, fmt.Errorf("%s is refused: %w", path, err)
 	}
-	if description = layout.Describe(config); len(layout.Inputs) == 0 {
+	description = layout.Describe(config)
+	if len(layout.Inputs) == 0 {
 		description = "It declares no tensors, and leaves them to the server; check the model at its grpc:// address.\n"
 	}
 	if err := config.CheckFolder(filepath.Dir(path)); err != nil {

@@ -111,7 +111,8 @@ func resolve(node *yaml.Node) *yaml.Node {
 
 // eachKey refuses a key that is repeated or, unless known is nil, not known.
 func eachKey(node *yaml.Node, known []string, visit func(key, value *yaml.Node) error) error {
-	if node = resolve(node); node.Kind != yaml.MappingNode && !isNull(node) {
+	node = resolve(node)
+	if node.Kind != yaml.MappingNode && !isNull(node) {
 		return at(node, "write keys and values here, as in \"key: value\"")
 	}
 	seen := map[string]bool{}
@@ -125,7 +126,8 @@ func eachKey(node *yaml.Node, known []string, visit func(key, value *yaml.Node) 
 		case seen[key.Value]:
 			return at(key, "%s: is given twice", key.Value)
 		}
-		if seen[key.Value] = true; !isNull(value) {
+		seen[key.Value] = true
+		if !isNull(value) {
 			if err := visit(key, value); err != nil {
 				return err
 			}
@@ -182,7 +184,8 @@ func (s setting) setNode(node *yaml.Node) error {
 	}
 	items := []string{}
 	for _, item := range node.Content {
-		if item = resolve(item); item.Kind != yaml.ScalarNode {
+		item = resolve(item)
+		if item.Kind != yaml.ScalarNode {
 			return errors.New("an item is not plain text; put quotes around one that holds a colon")
 		}
 		items = append(items, item.Value)

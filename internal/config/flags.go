@@ -58,10 +58,12 @@ func (f *Flags) Load() ([]Settings, error) {
 	all := []Settings{defaults()}
 	if path := cmp.Or(f.file, os.Getenv("VOLLEY_CONFIG")); path != "" {
 		var err error
-		if all, err = readFile(path); err != nil {
+		all, err = readFile(path)
+		if err != nil {
 			return nil, UsageError{err}
 		}
-		if all, err = f.choose(all, path); err != nil {
+		all, err = f.choose(all, path)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -97,7 +99,8 @@ func (f *Flags) apply(settings *Settings) error {
 		}
 		source, texts := "--"+s.flag(), flag.texts
 		if value := os.Getenv(s.variable()); len(texts) == 0 && value != "" {
-			source, texts = s.variable(), []string{value}
+			source = s.variable()
+			texts = []string{value}
 		}
 		if len(texts) > 0 {
 			if err := s.set(texts); err != nil {

@@ -65,7 +65,9 @@ func (s setting) variable() string { return "VOLLEY_" + strings.ToUpper(s.key) }
 
 // table is the one list of settings, from which all else is made.
 func (s *Settings) table() []setting {
-	p, c, b := &s.Pipeline, &s.Pipeline.Columns, &s.Backend
+	p := &s.Pipeline
+	c := &s.Pipeline.Columns
+	b := &s.Backend
 	return []setting{
 		{"model", "REF", Scoring, &s.Model, "model file or folder, or its address on a server"},
 		{"name", "NAME", Naming, &p.Name, "name of the pipeline; by default the model's"},

@@ -65,7 +65,8 @@ func (s setting) setItems(items []string) error {
 	case *[]int:
 		for _, item := range items {
 			count, err := parseCount(item)
-			if *target = append(*target, count); err != nil {
+			*target = append(*target, count)
+			if err != nil {
 				return err
 			}
 		}
@@ -73,7 +74,8 @@ func (s setting) setItems(items []string) error {
 		*target = map[string]string{}
 		for _, item := range items {
 			from, to, _ := strings.Cut(item, "=")
-			if (*target)[from] = to; from == "" || to == "" {
+			(*target)[from] = to
+			if from == "" || to == "" {
 				return fmt.Errorf("%q is not %s", item, s.placeholder)
 			}
 		}
@@ -90,17 +92,20 @@ func (s setting) setOne(text string) (err error) {
 	case *any:
 		*target = text
 	case choice:
-		if *target.value = strings.ToLower(text); !slices.Contains(target.allowed, *target.value) {
+		*target.value = strings.ToLower(text)
+		if !slices.Contains(target.allowed, *target.value) {
 			return fmt.Errorf("%q is not one of %s", text, strings.Join(target.allowed, ", "))
 		}
 	case *bool:
-		if *target, err = strconv.ParseBool(text); err != nil {
+		*target, err = strconv.ParseBool(text)
+		if err != nil {
 			return fmt.Errorf("%q is not true or false", text)
 		}
 	case *int:
 		*target, err = parseCount(text)
 	case *automatic:
-		if *target = 0; text != "auto" {
+		*target = 0
+		if text != "auto" {
 			*(*int)(target), err = parseCount(text)
 		}
 	case *size:

@@ -19,13 +19,15 @@ const (
 // Nearest returns ` (did you mean "x"?)` for the candidate closest to name, or
 // "" if none is close.
 func Nearest(name string, candidates []string) string {
-	best, bestDistance := "", max(1, len(name)/2)+1
+	best := ""
+	bestDistance := max(1, len(name)/2) + 1
 	for _, candidate := range candidates {
 		if len(name) > maxLength || len(candidate) > maxLength {
 			continue
 		}
 		if d := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(candidate)); d < bestDistance && d < len(name) {
-			best, bestDistance = candidate, d
+			best = candidate
+			bestDistance = d
 		}
 	}
 	if best == "" {

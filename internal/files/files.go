@@ -135,7 +135,8 @@ func expandGlob(pattern string, isTable func(string) bool) ([]Source, error) {
 		}
 		for _, source := range found {
 			if !seen[source.Name] {
-				sources, seen[source.Name] = append(sources, source), true
+				sources = append(sources, source)
+				seen[source.Name] = true
 			}
 		}
 	}

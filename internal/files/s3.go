@@ -46,7 +46,8 @@ func findInS3(ctx context.Context, name string, isTable func(string) bool) ([]So
 	if err != nil {
 		return nil, err
 	}
-	prefix, folder := key, strings.TrimLeft(strings.TrimSuffix(key, "/")+"/", "/")
+	prefix := key
+	folder := strings.TrimLeft(strings.TrimSuffix(key, "/")+"/", "/")
 	if isGlob(key) {
 		prefix = key[:strings.IndexAny(key, "*?[{")]
 		folder = prefix[:strings.LastIndex(prefix, "/")+1]
@@ -116,7 +117,9 @@ func (f *s3File) Read(p []byte) (int, error) {
 	if len(f.ahead) == 0 {
 		f.ahead = make([]byte, min(s3ReadAhead, f.object.Size-f.offset))
 		n, err := f.ReadAt(f.ahead, f.offset)
-		if f.ahead, f.offset = f.ahead[:n], f.offset+int64(n); n == 0 {
+		f.ahead = f.ahead[:n]
+		f.offset = f.offset + int64(n)
+		if n == 0 {
 			return 0, err
 		}
 	}

@@ -28,7 +28,8 @@ func (f Format) isBinary() bool { return f == Parquet || f == ArrowFile || f == 
 
 func splitEnding(name string) (ending, compression string) {
 	name = strings.ToLower(name)
-	if ending = path.Ext(name); ending == ".gz" || ending == ".zst" {
+	ending = path.Ext(name)
+	if ending == ".gz" || ending == ".zst" {
 		return path.Ext(strings.TrimSuffix(name, ending)), ending
 	}
 	return ending, ""

@@ -58,10 +58,12 @@ func Open(source files.Source, options ReadOptions) (*Reader, error) {
 		r.Close()
 		return nil, r.named(err)
 	}
-	r.Fields, r.Metadata = slices.Clone(r.chunks.Fields), r.chunks.Metadata
+	r.Fields = slices.Clone(r.chunks.Fields)
+	r.Metadata = r.chunks.Metadata
 	for _, p := range source.Partitions {
 		if !slices.ContainsFunc(r.Fields, func(f *table.Field) bool { return f.Name == p.Name }) {
-			r.Fields, r.partitions = append(r.Fields, cells.Field(p.Name, "")), append(r.partitions, p)
+			r.Fields = append(r.Fields, cells.Field(p.Name, ""))
+			r.partitions = append(r.partitions, p)
 		}
 	}
 	r.schema = &table.Schema{Fields: r.Fields}
@@ -110,8 +112,10 @@ func (r *Reader) decompress(file io.Reader) (content *bufio.Reader, compressed b
 		file, err = gzip.NewReader(content)
 	case bytes.Equal(head, []byte("\x28\xb5\x2f\xfd")):
 		var decoder *zstd.Decoder
-		if decoder, err = zstd.NewReader(content, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(128<<20)); err == nil {
-			file, r.closers = decoder, append(r.closers, decoder.Close)
+		decoder, err = zstd.NewReader(content, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(128<<20))
+		if err == nil {
+			file = decoder
+			r.closers = append(r.closers, decoder.Close)
 		}
 	default:
 		return content, false, nil
@@ -129,7 +133,8 @@ func (r *Reader) openSeekable(file files.File, content io.Reader, compressed, is
 			return err
 		}
 		r.closers = append(r.closers, func() { _ = copied.Close(); _ = os.Remove(copied.Name()) })
-		if size, err = io.Copy(copied, content); err != nil {
+		size, err = io.Copy(copied, content)
+		if err != nil {
 			return err
 		}
 		file = copied
@@ -165,7 +170,8 @@ func (r *Reader) Next() (table.Chunk, error) {
 	chunk.Columns = slices.Clip(chunk.Columns)
 	for _, p := range r.partitions {
 		var column table.Array
-		if column.Reset(r.Fields[len(chunk.Columns)]); p.Null {
+		column.Reset(r.Fields[len(chunk.Columns)])
+		if p.Null {
 			column.AppendNulls(chunk.Rows)
 		}
 		for value := []byte(p.Value); column.Len < chunk.Rows; {

@@ -27,7 +27,8 @@ func (r *Reader) openText(content io.Reader, options ReadOptions) (table.Chunks,
 		return table.Chunks{}, err
 	}
 	text = io.MultiReader(bytes.NewReader(sample), text)
-	start, format := bytes.TrimSpace(sample), formatOf(r.source.Name)
+	start := bytes.TrimSpace(sample)
+	format := formatOf(r.source.Name)
 	switch {
 	case len(start) == 0:
 		return table.Chunks{}, errors.New("it is empty")

@@ -114,7 +114,8 @@ func (c *compressor) Write(p []byte) (n int, err error) {
 	case c.compression == ".gz":
 		c.frame = gzip.NewWriter(c.out)
 	default:
-		if c.frame, err = zstd.NewWriter(c.out, zstd.WithEncoderConcurrency(1), zstd.WithZeroFrames(true)); err != nil {
+		c.frame, err = zstd.NewWriter(c.out, zstd.WithEncoderConcurrency(1), zstd.WithZeroFrames(true))
+		if err != nil {
 			return 0, err
 		}
 	}
@@ -123,7 +124,8 @@ func (c *compressor) Write(p []byte) (n int, err error) {
 
 func (c *compressor) endFrame() error {
 	frame := c.frame
-	if c.frame = nil; frame == nil {
+	c.frame = nil
+	if frame == nil {
 		return nil
 	}
 	return frame.Close()

@@ -91,12 +91,15 @@ func largest(a *table.Array, i int) float64 {
 func floorDiv(a, b int) int { return int(math.Floor(float64(a) / float64(b))) }
 
 func (h *Histogram) add(values []float64) {
-	low, high := slices.Min(values), slices.Max(values)
+	low := slices.Min(values)
+	high := slices.Max(values)
 	for bin := range h.Fine {
-		low, high = min(low, float64(bin)*math.Pow10(h.Power)), max(high, float64(bin)*math.Pow10(h.Power))
+		low = min(low, float64(bin)*math.Pow10(h.Power))
+		high = max(high, float64(bin)*math.Pow10(h.Power))
 	}
 	for max(high-low, max(high, -low)/1e9)/math.Pow10(h.Power) > maxFineBins {
-		h.Fine, h.Power = merge(h.Fine, 10), h.Power+1
+		h.Fine = merge(h.Fine, 10)
+		h.Power = h.Power + 1
 	}
 	scale := math.Pow10(-h.Power)
 	first := int(math.Floor(low * scale))
@@ -132,7 +135,8 @@ func (h *Histogram) coarse() *Histogram {
 		value, _ := strconv.ParseFloat(strconv.Itoa(bin*step)+"e"+strconv.Itoa(h.Power), 64)
 		return value
 	}
-	out, bins := &Histogram{Column: h.Column, IsList: h.IsList}, merge(h.Fine, step)
+	out := &Histogram{Column: h.Column, IsList: h.IsList}
+	bins := merge(h.Fine, step)
 	for bin := floorDiv(used[0], step); bin <= floorDiv(used[len(used)-1], step); bin++ {
 		out.Bins = append(out.Bins, Bin{edge(bin), edge(bin + 1), bins[bin]})
 	}

@@ -61,10 +61,12 @@ func openOutput(ctx context.Context, config Config) (*output, error) {
 			}
 		}
 		var err error
-		if o.scratch, err = openScratch(config.Output); err != nil {
+		o.scratch, err = openScratch(config.Output)
+		if err != nil {
 			return nil, fmt.Errorf("--output %s: %w", config.Output, err)
 		}
-		if o.state, err = o.scratch.recover(o.state, config.Log); err != nil {
+		o.state, err = o.scratch.recover(o.state, config.Log)
+		if err != nil {
 			o.close()
 			return nil, err
 		}
@@ -96,8 +98,10 @@ func (o *output) restart() error {
 
 func (o *output) start(fields []*table.Field, metadata []table.KeyValue) (err error) {
 	options := o.config.Write
-	options.Resume, o.state.Schema = o.state.Writer, ipc.AppendSchema(nil, fields, metadata)
-	if o.writer, err = format.NewWriter(o.buffer, fields, metadata, options); err == nil {
+	options.Resume = o.state.Writer
+	o.state.Schema = ipc.AppendSchema(nil, fields, metadata)
+	o.writer, err = format.NewWriter(o.buffer, fields, metadata, options)
+	if err == nil {
 		o.writer.Escaped += o.state.Summary.Escaped
 	}
 	return err
@@ -125,7 +129,8 @@ func (o *output) add(s scored) error {
 func (o *output) checkVersion(version string) error {
 	switch known := &o.state.Summary.ModelVersion; {
 	case *known == "" || *known == version:
-		*known, o.verified = version, true
+		*known = version
+		o.verified = true
 		return nil
 	case !o.verified:
 		return errOutdated
@@ -192,7 +197,8 @@ func (o *output) isGroupFull() bool {
 // relabel makes errors name their place in the file, and _row count through the
 // whole input. The batch starts at row first of the result.
 func relabel(c *chunk, part *result.Table, batch table.Batch, first int, rowsBefore int64) table.Batch {
-	last, decoupled := len(batch.Columns)-1, part.IsDecoupled()
+	last := len(batch.Columns) - 1
+	decoupled := part.IsDecoupled()
 	reasons := &batch.Columns[last]
 	if reasons.Nulls == batch.Rows && !decoupled {
 		return batch
@@ -213,15 +219,19 @@ func relabel(c *chunk, part *result.Table, batch table.Batch, first int, rowsBef
 		}
 	}
 	batch.Columns = slices.Clone(batch.Columns)
-	if batch.Columns[last] = located; decoupled {
+	batch.Columns[last] = located
+	if decoupled {
 		batch.Columns[last-1] = numbers
 	}
 	return batch
 }
 
 func (o *output) checkpoint() (err error) {
-	o.groupRows, o.groupBytes, o.state.Summary.Escaped = 0, 0, o.writer.Escaped
-	if o.state.Writer, err = o.writer.Checkpoint(); err != nil {
+	o.groupRows = 0
+	o.groupBytes = 0
+	o.state.Summary.Escaped = o.writer.Escaped
+	o.state.Writer, err = o.writer.Checkpoint()
+	if err != nil {
 		return err
 	}
 	if err := o.buffer.Flush(); err != nil || o.scratch == nil {

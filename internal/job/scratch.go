@@ -81,7 +81,8 @@ func openScratch(output string) (*scratch, error) {
 		return nil, errors.New("another job is writing it")
 	}
 	var err error
-	if s.file, err = os.OpenFile(s.path("partial"), os.O_RDWR|os.O_CREATE, 0o666); err != nil { //nolint:gosec // The umask decides, as for any output.
+	s.file, err = os.OpenFile(s.path("partial"), os.O_RDWR|os.O_CREATE, 0o666)
+	if err != nil { //nolint:gosec // The umask decides, as for any output.
 		return nil, errors.Join(err, s.lock.Close())
 	}
 	return s, nil
@@ -112,7 +113,9 @@ func (s *scratch) recover(fresh state, log *slog.Logger) (state, error) {
 	case !s.holds(saved):
 		reason = "the partial output is damaged"
 	default:
-		s.bytes, s.checksum, s.saved = saved.Bytes, saved.Checksum, true
+		s.bytes = saved.Bytes
+		s.checksum = saved.Checksum
+		s.saved = true
 		return saved, s.file.Truncate(saved.Bytes)
 	}
 	log.Warn("starting afresh: " + reason + " since the job was interrupted")
@@ -127,13 +130,16 @@ func (s *scratch) holds(saved state) bool {
 }
 
 func (s *scratch) reset() error {
-	s.bytes, s.checksum, s.saved = 0, 0, false
+	s.bytes = 0
+	s.checksum = 0
+	s.saved = false
 	return errors.Join(os.RemoveAll(s.path("state.json")), s.file.Truncate(0))
 }
 
 func (s *scratch) Write(p []byte) (int, error) {
 	n, err := s.file.WriteAt(p, s.bytes)
-	s.bytes, s.checksum = s.bytes+int64(n), crc32.Update(s.checksum, crc32.IEEETable, p[:n])
+	s.bytes = s.bytes + int64(n)
+	s.checksum = crc32.Update(s.checksum, crc32.IEEETable, p[:n])
 	return n, s.diskError(err)
 }
 
@@ -148,7 +154,8 @@ func (s *scratch) save(current state) error {
 	if current.Inputs == "" {
 		return nil
 	}
-	current.Bytes, current.Checksum = s.bytes, s.checksum
+	current.Bytes = s.bytes
+	current.Checksum = s.checksum
 	data, err := json.Marshal(current)
 	if err == nil {
 		err = os.WriteFile(s.path("state.new"), data, 0o600)

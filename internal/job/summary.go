@@ -121,7 +121,8 @@ func (s *Summary) Print(out io.Writer) {
 		line("%9d  %s: %s", e.Rows, e.First, errtext.Printable(e.Error))
 	}
 	columns := slices.DeleteFunc(slices.Sorted(maps.Keys(s.Nulls)), func(column string) bool { return s.Nulls[column] == 0 })
-	if slices.SortStableFunc(columns, func(a, b string) int { return cmp.Compare(s.Nulls[b], s.Nulls[a]) }); len(columns) > 0 {
+	slices.SortStableFunc(columns, func(a, b string) int { return cmp.Compare(s.Nulls[b], s.Nulls[a]) })
+	if len(columns) > 0 {
 		line("\nNulls:")
 	}
 	for _, column := range columns[:min(len(columns), 10)] {

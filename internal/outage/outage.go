@@ -44,11 +44,13 @@ func (l *Log) Fail(err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now := time.Now()
-	if l.err = err; !l.active.Swap(true) {
+	l.err = err
+	if !l.active.Swap(true) {
 		l.since = now
 	}
 	if l.logged.IsZero() || now.Sub(l.logged) >= remindEvery {
-		l.logged, l.announced = now, true
+		l.logged = now
+		l.announced = true
 		l.log.Warn(l.failing, "error", err)
 	}
 }
@@ -63,7 +65,8 @@ func (l *Log) Succeed() {
 	if l.active.Swap(false) && l.announced {
 		l.log.Info(l.fit, "after", time.Since(l.since).Round(time.Millisecond).String())
 	}
-	l.err, l.announced = nil, false
+	l.err = nil
+	l.announced = false
 }
 
 // Current returns how long the fault has lasted and its latest error, or nil.

@@ -43,7 +43,8 @@ func (l *limiter) slots() int { return int(l.limit.Load()) }
 func (l *limiter) await(ctx context.Context, slot int) bool {
 	for ctx.Err() == nil {
 		l.mu.Lock()
-		allowed, raised := slot < l.slots(), l.raised
+		allowed := slot < l.slots()
+		raised := l.raised
 		l.mu.Unlock()
 		if allowed {
 			return true

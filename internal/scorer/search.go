@@ -56,7 +56,9 @@ func newSearch(first, most int) *search {
 
 func (s *search) moveTo(limit int) {
 	limit = max(1, min(limit, s.most))
-	s.settling, s.limit, s.current = s.limit+limit, limit, measure{limit: limit}
+	s.settling = s.limit + limit
+	s.limit = limit
+	s.current = measure{limit: limit}
 }
 
 func (s *search) observe(rows int, waited, busy time.Duration) {
@@ -65,7 +67,10 @@ func (s *search) observe(rows int, waited, busy time.Duration) {
 		return
 	}
 	m := &s.current
-	m.calls, m.rows, m.busy, m.total = m.calls+1, m.rows+rows, m.busy+busy, m.total+waited+busy
+	m.calls = m.calls + 1
+	m.rows = m.rows + rows
+	m.busy = m.busy + busy
+	m.total = m.total + waited + busy
 	enough := measureFor * time.Duration(m.limit)
 	if s.stride > stepUp {
 		// The large steps of the start show sooner.
@@ -78,7 +83,8 @@ func (s *search) observe(rows int, waited, busy time.Duration) {
 
 func (s *search) conclude(m measure) {
 	base := s.base
-	s.base, s.current = measure{}, measure{limit: s.limit}
+	s.base = measure{}
+	s.current = measure{limit: s.limit}
 	if base.limit > 0 && m.limit > base.limit && s.stride < stepUp {
 		s.stride = min(2*s.stride, stepUp)
 	}
@@ -113,8 +119,10 @@ func (s *search) try(base measure) {
 }
 
 func (s *search) miss() {
-	s.down, s.stride = !s.down, min(s.stride, stepUp)
-	if s.misses++; s.misses%2 == 0 {
+	s.down = !s.down
+	s.stride = min(s.stride, stepUp)
+	s.misses++
+	if s.misses%2 == 0 {
 		s.pause = restFor
 	}
 }
@@ -135,7 +143,11 @@ func (s *search) giveWay(now time.Time) {
 		// The trial was too much.
 		limit = s.base.limit
 	}
-	s.base, s.gaveWay, s.down, s.misses, s.pause = measure{}, now, false, 0, restFor
+	s.base = measure{}
+	s.gaveWay = now
+	s.down = false
+	s.misses = 0
+	s.pause = restFor
 	s.stride = max(s.stride/4, 1/float64(s.most))
 	s.moveTo(limit)
 }

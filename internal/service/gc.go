@@ -35,7 +35,8 @@ func (s Setup) spaceCollections(ctx context.Context) {
 	var bytes, objects uint64
 	for percent, tick := 100, time.Tick(100*time.Millisecond); ctx.Err() == nil; <-tick {
 		bytesBefore, objectsBefore := bytes, objects
-		bytes, objects = readMetric(allocatedBytes), readMetric(allocatedObjects)
+		bytes = readMetric(allocatedBytes)
+		objects = readMetric(allocatedObjects)
 		garbage := min(max(minGarbage, objectsPerCollection*(bytes-bytesBefore)/max(1, objects-objectsBefore)), uint64(s.Pipeline.Memory/5))
 		// A change stops the world, so it comes in whole steps.
 		if wanted := 100 * int(max(1, garbage/max(1, readMetric(liveBytes)))); wanted != percent {

@@ -64,7 +64,8 @@ func (s *supervisor) ready(ctx context.Context) error {
 	}
 	problem := (*status)().Problem
 	if served, ok := s.opened.(backend.Served); ok && problem == nil {
-		if problem = served.Ready(ctx); problem != nil {
+		problem = served.Ready(ctx)
+		if problem != nil {
 			problem = fmt.Errorf("the model is away: %w", problem)
 		}
 	}

@@ -79,9 +79,11 @@ func (s Setup) parseSink(text string) (*namedSink, error) {
 	case "postgres", "postgresql":
 		c := postgres.Config{Table: take("table"), Key: takeKey(), Logger: s.Log}
 		if schema, table, found := strings.Cut(c.Table, "."); found {
-			c.Schema, c.Table = schema, table
+			c.Schema = schema
+			c.Table = table
 		}
-		c.URL, options = address+"?"+strings.ReplaceAll(options.Encode(), "+", "%20"), nil
+		c.URL = address + "?" + strings.ReplaceAll(options.Encode(), "+", "%20")
+		options = nil
 		n.open = func(ctx context.Context, _ jetstream.JetStream) (sinks.Closer, error) { return postgres.Open(ctx, c) }
 	default:
 		return nil, errors.New("it does not start with parquet:, postgres://, kv: or stdout")
@@ -94,7 +96,8 @@ func (s Setup) parseSink(text string) (*namedSink, error) {
 
 func parseOption[T any](name string, take func(string) string, parse func(string) (T, error), target *T) (err error) {
 	if text := take(name); text != "" {
-		if *target, err = parse(text); err != nil {
+		*target, err = parse(text)
+		if err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
 	}
@@ -116,7 +119,8 @@ func (s *Setup) ParseSinks() error {
 func (s Setup) openSinks(ctx context.Context) (err error) {
 	for _, sink := range s.Pipeline.Sinks {
 		n := sink.(*namedSink)
-		if n.Closer, err = n.open(ctx, s.Pipeline.JetStream); err != nil {
+		n.Closer, err = n.open(ctx, s.Pipeline.JetStream)
+		if err != nil {
 			return fmt.Errorf("--sink %s: %w", n.kind, err)
 		}
 	}

@@ -64,7 +64,8 @@ func (a *Array) AppendNulls(count int) {
 	case LayoutFixed:
 		a.Values = append(a.Values, make([]byte, count*width)...)
 	case LayoutNull:
-		a.Len, a.Nulls = a.Len+count, a.Nulls+count
+		a.Len = a.Len + count
+		a.Nulls = a.Nulls + count
 		return
 	case LayoutUnion:
 		for range count {
@@ -80,7 +81,8 @@ func (a *Array) AppendNulls(count int) {
 		// The last offset is repeated, twice as often in each step.
 		for last, left := a.Offsets[a.Len*width:], count*width; left > 0; last = a.Offsets[a.Len*width:] {
 			step := min(left, len(last))
-			a.Offsets, left = append(a.Offsets, last[:step]...), left-step
+			a.Offsets = append(a.Offsets, last[:step]...)
+			left = left - step
 		}
 	}
 	a.grow(count, false)
@@ -106,9 +108,11 @@ func appendBits(bitmap []byte, at, count int, set bool) []byte {
 	}
 	for end := at + count; at < end; {
 		if at%8 == 0 && end-at >= 8 {
-			bitmap, at = append(bitmap, eight), at+8
+			bitmap = append(bitmap, eight)
+			at = at + 8
 		} else {
-			bitmap, at = appendBit(bitmap, at, set), at+1
+			bitmap = appendBit(bitmap, at, set)
+			at = at + 1
 		}
 	}
 	return bitmap

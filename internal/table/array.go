@@ -65,7 +65,8 @@ func (a *Array) At(i int) (*Array, int) {
 			a, i = &a.Children[1], a.run(i)
 		case Union:
 			child, j := a.member(i)
-			a, i = &a.Children[child], j
+			a = &a.Children[child]
+			i = j
 		default:
 			return a, i
 		}

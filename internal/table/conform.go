@@ -11,7 +11,8 @@ func Conform(from []*Field, batch Batch, to []*Field) (Batch, error) {
 		if at < 0 {
 			return out, fmt.Errorf("column %q is not among those written so far", f.Name)
 		}
-		if out.Columns[at] = batch.Columns[c]; to[at].Type() == f.Type() {
+		out.Columns[at] = batch.Columns[c]
+		if to[at].Type() == f.Type() {
 			out.Columns[at].Field = to[at]
 			continue
 		}

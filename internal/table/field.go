@@ -140,7 +140,8 @@ type Field struct {
 // NewMoment makes a nullable field of timestamps in microseconds, in UTC.
 func NewMoment(name string) *Field {
 	f := NewField(name, Timestamp)
-	f.Unit, f.Zone = slices.Index(timeUnits[:], "us"), "UTC"
+	f.Unit = slices.Index(timeUnits[:], "us")
+	f.Zone = "UTC"
 	return f
 }
 
@@ -222,7 +223,8 @@ func (f *Field) Type() string {
 	case FixedList:
 		return fmt.Sprintf("%s<%s, %d>", name, f.Children[0].Type(), f.Size)
 	case Union:
-		if name = "sparse_union"; f.Dense {
+		name = "sparse_union"
+		if f.Dense {
 			name = "dense_union"
 		}
 		name += fmt.Sprintf("%d", f.TypeIDs)
@@ -232,7 +234,8 @@ func (f *Field) Type() string {
 	}
 	children := make([]string, len(f.Children))
 	for i, child := range f.Children {
-		if children[i] = child.Type(); f.Kind == Struct {
+		children[i] = child.Type()
+		if f.Kind == Struct {
 			children[i] = fmt.Sprintf("%q: %s", child.Name, children[i])
 		}
 	}

@@ -103,7 +103,8 @@ func gatherValidity(out *Array, spans []span) {
 	for _, s := range spans {
 		if s.array == nil || s.array.Nulls > 0 {
 			bitmap := gatherBits(out.Len, spans, span.marked)
-			if out.Nulls = out.Len - CountBits(bitmap, out.Len); out.Nulls > 0 {
+			out.Nulls = out.Len - CountBits(bitmap, out.Len)
+			if out.Nulls > 0 {
 				out.Validity = bitmap
 			}
 			return
@@ -112,7 +113,8 @@ func gatherValidity(out *Array, spans []span) {
 }
 
 func gatherBits(length int, spans []span, isSet func(span, int) bool) []byte {
-	bitmap, at := make([]byte, BitmapSize(length)), 0
+	bitmap := make([]byte, BitmapSize(length))
+	at := 0
 	for _, s := range spans {
 		for i := s.from; i < s.to; i, at = i+1, at+1 {
 			if isSet(s, i) {
@@ -182,7 +184,8 @@ func (g *gatherer) gatherViews(out *Array, spans []span) {
 }
 
 func (g *gatherer) gatherLists(out *Array, spans []span) {
-	width, isView := out.Field.Width, out.Field.Layout() == LayoutListView
+	width := out.Field.Width
+	isView := out.Field.Layout() == LayoutListView
 	var items []span
 	total := 0
 	for _, s := range spans {
@@ -193,7 +196,8 @@ func (g *gatherer) gatherLists(out *Array, spans []span) {
 				list.from, list.to = s.array.Items(i)
 			}
 			items = g.appendSpan(items, list)
-			if out.Offsets = appendInt(out.Offsets, width, total); isView {
+			out.Offsets = appendInt(out.Offsets, width, total)
+			if isView {
 				out.Values = appendInt(out.Values, width, list.len())
 			}
 			total += list.len()
@@ -212,7 +216,8 @@ func (g *gatherer) gatherChildren(out *Array, spans []span, perValue int) {
 		g.budget.Spend(8 * len(spans))
 		inner := make([]span, len(spans))
 		for i, s := range spans {
-			if inner[i] = (span{nil, s.from * perValue, s.to * perValue}); s.array != nil {
+			inner[i] = (span{nil, s.from * perValue, s.to * perValue})
+			if s.array != nil {
 				inner[i].array = &s.array.Children[c]
 			}
 		}

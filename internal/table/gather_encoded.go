@@ -31,11 +31,13 @@ func (g *gatherer) gatherRuns(out *Array, spans []span) {
 			value, end := span{nil, 0, 1}, s.to
 			if s.array != nil {
 				run := s.array.run(i)
-				value, end = span{&s.array.Children[1], run, run + 1}, min(s.to, int(s.array.Children[0].Int(run)))
+				value = span{&s.array.Children[1], run, run + 1}
+				end = min(s.to, int(s.array.Children[0].Int(run)))
 			}
 			g.budget.Spend(ends.Field.Width)
 			values = g.appendSpan(values, value)
-			total, i = total+end-i, end
+			total = total + end - i
+			i = end
 			ends.Values = appendInt(ends.Values, ends.Field.Width, total)
 			ends.Len++
 		}
@@ -49,15 +51,18 @@ func (g *gatherer) gatherUnion(out *Array, spans []span) {
 		Fail("column %q is a union of no types, which cannot hold a value", f.Name)
 	}
 	g.budget.Spend(5 * out.Len)
-	members, counts := make([][]span, len(f.Children)), make([]int, len(f.Children))
+	members := make([][]span, len(f.Children))
+	counts := make([]int, len(f.Children))
 	for _, s := range spans {
 		for i := s.from; i < s.to; i++ {
 			child, value := 0, span{nil, 0, 1}
 			if s.array != nil {
 				child, value.from = s.array.member(i)
-				value.array, value.to = &s.array.Children[child], value.from+1
+				value.array = &s.array.Children[child]
+				value.to = value.from + 1
 			}
-			if out.Values = append(out.Values, f.TypeIDs[child]); f.Dense {
+			out.Values = append(out.Values, f.TypeIDs[child])
+			if f.Dense {
 				out.Offsets = appendInt(out.Offsets, 4, counts[child])
 				members[child] = g.appendSpan(members[child], value)
 				counts[child]++

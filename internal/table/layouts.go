@@ -14,19 +14,28 @@ func Plain(f *Field, keepDictionaries bool) *Field {
 	plain := *f
 	switch {
 	case f.Kind == Dictionary && keepDictionaries:
-		plain.Width, plain.Signed, plain.Ordered, plain.Values = 4, true, false, Plain(f.Values, false)
+		plain.Width = 4
+		plain.Signed = true
+		plain.Ordered = false
+		plain.Values = Plain(f.Values, false)
 		return &plain
 	case f.Kind == Dictionary || f.Kind == RunEnd:
 		values := *Plain(f.Decoded(), false)
-		values.Name, values.Nullable, values.Metadata = f.Name, true, f.Metadata
+		values.Name = f.Name
+		values.Nullable = true
+		values.Metadata = f.Metadata
 		return &values
 	case f.IsText():
-		plain.Kind, plain.Width = Utf8, 4
+		plain.Kind = Utf8
+		plain.Width = 4
 	case f.IsBinary() && f.Kind != FixedBinary:
-		plain.Kind, plain.Width = Binary, 4
+		plain.Kind = Binary
+		plain.Width = 4
 	case f.IsList() && (f.Kind != FixedList || f.Meta(extensionKey) == ""):
 		// Parquet readers fail on a null list of fixed size.
-		plain.Kind, plain.Width, plain.Size = List, 4, 0
+		plain.Kind = List
+		plain.Width = 4
+		plain.Size = 0
 	case f.Kind == Decimal:
 		plain.Width = max(f.Width, 16)
 	}
@@ -41,8 +50,11 @@ func Plain(f *Field, keepDictionaries bool) *Field {
 // integers that hold them.
 func Bare(f *Field) *Field {
 	bare := *f
-	if bare.Metadata, bare.Children = nil, slices.Clone(f.Children); f.Kind == Duration {
-		bare.Kind, bare.Signed = Int, true
+	bare.Metadata = nil
+	bare.Children = slices.Clone(f.Children)
+	if f.Kind == Duration {
+		bare.Kind = Int
+		bare.Signed = true
 	}
 	for i, child := range f.Children {
 		bare.Children[i] = Bare(child)
@@ -56,7 +68,8 @@ func (f *Field) Holds(from *Field) bool {
 	if f.Kind == Dictionary || f.Kind == RunEnd || f.Kind == Union {
 		return f.Type() == from.Type()
 	}
-	switch from = from.Decoded(); {
+	from = from.Decoded()
+	switch {
 	case from.Kind == Null:
 		return f.Nullable
 	case f.IsText() || f.IsBinary() && f.Kind != FixedBinary:

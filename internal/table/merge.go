@@ -32,7 +32,8 @@ func (m *Merger) mergeAll(arrays []Array) []Array {
 	arrays = slices.Clone(arrays)
 	for i := range arrays {
 		a := &arrays[i]
-		if a.Children = m.mergeAll(a.Children); a.Dictionary == nil {
+		a.Children = m.mergeAll(a.Children)
+		if a.Dictionary == nil {
 			continue
 		}
 		if m.next == len(m.columns) {
@@ -60,7 +61,8 @@ func (d *mergedDictionary) recode(a, source, original *Array, usedOnly bool) {
 			return code
 		}
 		key = appendKey(key[:0], original, index)
-		if code, known = d.codes[string(key)]; !known {
+		code, known = d.codes[string(key)]
+		if !known {
 			code = len(d.codes)
 			d.checkRoom(code)
 			d.codes[string(key)] = code
@@ -87,7 +89,8 @@ func (d *mergedDictionary) recode(a, source, original *Array, usedOnly bool) {
 		added := g.gather(source.Field, append(fresh, span{source, 0, 0}))
 		d.added = append(d.added, span{&added, 0, added.Len})
 	}
-	a.Values, a.Dictionary = indices, d.values
+	a.Values = indices
+	a.Dictionary = d.values
 }
 
 func (d *mergedDictionary) checkRoom(code int) {
@@ -114,7 +117,8 @@ func appendKey(key []byte, a *Array, i int) []byte {
 		child, j := a.member(i)
 		return appendKey(append(key, byte(child)), &a.Children[child], j)
 	}
-	if a, i = a.At(i); a == nil {
+	a, i = a.At(i)
+	if a == nil {
 		return append(key, 0)
 	}
 	key = append(key, 1)

@@ -36,7 +36,8 @@ func sizeOf(arrays []Array) (own, dictionaries int) {
 			own += len(buffer)
 		}
 		childOwn, childDictionaries := sizeOf(a.Children)
-		own, dictionaries = own+childOwn, dictionaries+childDictionaries
+		own = own + childOwn
+		dictionaries = dictionaries + childDictionaries
 		if a.Dictionary != nil {
 			valuesOwn, inner := sizeOf([]Array{*a.Dictionary})
 			dictionaries += valuesOwn + inner

@@ -40,7 +40,8 @@ func Concat(batches []Batch, fields []*Field) (out Batch, err error) {
 		return batches[0], nil
 	}
 	defer Catch(&err)
-	g, spans := newGatherer(), make([]span, len(batches))
+	g := newGatherer()
+	spans := make([]span, len(batches))
 	for c, field := range fields {
 		for i, batch := range batches {
 			spans[i] = span{&batch.Columns[c], 0, batch.Rows}
@@ -78,7 +79,8 @@ func (t *Table) Take(ranges []Range, maxBytes int) (_ *Table, err error) {
 			}
 			ranges = ranges[1:]
 		}
-		if start = end; len(local) > 0 {
+		start = end
+		if len(local) > 0 {
 			out.Batches = append(out.Batches, g.take(batch, t.Schema.Fields, local))
 		}
 	}

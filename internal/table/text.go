@@ -19,7 +19,8 @@ var unitsPerSecond = [...]int64{1, 1e3, 1e6, 1e9}
 // AppendText appends value i as a table cell: nothing for a null, ISO 8601 for
 // times, base64 for binary, and JSON for what is nested.
 func AppendText(dst []byte, a *Array, i int) []byte {
-	if a, i = a.At(i); a == nil {
+	a, i = a.At(i)
+	if a == nil {
 		return dst
 	}
 	switch f := a.Field; {
@@ -65,7 +66,8 @@ func AppendJSONObject(dst []byte, columns []Array, i int) []byte {
 type jsonStyle struct{ python bool }
 
 func (s jsonStyle) append(dst []byte, a *Array, i int) []byte {
-	if a, i = a.At(i); a == nil {
+	a, i = a.At(i)
+	if a == nil {
 		return append(dst, "null"...)
 	}
 	switch f := a.Field; {
@@ -141,7 +143,8 @@ func appendFloat(dst []byte, value float64, bits int) []byte {
 	if size := math.Abs(value); size != 0 && !(1e-4 <= size && size < 1e16) {
 		return strconv.AppendFloat(dst, value, 'g', -1, bits)
 	}
-	if dst = strconv.AppendFloat(dst, value, 'f', -1, bits); value == math.Trunc(value) {
+	dst = strconv.AppendFloat(dst, value, 'f', -1, bits)
+	if value == math.Trunc(value) {
 		dst = append(dst, ".0"...)
 	}
 	return dst
@@ -220,7 +223,8 @@ func appendInterval(dst, value []byte) []byte {
 // limit, since a few bytes of views or null lists can stand for a huge value.
 func (a *Array) Cost(i, limit int) int {
 	const least = 4
-	if a, i = a.At(i); a == nil {
+	a, i = a.At(i)
+	if a == nil {
 		return least
 	}
 	cost := least

@@ -87,7 +87,8 @@ func (t *Telemetry) startMetrics(ctx context.Context, service *resource.Resource
 		if err != nil {
 			return err
 		}
-		readers, t.Metrics = append(readers, metric.WithReader(reader)), promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
+		readers = append(readers, metric.WithReader(reader))
+		t.Metrics = promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
 	}
 	if len(readers) > 0 {
 		provider := metric.NewMeterProvider(append(readers, metric.WithResource(service))...)

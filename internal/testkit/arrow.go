@@ -27,7 +27,8 @@ func Col(name string, dataType arrow.DataType, values string) Column {
 // Record has the Arrow library build a record batch.
 func Record(t Fataler, columns ...Column) arrow.Record {
 	t.Helper()
-	fields, arrays := make([]arrow.Field, len(columns)), make([]arrow.Array, len(columns))
+	fields := make([]arrow.Field, len(columns))
+	arrays := make([]arrow.Array, len(columns))
 	for i, c := range columns {
 		var err error
 		fields[i] = arrow.Field{Name: c.Name, Type: c.Type, Nullable: true, Metadata: arrow.MetadataFrom(c.Metadata)}

@@ -94,7 +94,8 @@ func (s *store) gather(e *spool.Entry, newest map[string]value) {
 		return
 	}
 	for _, row := range e.Rows {
-		key, v := keyOf(row, columns), value{row.Place, table.AppendJSONObject(nil, row.Columns, row.At)}
+		key := keyOf(row, columns)
+		v := value{row.Place, table.AppendJSONObject(nil, row.Columns, row.At)}
 		switch err := row.CheckKey(columns); {
 		case row.Failed:
 		case err != nil:
@@ -115,7 +116,8 @@ func keyOf(row spool.Row, columns []int) string {
 	var key []byte
 	for _, c := range columns {
 		text := table.AppendText(nil, &row.Columns[c], row.At)
-		if key = append(key, '.'); len(text) == 0 {
+		key = append(key, '.')
+		if len(text) == 0 {
 			key = append(key, '=')
 		}
 		for _, b := range text {

@@ -46,7 +46,8 @@ type Config struct {
 
 // Open checks that the folder or the bucket is there.
 func Open(ctx context.Context, config Config) (sinks.Closer, error) {
-	config.RollSize, config.RollAge = cmp.Or(config.RollSize, 64<<20), cmp.Or(config.RollAge, time.Minute)
+	config.RollSize = cmp.Or(config.RollSize, 64<<20)
+	config.RollAge = cmp.Or(config.RollAge, time.Minute)
 	var err error
 	switch {
 	case config.Folder == "":
@@ -106,7 +107,8 @@ func (s *store) Store(ctx context.Context, entries []*spool.Entry, flush bool) {
 }
 
 func (s *store) fileFor(e *spool.Entry) (_ *file, err error) {
-	fields, columns := make([]*table.Field, len(e.Fields)), make([]string, len(e.Fields))
+	fields := make([]*table.Field, len(e.Fields))
+	columns := make([]string, len(e.Fields))
 	for i, f := range e.Fields {
 		fields[i] = table.Plain(f, false)
 		fields[i].Nullable, columns[i] = true, f.Name+"\x00"+fields[i].Type()
@@ -116,11 +118,14 @@ func (s *store) fileFor(e *spool.Entry) (_ *file, err error) {
 	if f := s.files[key]; f != nil {
 		return f, nil
 	}
-	f, metadata := &file{}, []table.KeyValue{{Key: wire.MetaFormat, Value: wire.Format}}
-	if f.writer, err = format.NewWriter(&f.data, fields, metadata, format.WriteOptions{Kind: format.Kind{Format: format.Parquet}}); err != nil {
+	f := &file{}
+	metadata := []table.KeyValue{{Key: wire.MetaFormat, Value: wire.Format}}
+	f.writer, err = format.NewWriter(&f.data, fields, metadata, format.WriteOptions{Kind: format.Kind{Format: format.Parquet}})
+	if err != nil {
 		return nil, err
 	}
-	if s.files[key] = f; len(s.files) == 1 {
+	s.files[key] = f
+	if len(s.files) == 1 {
 		s.age.Reset(s.RollAge)
 	}
 	return f, nil
@@ -129,10 +134,12 @@ func (s *store) fileFor(e *spool.Entry) (_ *file, err error) {
 func (f *file) add(e *spool.Entry, groupBytes int) (err error) {
 	f.done = append(f.done, e.Done)
 	for _, batch := range e.Batches {
-		if batch, err = table.Conform(e.Fields, batch, f.writer.Fields); err != nil {
+		batch, err = table.Conform(e.Fields, batch, f.writer.Fields)
+		if err != nil {
 			return err
 		}
-		f.waiting, f.waitingRows = append(f.waiting, batch), f.waitingRows+batch.Rows
+		f.waiting = append(f.waiting, batch)
+		f.waitingRows = f.waitingRows + batch.Rows
 		for i := range batch.Columns {
 			f.groupBytes += batch.Columns[i].Size()
 		}
@@ -149,7 +156,9 @@ func (f *file) add(e *spool.Entry, groupBytes int) (err error) {
 
 func (f *file) write() error {
 	batch, err := table.Concat(f.waiting, f.writer.Fields)
-	if f.waiting, f.waitingRows = nil, 0; err != nil {
+	f.waiting = nil
+	f.waitingRows = 0
+	if err != nil {
 		return err
 	}
 	return f.writer.Write(batch)

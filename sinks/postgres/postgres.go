@@ -48,7 +48,8 @@ func Open(ctx context.Context, config Config) (sinks.Closer, error) {
 	}
 	connection.ConnectTimeout = cmp.Or(connection.ConnectTimeout, connectTimeout)
 	connection.DefaultQueryExecMode = pgx.QueryExecModeExec
-	connection.RuntimeParams["timezone"], connection.RuntimeParams["client_encoding"] = "UTC", "UTF8"
+	connection.RuntimeParams["timezone"] = "UTC"
+	connection.RuntimeParams["client_encoding"] = "UTF8"
 	s := &store{connection: connection, name: pgx.Identifier{config.Table}, key: config.Key, log: cmp.Or(config.Logger, slog.Default())}
 	if config.Schema != "" {
 		s.name = pgx.Identifier{config.Schema, config.Table}
@@ -98,7 +99,8 @@ func (s *store) connect(ctx context.Context) (err error) {
 	if s.conn != nil {
 		return nil
 	}
-	if s.conn, err = pgx.ConnectConfig(ctx, s.connection); err == nil {
+	s.conn, err = pgx.ConnectConfig(ctx, s.connection)
+	if err == nil {
 		err = s.load(ctx)
 	}
 	if err != nil {
@@ -113,7 +115,8 @@ func (s *store) Close() {
 		defer cancel()
 		_ = s.conn.Close(ctx)
 	}
-	s.conn, s.table = nil, nil
+	s.conn = nil
+	s.table = nil
 }
 
 func (s *store) Store(ctx context.Context, entries []*spool.Entry, _ bool) {

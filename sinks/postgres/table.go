@@ -72,7 +72,8 @@ func (s *store) load(ctx context.Context) (err error) {
 	rows, _ := s.conn.Query(ctx, `
 		SELECT attname, format_type(atttypid, atttypmod), typcategory = 'A' FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid
 		WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped`, t.name)
-	if t.columns, err = pgx.CollectRows(rows, pgx.RowToStructByPos[column]); err != nil || len(t.columns) == 0 {
+	t.columns, err = pgx.CollectRows(rows, pgx.RowToStructByPos[column])
+	if err != nil || len(t.columns) == 0 {
 		s.table = nil
 		return err
 	}
@@ -104,7 +105,8 @@ func (t *target) check(ctx context.Context, conn *pgx.Conn) error {
 		}
 		t.conflict = append(t.conflict, c.Name)
 	}
-	key, first := quoteAll("", t.conflict), quote(t.conflict[0])
+	key := quoteAll("", t.conflict)
+	first := quote(t.conflict[0])
 	_, err := conn.Exec(ctx, fmt.Sprintf("EXPLAIN INSERT INTO %s (%s) SELECT %[2]s FROM %[1]s ON CONFLICT (%[2]s) DO UPDATE SET %[3]s = EXCLUDED.%[3]s", t.name, key, first))
 	if err != nil {
 		return fmt.Errorf("%w; the sink needs a unique index on (%s), and the rights to select, insert and update", err, key)
@@ -140,11 +142,14 @@ const duplicateColumn, tooManyColumns = "42701", "54011"
 func (t *target) upsert(ctx context.Context, conn *pgx.Conn, columns []column, lines []line) error {
 	var names, updates []string
 	for _, c := range columns {
-		names, updates = append(names, c.Name), append(updates, fmt.Sprintf("%s = EXCLUDED.%[1]s", quote(c.Name)))
+		names = append(names, c.Name)
+		updates = append(updates, fmt.Sprintf("%s = EXCLUDED.%[1]s", quote(c.Name)))
 	}
 	hash := fnv.New64a()
 	_, _ = fmt.Fprint(hash, t.name, columns)
-	stage, list, key := fmt.Sprintf("volley_%x", hash.Sum64()), quoteAll("", names), quoteAll("", t.conflict)
+	stage := fmt.Sprintf("volley_%x", hash.Sum64())
+	list := quoteAll("", names)
+	key := quoteAll("", t.conflict)
 	merge := fmt.Sprintf("INSERT INTO %s AS stored (%s) SELECT DISTINCT ON (%s) %[2]s FROM %[4]s ORDER BY %[3]s, %[4]s DESC ON CONFLICT (%[3]s) DO UPDATE SET %[5]s",
 		t.name, list, key, stage, strings.Join(updates, ", "))
 	if t.ordered {

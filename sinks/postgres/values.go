@@ -16,7 +16,8 @@ import (
 
 // typeOf is a type that holds all values of a field.
 func typeOf(f *table.Field) string {
-	switch f = f.Decoded(); {
+	f = f.Decoded()
+	switch {
 	case f.Kind == table.Int && f.Width == 8 && !f.Signed, f.Kind == table.Decimal:
 		return "numeric"
 	case f.Kind == table.Int:
@@ -63,14 +64,17 @@ func (t *target) layoutOf(e *spool.Entry) (_ *layout, err error) {
 		case found && slices.Contains(l.columns, c):
 			return nil, fmt.Errorf("two columns of the result would go into %s; leave one out with %s", errtext.Quote(c.Name), setting.Keep)
 		case found:
-			l.columns, l.from, l.hasErrors = append(l.columns, c), append(l.from, i), l.hasErrors || f.Name == wire.ErrorColumn
+			l.columns = append(l.columns, c)
+			l.from = append(l.from, i)
+			l.hasErrors = l.hasErrors || f.Name == wire.ErrorColumn
 		case !isOptional(f):
 			return nil, fmt.Errorf("it has no column %s; add one of type %s, or leave it out with %s", errtext.Quote(f.Name), typeOf(f), setting.Keep)
 		}
 	}
 	// Without outputs, a failed row would leave an old score beside its error.
 	l.hasErrors = l.hasErrors && (e.HasOutputs() || slices.Equal(t.key, placeColumns))
-	if l.key, err = e.Find(t.key); err != nil {
+	l.key, err = e.Find(t.key)
+	if err != nil {
 		return nil, err
 	}
 	return l, nil

@@ -25,7 +25,8 @@ func must[T any](value T, err error) T {
 
 func main() {
 	conn := must(nats.Connect(os.Args[1]))
-	result, prefetch := make([]byte, must(strconv.Atoi(os.Args[2]))), must(strconv.Atoi(os.Args[3]))
+	result := make([]byte, must(strconv.Atoi(os.Args[2])))
+	prefetch := must(strconv.Atoi(os.Args[3]))
 	var mu sync.Mutex
 	inputs := map[*nats.Msg]jetstream.Msg{}
 	js := must(jetstream.New(conn, jetstream.WithPublishAsyncMaxPending(math.MaxInt32),

@@ -12,8 +12,12 @@ func main() {
 	TEXT("strip", NOSPLIT, "func(dst *float32, dstStride int, src *float32, srcStride, squares int)")
 	Doc("strip turns squares of eight by eight, going down src and along dst.")
 	Pragma("noescape")
-	dst, upper, lower := Load(Param("dst"), GP64()), Mem{Base: Load(Param("src"), GP64())}, Mem{Base: GP64()}
-	dstStride, srcStride, left := inBytes("dstStride"), inBytes("srcStride"), Load(Param("squares"), GP64())
+	dst := Load(Param("dst"), GP64())
+	upper := Mem{Base: Load(Param("src"), GP64())}
+	lower := Mem{Base: GP64()}
+	dstStride := inBytes("dstStride")
+	srcStride := inBytes("srcStride")
+	left := Load(Param("squares"), GP64())
 
 	Label("square")
 	LEAQ(upper.Idx(srcStride, 4), lower.Base)
@@ -55,7 +59,8 @@ func inBytes(floats string) reg.Register {
 // interleave, done twice, transposes the four by four floats in each half of the vectors.
 func interleave(in [4]reg.VecVirtual) (out [4]reg.VecVirtual) {
 	for i := range 2 {
-		out[2*i], out[2*i+1] = YMM(), YMM()
+		out[2*i] = YMM()
+		out[2*i+1] = YMM()
 		VUNPCKLPS(in[i+2], in[i], out[2*i])
 		VUNPCKHPS(in[i+2], in[i], out[2*i+1])
 	}

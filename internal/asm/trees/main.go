@@ -49,7 +49,8 @@ func lookUp(thresholds Mem, count int, nodes reg.VecVirtual) reg.VecVirtual {
 		return picked
 	}
 	half := count / 2
-	lower, upper := lookUp(thresholds, half, nodes), lookUp(thresholds.Offset(4*half), half, nodes)
+	lower := lookUp(thresholds, half, nodes)
+	upper := lookUp(thresholds.Offset(4*half), half, nodes)
 	// The bit that tells the halves apart moves to the sign, which a blend goes by.
 	VPSLLD(Imm(uint64(bits.LeadingZeros32(uint32(half)))), nodes, picked)
 	VBLENDVPS(picked, upper, lower, picked)
@@ -61,7 +62,8 @@ func lookUp(thresholds Mem, count int, nodes reg.VecVirtual) reg.VecVirtual {
 func search(from, thresholds, root Mem) (nodes [4]reg.VecVirtual) {
 	var values [4]reg.VecVirtual
 	for i := range nodes {
-		values[i], nodes[i] = YMM(), broadcast(root)
+		values[i] = YMM()
+		nodes[i] = broadcast(root)
 		VMOVUPS(from.Offset(i*vectorBytes), values[i])
 	}
 	for count := 1; count < 64; count *= 2 {
@@ -89,8 +91,12 @@ func binValues() {
 
 	TEXT("binValues", NOSPLIT, "func(values *[128]float32, thresholds *[64]float32, bins *[256]byte)")
 	Pragma("noescape")
-	values, thresholds, bins := pointer("values"), pointer("thresholds"), pointer("bins")
-	order, lowBits, left := YMM(), broadcast(constants.Offset(vectorBytes)), GP64()
+	values := pointer("values")
+	thresholds := pointer("thresholds")
+	bins := pointer("bins")
+	order := YMM()
+	lowBits := broadcast(constants.Offset(vectorBytes))
+	left := GP64()
 	VMOVDQU(constants, order)
 	MOVQ(U32(blockRows/vectorBytes), left)
 
@@ -115,7 +121,8 @@ func binValues() {
 func findLeaves() {
 	TEXT("findLeaves", NOSPLIT, "func(splits [][4]uint32, bins []byte, leaves *[128]byte)")
 	Pragma("noescape")
-	split, left := Mem{Base: Load(Param("splits").Base(), GP64())}, Load(Param("splits").Len(), GP64())
+	split := Mem{Base: Load(Param("splits").Base(), GP64())}
+	left := Load(Param("splits").Len(), GP64())
 	bins := Load(Param("bins").Base(), GP64())
 	var leaves [blockRows / vectorBytes]reg.VecVirtual
 	for i := range leaves {
@@ -128,7 +135,9 @@ func findLeaves() {
 	start := GP64()
 	MOVL(split, start.As32())
 	ADDQ(bins, start)
-	firstRight, from, to := broadcast(split.Offset(4)), broadcast(split.Offset(8)), broadcast(split.Offset(12))
+	firstRight := broadcast(split.Offset(4))
+	from := broadcast(split.Offset(8))
+	to := broadcast(split.Offset(12))
 	for i, leaf := range leaves {
 		goesLeft, moves := YMM(), YMM()
 		VPCMPGTB(Mem{Base: start, Disp: i * vectorBytes}, firstRight, goesLeft)

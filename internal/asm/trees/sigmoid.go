@@ -21,10 +21,13 @@ func constant(value float32) reg.VecVirtual {
 func sigmoids() {
 	TEXT("sigmoids", NOSPLIT, "func(values *float32, vectors int)")
 	Pragma("noescape")
-	values, left := pointer("values"), Load(Param("vectors"), GP64())
+	values := pointer("values")
+	left := Load(Param("vectors"), GP64())
 	// ln 2 comes in two parts, of which the first has so few bits that its multiples are exact.
 	const ln2High = 355.0 / 512
-	lowest, highest, scale := constant(-88), constant(86), constant(-math.Log2E)
+	lowest := constant(-88)
+	highest := constant(86)
+	scale := constant(-math.Log2E)
 	ln2 := []reg.VecVirtual{constant(ln2High), constant(math.Ln2 - ln2High)}
 	terms := []reg.VecVirtual{constant(1)}
 	for n, term := 1, 1.0; n < 8; n++ {
@@ -33,7 +36,9 @@ func sigmoids() {
 	}
 
 	Label("vector")
-	rest, k, sum := YMM(), YMM(), YMM()
+	rest := YMM()
+	k := YMM()
+	sum := YMM()
 	// In this order of operands, a NaN stays.
 	VMAXPS(values, lowest, rest)
 	VMINPS(rest, highest, rest)

@@ -36,11 +36,16 @@ func pickOf32(table []reg.VecVirtual, indexes reg.VecVirtual) reg.VecVirtual {
 func binValuesWide() {
 	TEXT("binValuesWide", NOSPLIT, "func(values *[128]float32, thresholds *[64]float32, bins *[256]byte)")
 	Pragma("noescape")
-	from, table, bins := pointer("values"), loadTable(pointer("thresholds")), pointer("bins")
-	one, missingLeft, missingRight := repeated(1), repeated(0xff), repeated(0x7f)
+	from := pointer("values")
+	table := loadTable(pointer("thresholds"))
+	bins := pointer("bins")
+	one := repeated(1)
+	missingLeft := repeated(0xff)
+	missingRight := repeated(0x7f)
 	var values, nodes [blockRows / wideLanes]reg.VecVirtual
 	for i := range nodes {
-		values[i], nodes[i] = ZMM(), ZMM()
+		values[i] = ZMM()
+		nodes[i] = ZMM()
 		VMOVUPS(from.Offset(4*wideLanes*i), values[i])
 		VMOVDQA32(one, nodes[i])
 	}
@@ -67,7 +72,10 @@ func binValuesWide() {
 func addLeavesWide() {
 	TEXT("addLeavesWide", NOSPLIT, "func(sums *[128]float32, leaves *[64]float32, found *[128]byte)")
 	Pragma("noescape")
-	sums, table, found, half := pointer("sums"), loadTable(pointer("leaves")), pointer("found"), repeated(32)
+	sums := pointer("sums")
+	table := loadTable(pointer("leaves"))
+	found := pointer("found")
+	half := repeated(32)
 	for row := 0; row < blockRows; row += wideLanes {
 		indexes, inUpper := ZMM(), K()
 		VPMOVZXBD(found.Offset(row), indexes)

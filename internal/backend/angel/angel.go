@@ -65,7 +65,8 @@ func Load(folder fs.FS) (*Model, error) {
 	if l.layers[last].size != 1 || l.layers[last].factors > 0 {
 		return nil, errors.New("its last layer gives several values, which is not supported")
 	}
-	input.Entries, m.layers = l.entries, l.layers
+	input.Entries = l.entries
+	m.layers = l.layers
 	m.spec = model.Spec{Inputs: []model.TensorSpec{input}, Outputs: Outputs()}
 	return m, nil
 }
@@ -75,9 +76,12 @@ func (m *Model) Spec() model.Spec { return m.spec }
 
 // Infer implements model.Model.
 func (m *Model) Infer(_ context.Context, inputs []model.Tensor) (model.Reply, error) {
-	t, values := inputs[0], number.Floats(inputs[0])
+	t := inputs[0]
+	values := number.Floats(inputs[0])
 	rows := t.Shape[0]
-	pred, proba, label := make([]float64, rows), make([]float64, rows), make([]float64, rows)
+	pred := make([]float64, rows)
+	proba := make([]float64, rows)
+	label := make([]float64, rows)
 	outputs := make([][]float64, len(m.layers))
 	var arguments [][]float64
 	for i := range rows {
@@ -90,8 +94,12 @@ func (m *Model) Infer(_ context.Context, inputs []model.Tensor) (model.Reply, er
 			outputs[at] = l.forward(r, arguments)
 		}
 		pred[i] = outputs[len(outputs)-1][0]
-		if proba[i], label[i] = math.NaN(), pred[i]; m.classifies {
-			if proba[i], label[i] = sigmoid(pred[i]), -1; pred[i] > 0 {
+		proba[i] = math.NaN()
+		label[i] = pred[i]
+		if m.classifies {
+			proba[i] = sigmoid(pred[i])
+			label[i] = -1
+			if pred[i] > 0 {
 				label[i] = 1
 			}
 		}

@@ -113,7 +113,8 @@ func (l *loader) add(spec layerSpec, inputs []int) (err error) {
 // addDense names the parts of a layer "fc" of three sizes fc_0, fc_1 and fc.
 func (l *loader) addDense(spec layerSpec, input int) error {
 	if spec.Sizes == nil {
-		spec.Sizes, spec.Functions = []int{spec.Size}, []function{spec.Function}
+		spec.Sizes = []int{spec.Size}
+		spec.Functions = []function{spec.Function}
 	}
 	if len(spec.Sizes) != len(spec.Functions) || len(spec.Sizes) == 0 || len(spec.Sizes) > maxLayers {
 		return errors.New("it needs one of transfuncs for each of outputdims")
@@ -127,7 +128,8 @@ func (l *loader) addDense(spec layerSpec, input int) error {
 		if err != nil {
 			return err
 		}
-		made.inputs, input = []int{input}, len(l.layers)
+		made.inputs = []int{input}
+		input = len(l.layers)
 		l.layers = append(l.layers, made)
 	}
 	return nil

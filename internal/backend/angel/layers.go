@@ -72,7 +72,9 @@ func (l *loader) embedding(spec layerSpec) (layer, error) {
 	var vectors []float64
 	err := l.readMatrix(spec.Name+"_embedding", factors, func(factor int, key int64, value float64) error {
 		if _, known := starts[key]; !known {
-			if starts[key], vectors = len(vectors), append(vectors, make([]float64, factors)...); len(vectors) > maxWeights {
+			starts[key] = len(vectors)
+			vectors = append(vectors, make([]float64, factors)...)
+			if len(vectors) > maxWeights {
 				return fmt.Errorf("the model has more than %d weights", maxWeights)
 			}
 		}
@@ -100,7 +102,8 @@ func cross(input layer) (layer, error) {
 		return layer{}, errors.New("its input is not an embedding")
 	}
 	return layer{size: 1, forward: func(_ row, inputs [][]float64) []float64 {
-		before, total := make([]float64, factors), 0.0
+		before := make([]float64, factors)
+		total := 0.0
 		for vector := range slices.Chunk(inputs[0], factors) {
 			for f, value := range vector {
 				total += before[f] * value

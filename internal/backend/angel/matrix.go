@@ -133,7 +133,8 @@ func (r *lineReader) emit(row int, keyText, valueText string) error {
 	if cmp.Or(keyErr, err) != nil || math.IsNaN(value) || math.IsInf(value, 0) {
 		return r.damaged()
 	}
-	if r.weights++; r.weights > maxWeights {
+	r.weights++
+	if r.weights > maxWeights {
 		return fmt.Errorf("the model has more than %d weights", maxWeights)
 	}
 	return r.visit(row, key, value)
@@ -179,7 +180,8 @@ func (r *lineReader) readRows(p partition, rows, width int) error {
 func (l *loader) readVector(name string, size int) ([]float64, error) {
 	values := map[int64]float64{}
 	err := l.readMatrix(name, 1, func(_ int, key int64, value float64) error {
-		if values[key] = value; key < 0 || key >= int64(size) {
+		values[key] = value
+		if key < 0 || key >= int64(size) {
 			return fmt.Errorf("it has a value at %d, and graph.json leaves room for %d", key, size)
 		}
 		return nil

@@ -48,7 +48,8 @@ type Model struct {
 
 // Open reads the model's types and dimension from the status route.
 func Open(ctx context.Context, address remote.Address, options remote.Options) (*Model, error) {
-	match, scheme := modelPath.FindStringSubmatch(address.Path), strings.TrimPrefix(address.Scheme, "angel+")
+	match := modelPath.FindStringSubmatch(address.Path)
+	scheme := strings.TrimPrefix(address.Scheme, "angel+")
 	if match == nil || len(address.Hosts) > 1 {
 		return nil, errors.New("write angel+http://HOST:PORT/v1/models/NAME[/versions/VERSION], with one host")
 	}
@@ -66,7 +67,8 @@ func Open(ctx context.Context, address remote.Address, options remote.Options) (
 	case m.pinned != "" && !slices.Contains(status.available, m.pinned):
 		return nil, fmt.Errorf("the server has no version %s, and would answer with another; it has %s", m.pinned, errtext.List(status.available))
 	}
-	if m.version, err = m.choose(status); err != nil {
+	m.version, err = m.choose(status)
+	if err != nil {
 		return nil, err
 	}
 	m.spec = model.Spec{Name: match[2], Version: m.version, MaxConcurrency: 1, BatchSize: 256}
@@ -86,7 +88,8 @@ func (m *Model) status(ctx context.Context) (status, error) {
 	}
 	s := status{reply: gjson.ParseBytes(reply.Body)}
 	for _, entry := range s.reply.Get("model_version_status").Array() {
-		if s.known = true; entry.Get("state").Str == "AVAILABLE" {
+		s.known = true
+		if entry.Get("state").Str == "AVAILABLE" {
 			// Protobuf's JSON leaves a version of 0 out.
 			s.available = append(s.available, strconv.FormatInt(entry.Get("version").Int(), 10))
 		}
@@ -121,13 +124,15 @@ var dataTypes = map[string]model.DataType{
 }
 
 func (m *Model) describeInputs(status gjson.Result) error {
-	types, dim := status.Get("typeMap").Map(), status.Get("dim").Int()
+	types := status.Get("typeMap").Map()
+	dim := status.Get("dim").Int()
 	valueType := dataTypes[types["valueType"].Str]
 	switch {
 	case types["keyType"].Str == "DT_INT64":
 		return errors.New("its keys have 64 bits, and Angel Serving fails on every row for such a model; " + useTheFolder())
 	case dim > 0 && (valueType == model.Float32 || valueType == model.Float64):
-		m.spec.Inputs, m.spec.Outputs = []model.TensorSpec{{Name: "features", Type: valueType, Sparse: true, Shape: []int{int(dim)}}}, angel.Outputs()
+		m.spec.Inputs = []model.TensorSpec{{Name: "features", Type: valueType, Sparse: true, Shape: []int{int(dim)}}}
+		m.spec.Outputs = angel.Outputs()
 		return nil
 	case len(types) == 0:
 		return errors.New("the server gives no types for it, as for a PyTorch model, which is not supported")
@@ -179,7 +184,8 @@ func (m *Model) Infer(ctx context.Context, inputs []model.Tensor) (reply model.R
 	s, statusErr := m.status(ctx)
 	if statusErr == nil {
 		var next string
-		if next, statusErr = m.choose(s); statusErr == nil {
+		next, statusErr = m.choose(s)
+		if statusErr == nil {
 			m.version = next
 		}
 	}

@@ -32,7 +32,8 @@ func appendKey(dst []byte, key int64) []byte { return strconv.AppendInt(dst, key
 
 // appendValue writes no exponent, and always a point, which is what the server's parser is sure of.
 func appendValue(dst []byte, value float64) []byte {
-	if dst = strconv.AppendFloat(dst, value, 'f', -1, 64); value == math.Trunc(value) {
+	dst = strconv.AppendFloat(dst, value, 'f', -1, 64)
+	if value == math.Trunc(value) {
 		dst = append(dst, ".0"...)
 	}
 	return dst
@@ -45,17 +46,21 @@ func (m *Model) inferSparse(ctx context.Context, t model.Tensor) ([]model.Tensor
 	var rows [2][]int
 	allValues := number.Floats(t)
 	for row := range t.Shape[0] {
-		keys, values := t.Keys[t.Offsets[row]:t.Offsets[row+1]], allValues[t.Offsets[row]:t.Offsets[row+1]]
+		keys := t.Keys[t.Offsets[row]:t.Offsets[row+1]]
+		values := allValues[t.Offsets[row]:t.Offsets[row+1]]
 		if len(keys) == t.Shape[1] {
-			instances[0], rows[0] = append(instances[0], appendList(nil, values, appendValue)), append(rows[0], row)
+			instances[0] = append(instances[0], appendList(nil, values, appendValue))
+			rows[0] = append(rows[0], row)
 			continue
 		}
 		if len(keys) == 0 {
 			// The server stops at an empty row. A zero adds nothing to the score.
-			keys, values = []int64{0}, []float64{0}
+			keys = []int64{0}
+			values = []float64{0}
 		}
 		instance := append(appendList([]byte(`{"sparseIndices":`), keys, appendKey), `,"sparseValues":`...)
-		instances[1], rows[1] = append(instances[1], append(appendList(instance, values, appendValue), '}')), append(rows[1], row)
+		instances[1] = append(instances[1], append(appendList(instance, values, appendValue), '}'))
+		rows[1] = append(rows[1], row)
 	}
 	var outputs []model.Tensor
 	for _, spec := range angel.Outputs() {
@@ -146,9 +151,12 @@ func (m *Model) namedOutputs(predictions []gjson.Result) (outputs []model.Tensor
 		rows[i] = prediction.Map()
 	}
 	for _, name := range slices.Sorted(maps.Keys(rows[0])) {
-		texts, valid, numbers := make([]string, len(rows)), make([]bool, len(rows)), make([]float64, len(rows))
+		texts := make([]string, len(rows))
+		valid := make([]bool, len(rows))
+		numbers := make([]float64, len(rows))
 		for i, row := range rows {
-			if valid[i] = row[name].Exists() && row[name].String() != notAvailable; !valid[i] {
+			valid[i] = row[name].Exists() && row[name].String() != notAvailable
+			if !valid[i] {
 				continue
 			}
 			texts[i] = row[name].String()

@@ -13,7 +13,8 @@ import (
 )
 
 func (f *modelFile) features(count int, listed []string) (features []model.Feature, err error) {
-	names, infos := strings.Split(f.header["feature_names"], " "), strings.Fields(f.header["feature_infos"])
+	names := strings.Split(f.header["feature_names"], " ")
+	infos := strings.Fields(f.header["feature_infos"])
 	if len(names) != count || len(infos) != count {
 		return nil, errors.New("its list of features is damaged")
 	}
@@ -24,7 +25,8 @@ func (f *modelFile) features(count int, listed []string) (features []model.Featu
 		if name == "Column_"+strconv.Itoa(i) {
 			feature.Name = ""
 		}
-		if feature.Categorical = infos[i] != "none" && infos[i][0] != '[' || slices.Contains(declared, strconv.Itoa(i)); feature.Categorical {
+		feature.Categorical = infos[i] != "none" && infos[i][0] != '[' || slices.Contains(declared, strconv.Itoa(i))
+		if feature.Categorical {
 			categorical = append(categorical, i)
 		}
 		features = append(features, feature)
@@ -37,7 +39,8 @@ func (f *modelFile) features(count int, listed []string) (features []model.Featu
 	listed = slices.Clone(listed)
 	for i, list := range lists {
 		if first != nil && first[i] == last[i] {
-			features[first[i]].Categorical, features[first[i]].Categories = true, list
+			features[first[i]].Categorical = true
+			features[first[i]].Categories = list
 			listed = slices.DeleteFunc(listed, func(name string) bool { return name == names[first[i]] })
 		}
 	}
@@ -98,8 +101,10 @@ func match(lists [][]string, infos []string, categorical []int) (first, last []i
 		everyFeature[i] = i
 	}
 	for _, candidates := range [][]int{categorical, everyFeature} {
-		if first = assign(lists, infos, candidates); first != nil {
-			reversedLists, reversed := slices.Clone(lists), slices.Clone(candidates)
+		first = assign(lists, infos, candidates)
+		if first != nil {
+			reversedLists := slices.Clone(lists)
+			reversed := slices.Clone(candidates)
 			slices.Reverse(reversedLists)
 			slices.Reverse(reversed)
 			last = assign(reversedLists, infos, reversed)
@@ -117,7 +122,8 @@ func assign(lists [][]string, infos []string, candidates []int) []int {
 		if at < 0 {
 			return nil
 		}
-		features, candidates = append(features, candidates[at]), candidates[at+1:]
+		features = append(features, candidates[at])
+		candidates = candidates[at+1:]
 	}
 	return features
 }

@@ -66,7 +66,8 @@ func list[T any](r *reader, key string, count int, parse func(string) (T, error)
 	}
 	values := make([]T, len(words))
 	for i := 0; i < len(words) && r.err == nil; i++ {
-		if values[i], r.err = parse(words[i]); r.err != nil {
+		values[i], r.err = parse(words[i])
+		if r.err != nil {
 			r.err = fmt.Errorf("%s holds %.40q", key, words[i])
 		}
 	}

@@ -36,7 +36,8 @@ func Load(data []byte, listed ...string) (*Model, error) {
 		return nil, err
 	}
 	header := &reader{section: file.header}
-	count, outputs := header.int("max_feature_idx")+1, header.int("num_tree_per_iteration")
+	count := header.int("max_feature_idx") + 1
+	outputs := header.int("num_tree_per_iteration")
 	if sizes := header.ints("tree_sizes", -1); header.err != nil {
 		return nil, fmt.Errorf("its header is damaged: %w", header.err)
 	} else if len(sizes) != len(file.trees) && len(sizes) > 0 {
@@ -49,7 +50,8 @@ func Load(data []byte, listed ...string) (*Model, error) {
 	if _, averages := file.header["average_output"]; averages {
 		m.divisor = float64(max(1, len(file.trees)/outputs))
 	}
-	if m.transform, err = transformFor(file.header["objective"]); err != nil {
+	m.transform, err = transformFor(file.header["objective"])
+	if err != nil {
 		return nil, err
 	}
 	if err := m.loadForest(file.trees, count, outputs); err != nil {
@@ -90,11 +92,13 @@ func transformFor(objective string) (func([]float64), error) {
 			}
 		}, nil
 	}
-	words, slope := append(strings.Fields(objective), ""), 1.0
+	words := append(strings.Fields(objective), "")
+	slope := 1.0
 	for _, word := range words {
 		if text, ok := strings.CutPrefix(word, "sigmoid:"); ok {
 			var err error
-			if slope, err = strconv.ParseFloat(text, 64); err != nil {
+			slope, err = strconv.ParseFloat(text, 64)
+			if err != nil {
 				return nil, fmt.Errorf("its objective, %.80q, is damaged", objective)
 			}
 		}

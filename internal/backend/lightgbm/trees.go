@@ -31,7 +31,8 @@ type columnKey struct {
 }
 
 func (c *column) encode(value float64) float32 {
-	isNaN, isZero := math.IsNaN(value), math.Abs(value) <= zeroThreshold
+	isNaN := math.IsNaN(value)
+	isZero := math.Abs(value) <= zeroThreshold
 	switch {
 	case c.categorical:
 		return float32(math.Trunc(value))
@@ -59,10 +60,15 @@ func (c *converter) add(tree section, output int) error {
 	}
 	r := &reader{section: tree}
 	leaves := r.int("num_leaves")
-	values, splits := r.floats("leaf_value", max(1, leaves)), max(0, leaves-1)
-	features, decisions := r.ints("split_feature", splits), r.ints("decision_type", splits)
-	left, right, thresholds := r.ints("left_child", splits), r.ints("right_child", splits), r.floats("threshold", splits)
-	bounds, bits := r.ints("cat_boundaries", -1), r.ints("cat_threshold", -1)
+	values := r.floats("leaf_value", max(1, leaves))
+	splits := max(0, leaves-1)
+	features := r.ints("split_feature", splits)
+	decisions := r.ints("decision_type", splits)
+	left := r.ints("left_child", splits)
+	right := r.ints("right_child", splits)
+	thresholds := r.floats("threshold", splits)
+	bounds := r.ints("cat_boundaries", -1)
+	bits := r.ints("cat_threshold", -1)
 	if r.err != nil {
 		return r.err
 	}
@@ -95,13 +101,15 @@ func (c *converter) add(tree section, output int) error {
 	for _, value := range values {
 		nodes = append(nodes, trees.Node{Leaf: true, Value: value})
 	}
-	c.trees, c.thresholds = append(c.trees, trees.Tree{Output: output, Nodes: nodes}), append(c.thresholds, thresholds)
+	c.trees = append(c.trees, trees.Tree{Output: output, Nodes: nodes})
+	c.thresholds = append(c.thresholds, thresholds)
 	return nil
 }
 
 func (c *converter) columnFor(key columnKey) int {
 	if _, known := c.index[key]; !known {
-		c.index[key], c.columns = len(c.columns), append(c.columns, column{columnKey: key})
+		c.index[key] = len(c.columns)
+		c.columns = append(c.columns, column{columnKey: key})
 	}
 	return c.index[key]
 }
@@ -124,7 +132,8 @@ func categories(bounds, bits []int, set int) (codes []int, ok bool) {
 func (c *converter) rankThresholds() error {
 	for i := range c.columns {
 		slices.Sort(c.columns[i].thresholds)
-		if c.columns[i].thresholds = slices.Compact(c.columns[i].thresholds); len(c.columns[i].thresholds) >= 1<<24 {
+		c.columns[i].thresholds = slices.Compact(c.columns[i].thresholds)
+		if len(c.columns[i].thresholds) >= 1<<24 {
 			return errors.New("a feature has more thresholds than can be told apart")
 		}
 	}

@@ -37,7 +37,8 @@ func (v *version) actAsFIL(config modelconfig.Config, layout modelconfig.Layout)
 	if len(v.spec.Inputs) != 1 || v.spec.Inputs[0].Features == nil {
 		return errors.New(`the backend "fil" is for XGBoost and LightGBM models`)
 	}
-	input, own := v.spec.Inputs[0], append(slices.Clone(v.spec.Outputs[0].Shape), 1)[0]
+	input := v.spec.Inputs[0]
+	own := append(slices.Clone(v.spec.Outputs[0].Shape), 1)[0]
 	classifies, errClass := strconv.ParseBool(cmp.Or(parameter(config, "is_classifier"), parameter(config, "output_class")))
 	wantsProba, errProba := strconv.ParseBool(cmp.Or(parameter(config, "predict_proba"), "false"))
 	threshold, errThreshold := strconv.ParseFloat(cmp.Or(parameter(config, "threshold"), "0.5"), 64)
@@ -46,7 +47,8 @@ func (v *version) actAsFIL(config modelconfig.Config, layout modelconfig.Layout)
 	}
 	f := fil{Model: v.Model, picksClass: classifies && !wantsProba, threshold: threshold, width: own}
 	if picker, ok := v.Model.(interface{ PicksClass() bool }); ok && picker.PicksClass() {
-		if f.picksClass = false; wantsProba {
+		f.picksClass = false
+		if wantsProba {
 			return errors.New("predict_proba needs a model that gives probabilities; train it with multi:softprob")
 		}
 	}
@@ -64,7 +66,8 @@ func (v *version) actAsFIL(config modelconfig.Config, layout modelconfig.Layout)
 		}
 	}
 	input.Name = filInput
-	v.Model, v.spec.Inputs = f, []model.TensorSpec{input}
+	v.Model = f
+	v.spec.Inputs = []model.TensorSpec{input}
 	v.spec.Outputs = []model.TensorSpec{{Name: filOutput, Type: model.Float32, Shape: []int{f.width}}}
 	return nil
 }
@@ -74,7 +77,8 @@ func (f fil) Infer(ctx context.Context, inputs []model.Tensor) (model.Reply, err
 	if err != nil {
 		return reply, err
 	}
-	rows, predictions := inputs[0].Shape[0], number.Floats(reply.Outputs[0])
+	rows := inputs[0].Shape[0]
+	predictions := number.Floats(reply.Outputs[0])
 	out := make([]float32, 0, rows*f.width)
 	for row := range slices.Chunk(predictions, len(predictions)/rows) {
 		switch {

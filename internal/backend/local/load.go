@@ -104,7 +104,8 @@ func (v *version) configure(config modelconfig.Config) error {
 		return fmt.Errorf("%s: %w", modelconfig.FileName, err)
 	}
 	if limit := int(config.GetMaxBatchSize()); limit > 0 && v.spec.MaxBatchSize == 0 {
-		v.spec.MaxBatchSize, v.spec.BatchSize = limit, min(limit, cmp.Or(layout.BatchSize, v.spec.BatchSize))
+		v.spec.MaxBatchSize = limit
+		v.spec.BatchSize = min(limit, cmp.Or(layout.BatchSize, v.spec.BatchSize))
 	}
 	if config.GetBackend() == "fil" {
 		return v.actAsFIL(config, layout)

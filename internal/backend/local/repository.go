@@ -75,15 +75,19 @@ func Open(path string, options Options, log *slog.Logger) (*Model, error) {
 		return nil, err
 	}
 	m.report(err)
-	m.current, m.stamp = next.version, next.stamp
+	m.current = next.version
+	m.stamp = next.stamp
 	return m, nil
 }
 
 func (m *Model) loadOnly(path string, config modelconfig.Config, number string) (err error) {
-	if m.current, err = load(path, config, m.options, m.log); err != nil {
+	m.current, err = load(path, config, m.options, m.log)
+	if err != nil {
 		return err
 	}
-	if m.current.spec.Name, m.current.spec.Version = m.name, number; number == "" {
+	m.current.spec.Name = m.name
+	m.current.spec.Version = number
+	if number == "" {
 		m.current.spec.Version, err = digest(path)
 	}
 	return err
@@ -151,8 +155,10 @@ func (m *Model) findNext(patient bool) (_ *candidate, failures error) {
 		return nil, errors.New("it has no version that its version_policy allows; put the model's file in a numbered folder, such as 1/")
 	}
 	for _, number := range numbers {
-		stamp, before := stampOf(m.folder, number), m.seen[number]
-		switch m.seen[number] = stamp; {
+		stamp := stampOf(m.folder, number)
+		before := m.seen[number]
+		m.seen[number] = stamp
+		switch {
 		case stamp == m.stamp:
 			return nil, failures
 		case stamp == m.broken[number] && m.serves(number), patient && stamp != before && m.serves(number):
@@ -164,10 +170,13 @@ func (m *Model) findNext(patient bool) (_ *candidate, failures error) {
 		name := strconv.FormatInt(number, 10)
 		v, err := load(filepath.Join(m.folder, name), config, m.options, m.log)
 		if err == nil {
-			v.spec.Name, v.spec.Version = m.name, name
+			v.spec.Name = m.name
+			v.spec.Version = name
 			return &candidate{v, number, stamp}, failures
 		}
-		if m.broken[number], failures = stamp, errors.Join(failures, fmt.Errorf("version %d: %w", number, err)); m.serves(number) {
+		m.broken[number] = stamp
+		failures = errors.Join(failures, fmt.Errorf("version %d: %w", number, err))
+		if m.serves(number) {
 			break
 		}
 	}
@@ -204,7 +213,8 @@ func (m *Model) Watch(ctx context.Context, accept func(model.Spec) error) (swap 
 			continue
 		}
 		spec := next.spec
-		if spec.Version = m.current.spec.Version; reflect.DeepEqual(spec, m.current.spec) {
+		spec.Version = m.current.spec.Version
+		if reflect.DeepEqual(spec, m.current.spec) {
 			m.swap(next)
 		} else if err := accept(next.spec); err == nil {
 			return func() { m.swap(next) }
@@ -219,7 +229,8 @@ func (m *Model) Watch(ctx context.Context, accept func(model.Spec) error) (swap 
 func (m *Model) swap(next *candidate) {
 	m.mu.Lock()
 	old := m.current
-	m.current, m.stamp = next.version, next.stamp
+	m.current = next.version
+	m.stamp = next.stamp
 	m.mu.Unlock()
 	_ = old.close()
 	m.log.Info("serving another version", "model", m.name, "version", next.spec.Version)

@@ -100,7 +100,10 @@ func (c Config) Layout(rowAxis bool) (l Layout, err error) {
 	if err := c.check(); err != nil {
 		return l, err
 	}
-	l.Name, l.Decoupled, l.MaxBatchSize, l.OneRow = c.GetName(), c.GetModelTransactionPolicy().GetDecoupled(), limit, limit == 0 && !rowAxis
+	l.Name = c.GetName()
+	l.Decoupled = c.GetModelTransactionPolicy().GetDecoupled()
+	l.MaxBatchSize = limit
+	l.OneRow = limit == 0 && !rowAxis
 	for _, in := range c.GetInput() {
 		spec, err := describe(in, limit == 0 && rowAxis)
 		if err != nil {
@@ -124,7 +127,8 @@ func (c Config) Layout(rowAxis bool) (l Layout, err error) {
 	l.Concurrency = min(c.instances(), 63) + 1
 	if l.Decoupled {
 		// Each row is a request of its own, so that its replies can be told apart.
-		l.MaxBatchSize, l.BatchSize = 0, max(16, limit)
+		l.MaxBatchSize = 0
+		l.BatchSize = max(16, limit)
 	} else if l.OneRow {
 		l.MaxBatchSize = 1
 	}
@@ -132,7 +136,8 @@ func (c Config) Layout(rowAxis bool) (l Layout, err error) {
 }
 
 func (c Config) check() error {
-	batching, limit := c.GetDynamicBatching(), c.GetMaxBatchSize()
+	batching := c.GetDynamicBatching()
+	limit := c.GetMaxBatchSize()
 	switch {
 	case c.GetSequenceBatching() != nil:
 		return errors.New("it uses sequence batching: it keeps state between calls, which a redelivered or retried row would corrupt")
@@ -192,12 +197,14 @@ func (l Layout) Describe(c Config) string {
 		text.WriteString("Calls: N rows\n")
 	}
 	for i, spec := range slices.Concat(l.Inputs, l.Outputs) {
-		role, shape := "output", fmt.Sprint(spec.Shape)
+		role := "output"
+		shape := fmt.Sprint(spec.Shape)
 		if !l.OneRow {
 			shape = strings.Replace("[N "+shape[1:], " ]", "]", 1)
 		}
 		if i < len(l.Inputs) {
-			role, shape = "input", shape+inputNotes(spec, c)
+			role = "input"
+			shape = shape + inputNotes(spec, c)
 		}
 		fmt.Fprintf(&text, "On the wire: %s %q %s %s\n", role, spec.Name, spec.Type, shape)
 	}

@@ -36,7 +36,8 @@ func (r *replica) inferEachRow(ctx context.Context, inputs []model.Tensor) (mode
 		for row := range rows {
 			message := t.encode(r.prepare(rowOf(inputs, row)))
 			// Without this, a model that ends with a bare flag never seems to end.
-			message.Id, message.Parameters = strconv.Itoa(row), map[string]*pb.Parameter{
+			message.Id = strconv.Itoa(row)
+			message.Parameters = map[string]*pb.Parameter{
 				"triton_enable_empty_final_response": {Choice: &pb.Parameter_BoolParam{BoolParam: true}},
 			}
 			if stream.SendMsg(message) != nil {
@@ -61,7 +62,8 @@ func (r *replica) gather(stream grpc.ClientStream, rows, room int) (reply model.
 		if message.GetErrorMessage() != "" {
 			return reply, &refusal{codes.Unknown, message.GetErrorMessage()}
 		}
-		if room -= proto.Size(message) + 256; room < 0 {
+		room -= proto.Size(message) + 256
+		if room < 0 {
 			return reply, fmt.Errorf("%w: the replies are larger than %s", model.ErrTooLarge, setting.MaxReplyBytes)
 		}
 		one := message.GetInferResponse()
@@ -72,7 +74,8 @@ func (r *replica) gather(stream grpc.ClientStream, rows, room int) (reply model.
 		if err := r.addAnswer(&reply, row, one); err != nil {
 			return reply, err
 		}
-		if finished[row] = one.GetParameters()["triton_final_response"].GetBoolParam(); finished[row] {
+		finished[row] = one.GetParameters()["triton_final_response"].GetBoolParam()
+		if finished[row] {
 			open--
 		}
 	}
@@ -107,7 +110,8 @@ func rowOf(batch []model.Tensor, row int) []model.Tensor {
 	tensors := slices.Clone(batch)
 	for i := range tensors {
 		t, rows := &tensors[i], tensors[i].Shape[0]
-		if t.Shape = append([]int{1}, t.Shape[1:]...); t.Type.Size() > 0 {
+		t.Shape = append([]int{1}, t.Shape[1:]...)
+		if t.Type.Size() > 0 {
 			t.Data = t.Data[row*len(t.Data)/rows:][:len(t.Data)/rows]
 		} else {
 			width := (len(t.Offsets) - 1) / rows

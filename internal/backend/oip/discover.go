@@ -63,7 +63,8 @@ func (m *Model) discover(ctx context.Context, r *replica, name, version string, 
 			err = fmt.Errorf("%s is that of model %q, not %q", setting.ModelConfig, own, name)
 		}
 	case slices.Contains(server.GetExtensions(), "model_configuration"):
-		if config, err = r.config(ctx); errors.Is(r.explain(err), model.ErrMisconfigured) {
+		config, err = r.config(ctx)
+		if errors.Is(r.explain(err), model.ErrMisconfigured) {
 			err = fmt.Errorf("%w; if its configuration is withheld, give a copy with %s", err, setting.ModelConfig)
 		}
 		err = r.explain(err)
@@ -78,7 +79,8 @@ func (m *Model) discover(ctx context.Context, r *replica, name, version string, 
 	if err != nil {
 		return err
 	}
-	m.layout.Name, m.layout.Version = name, cmp.Or(version, highest(metadata.GetVersions()))
+	m.layout.Name = name
+	m.layout.Version = cmp.Or(version, highest(metadata.GetVersions()))
 	_, isGRPC := r.transport.(*grpcTransport)
 	if m.layout.Decoupled && !isGRPC {
 		return errors.New("it is decoupled, which REST cannot serve; use its grpc:// address")
@@ -126,7 +128,8 @@ func fromMetadata(metadata *pb.ModelMetadata, mlserver bool) (l modelconfig.Layo
 	for i, t := range slices.Concat(metadata.GetInputs(), metadata.GetOutputs()) {
 		isInput := i < len(metadata.GetInputs())
 		spec := model.TensorSpec{Name: t.GetName(), Shape: toInts(t.GetShape())}
-		if spec.Type, err = typeOf(t.GetDatatype(), contentTypeOf(t.GetParameters())); err != nil {
+		spec.Type, err = typeOf(t.GetDatatype(), contentTypeOf(t.GetParameters()))
+		if err != nil {
 			return l, fmt.Errorf("tensor %q %w", t.GetName(), err)
 		}
 		if !l.OneRow && len(spec.Shape) > 0 && (hasRowAxis(t) || spec.Shape[0] == 1 || len(spec.Shape) > 1) {
@@ -152,7 +155,9 @@ func (m *Model) adaptToMLServer(d *dialect, version, contentType string, isGRPC 
 	if contentType == "" && len(spec.Inputs) == 0 {
 		contentType = "pd"
 	}
-	d.contentType, d.pdJSON, d.columnAxis = contentType, isAtLeast(version, 1, 7), len(spec.Inputs) == 0 || contentType == "pd"
+	d.contentType = contentType
+	d.pdJSON = isAtLeast(version, 1, 7)
+	d.columnAxis = len(spec.Inputs) == 0 || contentType == "pd"
 	switch {
 	case contentType == "pd":
 		spec.DataFrame = &model.DataFrame{}
@@ -179,7 +184,8 @@ func (m *Model) chooseOutputs(d *dialect) error {
 	declared := m.layout.Outputs
 	var names []string
 	for i, out := range declared {
-		if names = append(names, out.Name); out.Type == model.Bytes && slices.Contains(d.textOutputs, out.Name) {
+		names = append(names, out.Name)
+		if out.Type == model.Bytes && slices.Contains(d.textOutputs, out.Name) {
 			declared[i].Type = model.Text
 		}
 	}

@@ -37,7 +37,8 @@ type grpcTransport struct {
 func newGRPC(host string, secure bool, name, version string, options remote.Options) (*grpcTransport, error) {
 	t := &grpcTransport{ref: &pb.ModelRef{Name: name, Version: version}, limit: options.ReplyLimit()}
 	var err error
-	if t.header, err = options.Header(); err != nil {
+	t.header, err = options.Header()
+	if err != nil {
 		return nil, err
 	}
 	security := insecure.NewCredentials()
@@ -55,7 +56,8 @@ func newGRPC(host string, secure bool, name, version string, options remote.Opti
 }
 
 func (t *grpcTransport) outgoing(ctx context.Context) context.Context {
-	header, md := t.header.Clone(), metadata.MD{}
+	header := t.header.Clone()
+	md := metadata.MD{}
 	propagation.TraceContext{}.Inject(ctx, propagation.HeaderCarrier(header))
 	for name, values := range header {
 		md.Append(name, values...)
@@ -95,9 +97,12 @@ func (t *grpcTransport) config(ctx context.Context) (modelconfig.Config, error) 
 }
 
 func (t *grpcTransport) ready(ctx context.Context, wholeServer bool) error {
-	method, request, reply := "ModelReady", t.ref, &pb.Readiness{}
+	method := "ModelReady"
+	request := t.ref
+	reply := &pb.Readiness{}
 	if wholeServer {
-		method, request = "ServerReady", &pb.ModelRef{}
+		method = "ServerReady"
+		request = &pb.ModelRef{}
 	}
 	if err := t.call(ctx, method, request, reply); err != nil || reply.GetReady() {
 		return err
@@ -122,7 +127,8 @@ func (t *grpcTransport) encode(r request) *pb.InferRequest {
 		for _, size := range in.Shape {
 			tensor.Shape = append(tensor.Shape, int64(size))
 		}
-		message.Inputs, message.RawInputContents = append(message.Inputs, tensor), append(message.RawInputContents, r.dialect.raw(in))
+		message.Inputs = append(message.Inputs, tensor)
+		message.RawInputContents = append(message.RawInputContents, r.dialect.raw(in))
 	}
 	for _, name := range r.dialect.outputs {
 		message.Outputs = append(message.Outputs, &pb.InferRequest_Output{Name: name})
@@ -131,7 +137,8 @@ func (t *grpcTransport) encode(r request) *pb.InferRequest {
 }
 
 func decodeGRPC(reply *pb.InferResponse) (response, error) {
-	decoded, raw := response{version: reply.GetModelVersion()}, reply.GetRawOutputContents()
+	decoded := response{version: reply.GetModelVersion()}
+	raw := reply.GetRawOutputContents()
 	if len(raw) > 0 && len(raw) != len(reply.GetOutputs()) {
 		return decoded, fmt.Errorf("the model's reply has %d outputs, but the bytes of %d", len(reply.GetOutputs()), len(raw))
 	}

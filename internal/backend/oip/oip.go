@@ -96,12 +96,16 @@ func (m *Model) connect(address remote.Address, options Options) (name, version 
 	if err != nil {
 		return "", "", err
 	}
-	isGRPC, secure := strings.HasPrefix(address.Scheme, "grpc"), strings.HasSuffix(address.Scheme, "s")
+	isGRPC := strings.HasPrefix(address.Scheme, "grpc")
+	secure := strings.HasSuffix(address.Scheme, "s")
 	var prefix string
 	if match := grpcPath.FindStringSubmatch(address.Path); isGRPC && match != nil {
-		name, version = match[1], match[2]
+		name = match[1]
+		version = match[2]
 	} else if match := restPath.FindStringSubmatch(address.Path); !isGRPC && match != nil {
-		prefix, name, version = match[1], match[2], match[3]
+		prefix = match[1]
+		name = match[2]
+		version = match[3]
 	} else {
 		return "", "", errors.New("write grpc://HOST:PORT/NAME[/VERSION] or http://HOST:PORT/v2/models/NAME[/versions/VERSION]")
 	}

@@ -54,7 +54,8 @@ func encodeREST(r request) (body []byte, jsonLength int, err error) {
 			body = append(appendOpen(body, tensor), "},"...)
 			continue
 		}
-		if body, err = d.appendData(append(appendOpen(body, tensor), `,"data":[`...), in); err != nil {
+		body, err = d.appendData(append(appendOpen(body, tensor), `,"data":[`...), in)
+		if err != nil {
 			return nil, 0, fmt.Errorf("input %q: %w", in.Name, err)
 		}
 		body = append(body, "]},"...)
@@ -145,9 +146,11 @@ func decodeREST(body []byte, jsonLength string) (decoded response, err error) {
 		case size.Int() < 0 || size.Int() > int64(len(binary)):
 			err = errors.New("is cut short")
 		default:
-			err, binary = out.setRaw(binary[:size.Int()]), binary[size.Int():]
+			err = out.setRaw(binary[:size.Int()])
+			binary = binary[size.Int():]
 		}
-		if decoded.outputs = append(decoded.outputs, out.Tensor); err != nil {
+		decoded.outputs = append(decoded.outputs, out.Tensor)
+		if err != nil {
 			err = outputError(t.GetName(), err)
 		}
 		return err == nil

@@ -115,7 +115,8 @@ type output struct {
 
 func newOutput(name, datatype, contentType string, shape []int) (o output, err error) {
 	o = output{model.Tensor{Name: name, Shape: shape}, contentType == "base64"}
-	if o.Type, err = typeOf(datatype, contentType); o.Type.Size() == 0 {
+	o.Type, err = typeOf(datatype, contentType)
+	if o.Type.Size() == 0 {
 		o.Offsets = []int{0}
 	}
 	return o, err
@@ -151,7 +152,8 @@ func (o *output) setRaw(data []byte) error {
 
 // appendInteger takes a two's complement value, which must fit.
 func (o *output) appendInteger(value uint64, negative bool) error {
-	bits, signed := 8*o.Type.Size(), number.IsSignedType(o.Type)
+	bits := 8 * o.Type.Size()
+	signed := number.IsSignedType(o.Type)
 	fits := !negative && (bits == 64 || value>>bits == 0)
 	if signed {
 		fits = int64(value<<(64-bits))>>(64-bits) == int64(value) && negative == (int64(value) < 0)

@@ -55,7 +55,8 @@ func Load(path string, options Options) (Model, error) {
 	if err != nil {
 		return nil, fmt.Errorf("it is damaged, or ONNX Runtime %s does not support it: %w", ort.GetVersion(), err)
 	}
-	if outputs, err = choose(outputs, options.Outputs); err != nil {
+	outputs, err = choose(outputs, options.Outputs)
+	if err != nil {
 		return nil, err
 	}
 	s := &session{spec: model.Spec{BatchSize: 256, Concurrency: 2}, outputs: namesOf(outputs)}
@@ -97,7 +98,8 @@ func (s *session) describe(inputs, outputs []ort.InputOutputInfo) error {
 		if info.OrtValueType != ort.ONNXTypeTensor || spec.Type == 0 || len(info.Dimensions) == 0 {
 			return fmt.Errorf("input %q is no tensor of numbers or text with at least one axis, which is all that is supported", info.Name)
 		}
-		if s.spec.Inputs = append(s.spec.Inputs, spec); slices.Contains(spec.Shape, -1) || len(spec.Shape) > 1 {
+		s.spec.Inputs = append(s.spec.Inputs, spec)
+		if slices.Contains(spec.Shape, -1) || len(spec.Shape) > 1 {
 			// Sequences and images cost far more for each row than a table does.
 			s.spec.BatchSize = 32
 		}
@@ -120,7 +122,8 @@ func (s *session) describe(inputs, outputs []ort.InputOutputInfo) error {
 		s.spec.Outputs = nil
 	}
 	if s.oneRow {
-		s.spec.BatchSize, s.spec.MaxBatchSize = 1, 1
+		s.spec.BatchSize = 1
+		s.spec.MaxBatchSize = 1
 	}
 	return nil
 }
@@ -152,7 +155,8 @@ func (s *session) Infer(ctx context.Context, inputs []model.Tensor) (reply model
 		if s.oneRow {
 			t.Shape = t.Shape[1:]
 		}
-		if values[i], err = toValue(t); err != nil {
+		values[i], err = toValue(t)
+		if err != nil {
 			return reply, fmt.Errorf("input %q: %w", t.Name, err)
 		}
 	}
@@ -164,7 +168,8 @@ func (s *session) Infer(ctx context.Context, inputs []model.Tensor) (reply model
 		if err != nil {
 			return reply, fmt.Errorf("%w: output %q %w; leave it out with %s", model.ErrMisconfigured, name, err, setting.Outputs)
 		}
-		if t.Name = name; s.oneRow {
+		t.Name = name
+		if s.oneRow {
 			t.Shape = append([]int{1}, t.Shape...)
 		}
 		reply.Outputs = append(reply.Outputs, t)

@@ -44,7 +44,8 @@ func (o Options) Header() (http.Header, error) {
 	header := http.Header{}
 	for i, line := range o.Headers {
 		name, value, ok := strings.Cut(line, ":")
-		if value = strings.TrimSpace(value); !ok || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+		value = strings.TrimSpace(value)
+		if !ok || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
 			return nil, fmt.Errorf(`%s number %d is not "Name: value"`, setting.Header, i+1)
 		}
 		header.Add(name, value)
@@ -63,7 +64,8 @@ func (o Options) TLS(secure bool) (*tls.Config, error) {
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	if o.CA != "" {
 		authority, err := os.ReadFile(o.CA)
-		if config.RootCAs = x509.NewCertPool(); err != nil || !config.RootCAs.AppendCertsFromPEM(authority) {
+		config.RootCAs = x509.NewCertPool()
+		if err != nil || !config.RootCAs.AppendCertsFromPEM(authority) {
 			return nil, fmt.Errorf("%s: %w", setting.ModelCA, cmp.Or(err, errors.New("the file holds no PEM certificate")))
 		}
 	}

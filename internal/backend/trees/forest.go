@@ -107,7 +107,8 @@ func New[T Sum](features int, base []T, trees []Tree) (*Forest[T], error) {
 		for node, original := range order {
 			leaves[node] = T(source.Nodes[original].Value)
 		}
-		f.leaves, orders = append(f.leaves, leaves), append(orders, order)
+		f.leaves = append(f.leaves, leaves)
+		orders = append(orders, order)
 	}
 	if hasVectors {
 		f.vectors = newVectorLayout[T](trees, orders)
@@ -127,7 +128,9 @@ func (b *builder) add(source Tree, outputs int) ([]int, error) {
 		return nil, errors.New("it is empty, or belongs to no output")
 	}
 	t := tree{output: source.Output}
-	order, depths, seen := []int{0}, []int{0}, make([]bool, len(source.Nodes))
+	order := []int{0}
+	depths := []int{0}
+	seen := make([]bool, len(source.Nodes))
 	hasSets := false
 	for i := 0; i < len(order); i++ {
 		if order[i] < 0 || order[i] >= len(seen) || seen[order[i]] {
@@ -135,18 +138,24 @@ func (b *builder) add(source Tree, outputs int) ([]int, error) {
 		}
 		seen[order[i]] = true
 		node := source.Nodes[order[i]]
-		s, set := split{limit: math.MaxInt32, left: uint32(i)}, categorySet{}
+		s := split{limit: math.MaxInt32, left: uint32(i)}
+		set := categorySet{}
 		if !node.Leaf {
 			var err error
-			if s, set, err = b.layOut(node); err != nil {
+			s, set, err = b.layOut(node)
+			if err != nil {
 				return nil, err
 			}
-			s.left, hasSets = uint32(len(order)), hasSets || node.Categorical
-			order, depths = append(order, node.Left, node.Right), append(depths, depths[i]+1, depths[i]+1)
+			s.left = uint32(len(order))
+			hasSets = hasSets || node.Categorical
+			order = append(order, node.Left, node.Right)
+			depths = append(depths, depths[i]+1, depths[i]+1)
 		}
-		t.splits, t.sets = append(t.splits, s), append(t.sets, set)
+		t.splits = append(t.splits, s)
+		t.sets = append(t.sets, set)
 	}
-	if t.depth = depths[len(depths)-1]; !hasSets {
+	t.depth = depths[len(depths)-1]
+	if !hasSets {
 		t.sets = nil
 	}
 	b.trees = append(b.trees, t)
@@ -159,7 +168,8 @@ func (b *builder) layOut(node Node) (s split, set categorySet, err error) {
 	}
 	c := column{node.Feature, node.MissingLeft, node.Categorical}
 	if _, known := b.columnOf[c]; !known {
-		b.columnOf[c], b.columns = len(b.columns), append(b.columns, c)
+		b.columnOf[c] = len(b.columns)
+		b.columns = append(b.columns, c)
 	}
 	s.start = uint32(b.columnOf[c] * blockRows)
 	if !node.Categorical {
@@ -179,7 +189,8 @@ func (b *builder) addSet(codes []int) (categorySet, error) {
 	if len(codes) == 0 {
 		return categorySet{}, nil
 	}
-	word, highest := len(b.categoryBits), slices.Max(codes)
+	word := len(b.categoryBits)
+	highest := slices.Max(codes)
 	if slices.Min(codes) < 0 || highest >= maxCategory || 32*word+highest >= maxCategoryBits {
 		return categorySet{}, errors.New("its categories are out of range")
 	}

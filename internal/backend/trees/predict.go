@@ -53,7 +53,8 @@ func (f *Forest[T]) score(b *block[T], rows []float32) {
 			sums[row] = base
 		}
 	}
-	vectors, hasKeys := f.vectors != nil && count >= minVectorRows, false
+	vectors := f.vectors != nil && count >= minVectorRows
+	hasKeys := false
 	if vectors {
 		f.vectors.load(b.bins, rows, f.features)
 	}
@@ -124,7 +125,8 @@ func step(splits []split, block []int32, at []uint32) bool {
 	for row, node := range at {
 		s := &splits[node]
 		next := s.left + above(block[int(s.start)+row], s.limit)
-		at[row], moved = next, moved|(next^node)
+		at[row] = next
+		moved = moved | (next ^ node)
 	}
 	return moved != 0
 }
@@ -138,7 +140,8 @@ func (f *layout) stepWithSets(t *tree, block []int32, at []uint32) bool {
 		value := block[int(s.start)+row]
 		bit := set.first + min(uint32(value), set.size)
 		next := s.left + (above(value, s.limit) | f.categoryBits[bit/32]>>(bit%32)&1)
-		at[row], moved = next, moved|(next^node)
+		at[row] = next
+		moved = moved | (next ^ node)
 	}
 	return moved != 0
 }

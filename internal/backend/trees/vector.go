@@ -86,18 +86,22 @@ func newVectorLayout[T Sum](trees []Tree, orders [][]int) *vectorLayout[T] {
 			v.addNode(t, trees[i].Nodes, 0)
 		}
 	}
-	v.leaves, v.firstColumn, v.thresholds = append(v.leaves, make([]T, maxLeaves)...), nil, nil
+	v.leaves = append(v.leaves, make([]T, maxLeaves)...)
+	v.firstColumn = nil
+	v.thresholds = nil
 	return v
 }
 
 func (v *vectorLayout[T]) addColumns(feature int) {
 	slices.Sort(v.thresholds[feature])
-	v.thresholds[feature], v.firstColumn[feature] = slices.Compact(v.thresholds[feature]), len(v.columns)
+	v.thresholds[feature] = slices.Compact(v.thresholds[feature])
+	v.firstColumn[feature] = len(v.columns)
 	for some := range slices.Chunk(v.thresholds[feature], thresholdsPerColumn) {
 		c := binColumn{feature: feature}
 		for node := 1; node <= thresholdsPerColumn; node++ {
 			rank := (2*node+1)<<(6-bits.Len(uint(node))) - firstBin - 1
-			if c.thresholds[node] = float32(math.NaN()); rank < len(some) {
+			c.thresholds[node] = float32(math.NaN())
+			if rank < len(some) {
 				c.thresholds[node] = some[rank]
 			}
 		}
@@ -113,7 +117,8 @@ func (v *vectorLayout[T]) addNode(t *vectorTree, nodes []Node, at int) {
 	}
 	fourTimes := func(b int) uint32 { return uint32(b) * 0x01010101 }
 	rank, _ := slices.BinarySearch(v.thresholds[node.Feature], node.Threshold)
-	start, own := 2*blockRows*(v.firstColumn[node.Feature]+rank/thresholdsPerColumn), len(t.splits)
+	start := 2 * blockRows * (v.firstColumn[node.Feature] + rank/thresholdsPerColumn)
+	own := len(t.splits)
 	if !node.MissingLeft {
 		start += blockRows
 	}
@@ -133,7 +138,8 @@ func (v *vectorLayout[T]) load(bins []byte, rows []float32, features int) {
 			first = max(0, min(c.feature, features-lanes))
 			transpose.Copy(values[:], blockRows, rows[first:], features, len(rows)/features, min(lanes, features))
 		}
-		column, out := (*[blockRows]float32)(values[(c.feature-first)*blockRows:]), (*[2 * blockRows]byte)(bins[2*blockRows*i:])
+		column := (*[blockRows]float32)(values[(c.feature-first)*blockRows:])
+		out := (*[2 * blockRows]byte)(bins[2*blockRows*i:])
 		if v.wide {
 			binValuesWide(column, &c.thresholds, out)
 		} else {

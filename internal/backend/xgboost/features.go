@@ -13,7 +13,9 @@ import (
 
 // features also returns notes on categories that the user has to supply.
 func (f *modelFile) features(stored []categoriesFile) (features []model.Feature, notes []string, err error) {
-	count, names, types := f.Learner.Parameters.Features, f.Learner.FeatureNames, f.Learner.FeatureTypes
+	count := f.Learner.Parameters.Features
+	names := f.Learner.FeatureNames
+	types := f.Learner.FeatureTypes
 	for _, length := range []int{len(names), len(types), len(stored)} {
 		if length != 0 && length != count {
 			return nil, nil, fmt.Errorf("it is damaged: it describes %d of its %d features", length, count)
@@ -25,11 +27,13 @@ func (f *modelFile) features(stored []categoriesFile) (features []model.Feature,
 		if len(names) > 0 {
 			feature.Name = names[i]
 		}
-		if feature.Categorical = len(types) > 0 && types[i] == "c"; !feature.Categorical {
+		feature.Categorical = len(types) > 0 && types[i] == "c"
+		if !feature.Categorical {
 			continue
 		}
 		if len(stored) > 0 {
-			if feature.Categories, err = stored[i].names(); err != nil {
+			feature.Categories, err = stored[i].names()
+			if err != nil {
 				return nil, nil, fmt.Errorf("feature %q: %w", feature.Name, err)
 			}
 		}

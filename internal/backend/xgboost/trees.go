@@ -76,7 +76,8 @@ func (e *ensemble) convert(count int) ([]trees.Tree, error) {
 }
 
 func (t *treeFile) nodes(weight float32) (nodes []trees.Node, ok bool) {
-	count, sets := len(t.Left), len(t.CategoryNodes)
+	count := len(t.Left)
+	sets := len(t.CategoryNodes)
 	if len(t.Right) != count || len(t.Features) != count || len(t.Conditions) != count || len(t.DefaultLeft) != count ||
 		len(t.SplitTypes) != count || len(t.CategoryStart) != sets || len(t.CategoryCount) != sets {
 		return nil, false
@@ -92,7 +93,8 @@ func (t *treeFile) nodes(weight float32) (nodes []trees.Node, ok bool) {
 		}
 	}
 	for i, node := range t.CategoryNodes {
-		start, size := t.CategoryStart[i], t.CategoryCount[i]
+		start := t.CategoryStart[i]
+		size := t.CategoryCount[i]
 		if node < 0 || node >= count || start < 0 || size < 0 || size > len(t.Categories)-start {
 			return nil, false
 		}

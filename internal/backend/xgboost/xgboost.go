@@ -50,7 +50,8 @@ func Load(data []byte, choice Trees) (*Model, error) {
 		return nil, err
 	}
 	m := &Model{}
-	if m.objective, err = file.objective(); err != nil {
+	m.objective, err = file.objective()
+	if err != nil {
 		return nil, err
 	}
 	if err := m.loadForest(file, ensemble, choice); err != nil {
@@ -106,7 +107,8 @@ func (m *Model) PicksClass() bool { return m.objective.picksClass }
 
 // Infer implements model.Model.
 func (m *Model) Infer(_ context.Context, inputs []model.Tensor) (model.Reply, error) {
-	rows, outputs := inputs[0].Shape[0], m.forest.Outputs()
+	rows := inputs[0].Shape[0]
+	outputs := m.forest.Outputs()
 	predictions := m.forest.Predict(model.Values[float32](inputs[0]))
 	if m.objective.transform != nil {
 		m.objective.transform(predictions, outputs)

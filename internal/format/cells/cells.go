@@ -33,7 +33,8 @@ func IsMissing(cell []byte) bool {
 
 // IsMissingNumber also knows the spellings that could be a person's own words.
 func IsMissingNumber(cell []byte) bool {
-	switch cell = bytes.TrimSpace(cell); string(cell) {
+	cell = bytes.TrimSpace(cell)
+	switch string(cell) {
 	case "nan", "NULL", "None", "N/A", "n/a", "#N/A", "<NA>":
 		return true
 	}
@@ -49,7 +50,8 @@ var (
 
 // Mark returns the decimal mark that a cell shows beyond doubt, or "".
 func Mark(cell []byte) string {
-	if cell = bytes.TrimSpace(cell); len(cell) < 2 || !bytes.ContainsAny(cell, ".,") {
+	cell = bytes.TrimSpace(cell)
+	if len(cell) < 2 || !bytes.ContainsAny(cell, ".,") {
 		return ""
 	}
 	switch point, comma := withPoint.Match(cell), withComma.Match(cell); {
@@ -107,7 +109,8 @@ func isPlain(cell []byte) bool {
 // Field is a column of text whose type is for the model to say.
 func Field(name, decimal string) *table.Field {
 	f := table.NewField(name, table.Utf8)
-	if f.Metadata = []table.KeyValue{{Key: wire.CellsKey, Value: wire.CellsValue}}; decimal != "" {
+	f.Metadata = []table.KeyValue{{Key: wire.CellsKey, Value: wire.CellsValue}}
+	if decimal != "" {
 		f.Metadata = append(f.Metadata, table.KeyValue{Key: wire.DecimalKey, Value: decimal})
 	}
 	return f

@@ -64,17 +64,21 @@ func sniff(sample []byte, tabs bool) dialect {
 		// In tenths, so that a few ragged rows do not decide.
 		share := (10*even + len(rows)/2) / len(rows)
 		if cmp.Or(share-bestShare, width-bestWidth) > 0 && (best.rows == nil || rows[0].line <= best.header || share > bestShare || isNames(rows[0])) {
-			best, bestShare, bestWidth = dialect{delimiter, rows[0].line, rows}, share, width
+			best = dialect{delimiter, rows[0].line, rows}
+			bestShare = share
+			bestWidth = width
 		}
 	}
 	if best.rows != nil && (isNames(best.rows[0]) || best.header == 1) {
 		return best
 	}
 	// One column, perhaps of numbers with decimal commas.
-	if best.delimiter = ';'; tabs {
+	best.delimiter = ';'
+	if tabs {
 		best.delimiter = '\t'
 	}
-	if best.rows = sampleRecords(sample, best.delimiter); len(best.rows) > 0 {
+	best.rows = sampleRecords(sample, best.delimiter)
+	if len(best.rows) > 0 {
 		best.header = best.rows[0].line
 	}
 	return best
@@ -120,7 +124,8 @@ func (d dialect) decimalMarks(columns int) []string {
 	for _, row := range d.rows[min(1, len(d.rows)):] {
 		for i, cell := range row.cells[:min(columns, len(row.cells))] {
 			mark := cells.Mark([]byte(cell))
-			marks[i], file = merge(marks[i], mark), merge(file, mark)
+			marks[i] = merge(marks[i], mark)
+			file = merge(file, mark)
 		}
 	}
 	switch {

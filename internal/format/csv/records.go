@@ -53,16 +53,21 @@ func (r *records) readAny() error {
 	if err != nil {
 		return err
 	}
-	r.text, r.ends, r.line, r.fault = r.text[:0], r.ends[:0], r.Number, ""
+	r.text = r.text[:0]
+	r.ends = r.ends[:0]
+	r.line = r.Number
+	r.fault = ""
 	for more := true; more; r.ends = append(r.ends, len(r.text)) {
 		quoted, isQuoted := bytes.CutPrefix(bytes.TrimLeft(rest, " "), []byte(`"`))
 		if isQuoted {
-			if rest, err = r.readQuoted(quoted); err != nil {
+			rest, err = r.readQuoted(quoted)
+			if err != nil {
 				return err
 			}
 		}
 		end := bytes.IndexByte(rest, r.delimiter)
-		if more = end >= 0; !more {
+		more = end >= 0
+		if !more {
 			end = len(rest)
 		}
 		switch stray := isQuoted && len(bytes.TrimSpace(rest[:end])) > 0; {
@@ -86,12 +91,14 @@ func (r *records) readQuoted(rest []byte) ([]byte, error) {
 		r.text = append(r.text, text...)
 		switch {
 		case closed && bytes.HasPrefix(after, []byte(`"`)):
-			r.text, rest = append(r.text, '"'), after[1:]
+			r.text = append(r.text, '"')
+			rest = after[1:]
 		case closed:
 			return after, nil
 		default:
 			var err error
-			if rest, err = r.Next(); errors.Is(err, io.EOF) || len(r.text) > textfile.MaxRowBytes {
+			rest, err = r.Next()
+			if errors.Is(err, io.EOF) || len(r.text) > textfile.MaxRowBytes {
 				return nil, r.unclosed()
 			} else if err != nil {
 				return nil, err

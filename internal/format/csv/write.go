@@ -84,7 +84,8 @@ func (e *Encoder) appendCell(dst, text []byte, isText, quote bool) []byte {
 var harmless = regexp.MustCompile(`^([+-] ?[\d., ]*([eE][+-]?\d+)?%?|\+\d[\d ()./-]*|-+)$`)
 
 func isFormula(text []byte) bool {
-	if text = bytes.TrimLeft(text, " \t\r\n"); len(text) < 2 {
+	text = bytes.TrimLeft(text, " \t\r\n")
+	if len(text) < 2 {
 		return false
 	}
 	return text[0] == '=' || text[0] == '@' || (text[0] == '+' || text[0] == '-') && !harmless.Match(text)

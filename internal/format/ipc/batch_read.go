@@ -31,8 +31,10 @@ func (d *decoder) readBatch(header flatTable, body []byte, fields []*table.Field
 	if rows < 0 {
 		table.Fail("a batch claims %d rows", rows)
 	}
-	d.nodes, d.buffers = header.vector(batchNodes, 16), header.vector(batchBuffers, 16)
-	d.heapCounts, d.compression = header.vector(batchHeapCounts, 8), header.child(batchCompression)
+	d.nodes = header.vector(batchNodes, 16)
+	d.buffers = header.vector(batchBuffers, 16)
+	d.heapCounts = header.vector(batchHeapCounts, 8)
+	d.compression = header.child(batchCompression)
 	d.body = body
 
 	d.budget.Spend(table.ArrayCost * (1 + len(fields)))
@@ -42,7 +44,8 @@ func (d *decoder) readBatch(header flatTable, body []byte, fields []*table.Field
 	columns = columns[:len(fields)]
 	for i, field := range fields {
 		d.column = field
-		if d.readArray(&columns[i], field); columns[i].Len != rows {
+		d.readArray(&columns[i], field)
+		if columns[i].Len != rows {
 			d.fail("it has a different length than its batch")
 		}
 	}
@@ -60,7 +63,8 @@ func (d *decoder) readArray(a *table.Array, f *table.Field) {
 	if len(d.nodes) == 0 {
 		d.fail("the batch lacks it")
 	}
-	length, nulls := int(table.SignedAt(d.nodes, 8, 0)), int(table.SignedAt(d.nodes, 8, 1))
+	length := int(table.SignedAt(d.nodes, 8, 0))
+	nulls := int(table.SignedAt(d.nodes, 8, 1))
 	d.nodes = d.nodes[16:]
 	if length < 0 || length > table.MaxLength {
 		d.fail("its length is impossible")
@@ -69,7 +73,8 @@ func (d *decoder) readArray(a *table.Array, f *table.Field) {
 	if a.Field != f || f.Layout() != table.LayoutFixed || a.Validity != nil {
 		*a = table.Array{Field: f}
 	}
-	a.Len, a.Nulls = length, 0
+	a.Len = length
+	a.Nulls = 0
 
 	switch f.Layout() {
 	case table.LayoutNull:
@@ -106,7 +111,8 @@ func (d *decoder) readValidity(a *table.Array, claimed int) {
 		return
 	}
 	bitmap = d.first(bitmap, table.BitmapSize(a.Len))
-	if a.Nulls = a.Len - table.CountBits(bitmap, a.Len); a.Nulls != claimed && claimed != -1 {
+	a.Nulls = a.Len - table.CountBits(bitmap, a.Len)
+	if a.Nulls != claimed && claimed != -1 {
 		d.fail("its null count and its validity bitmap disagree")
 	}
 	if a.Nulls > 0 {
@@ -122,15 +128,19 @@ func (d *decoder) readValues(a *table.Array) {
 	case table.LayoutBits:
 		a.Values = d.first(d.nextBuffer(), table.BitmapSize(a.Len))
 	case table.LayoutBytes:
-		a.Offsets, a.Values = d.readOffsets(a), d.nextBuffer()
+		a.Offsets = d.readOffsets(a)
+		a.Values = d.nextBuffer()
 	case table.LayoutList:
 		a.Offsets = d.readOffsets(a)
 	case table.LayoutListView:
-		a.Offsets, a.Values = d.first(d.nextBuffer(), a.Len*width), d.first(d.nextBuffer(), a.Len*width)
+		a.Offsets = d.first(d.nextBuffer(), a.Len*width)
+		a.Values = d.first(d.nextBuffer(), a.Len*width)
 	case table.LayoutViews:
-		a.Values, a.Heap = d.first(d.nextBuffer(), a.Len*width), d.readHeap()
+		a.Values = d.first(d.nextBuffer(), a.Len*width)
+		a.Heap = d.readHeap()
 	case table.LayoutUnion:
-		if a.Values = d.first(d.nextBuffer(), a.Len); a.Field.Dense {
+		a.Values = d.first(d.nextBuffer(), a.Len)
+		if a.Field.Dense {
 			a.Offsets = d.first(d.nextBuffer(), 4*a.Len)
 		}
 	}
@@ -167,7 +177,8 @@ func (d *decoder) nextBuffer() []byte {
 	if len(d.buffers) == 0 {
 		d.fail("a buffer is missing")
 	}
-	offset, size := le.Uint64(d.buffers), le.Uint64(d.buffers[8:])
+	offset := le.Uint64(d.buffers)
+	size := le.Uint64(d.buffers[8:])
 	d.buffers = d.buffers[16:]
 	if size == 0 {
 		return nil

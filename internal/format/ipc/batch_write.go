@@ -59,7 +59,8 @@ func (w *Writer) appendDictionariesOf(dst []byte, a *table.Array, each func(star
 	}
 	dst = w.appendDictionariesOf(dst, a.Dictionary, each)
 	id := w.nextID
-	if w.nextID++; id == len(w.written) {
+	w.nextID++
+	if id == len(w.written) {
 		w.written = append(w.written, nil)
 	}
 	if w.written[id] == a.Dictionary {
@@ -74,7 +75,9 @@ func (w *Writer) appendDictionariesOf(dst []byte, a *table.Array, each func(star
 
 // appendRecords writes a record batch or, if id is not negative, a dictionary.
 func (w *Writer) appendRecords(dst []byte, batch table.Batch, id int) []byte {
-	w.nodes, w.heapCounts, w.buffers = w.nodes[:0], w.heapCounts[:0], w.buffers[:0]
+	w.nodes = w.nodes[:0]
+	w.heapCounts = w.heapCounts[:0]
+	w.buffers = w.buffers[:0]
 	for i := range batch.Columns {
 		w.collect(&batch.Columns[i])
 	}
@@ -89,7 +92,8 @@ func (w *Writer) appendRecords(dst []byte, batch table.Batch, id int) []byte {
 		b.StartObject(2)
 		b.PrependInt64Slot(dictionaryID, int64(id), 0)
 		b.PrependUOffsetTSlot(dictionaryData, header, 0)
-		kind, header = kindDictionary, b.EndObject()
+		kind = kindDictionary
+		header = b.EndObject()
 	}
 	dst = appendMessage(dst, b, kind, header, bodySize)
 	for _, buffer := range w.buffers {

@@ -74,7 +74,8 @@ func (c *decompressor) fromLZ4(compressed []byte, size int) ([]byte, error) {
 	filled := 0
 	for filled < len(out) {
 		n, err := c.lz4.Read(out[filled:])
-		if filled += n; err == io.EOF { //nolint:errorlint // A wrapped EOF is a frame that was cut short.
+		filled += n
+		if err == io.EOF { //nolint:errorlint // A wrapped EOF is a frame that was cut short.
 			break
 		} else if err != nil {
 			return nil, err

@@ -58,7 +58,8 @@ func (r *FileReader) firstMessage() flatTable {
 }
 
 func (r *FileReader) start(schema flatTable) {
-	r.Schema, r.Metadata = readSchema(schema.tables(schemaFields)), readSchemaMetadata(schema)
+	r.Schema = readSchema(schema.tables(schemaFields))
+	r.Metadata = readSchemaMetadata(schema)
 	r.decoder = decoder{schema: r.Schema, inFile: true}
 }
 
@@ -102,7 +103,8 @@ func (r *FileReader) nextMessage() (m message, body []byte, ok bool) {
 	case r.atEnd():
 		return m, nil, false
 	case r.stream == nil:
-		r.next, r.blocks = int(table.SignedAt(r.blocks, 8, 0)), r.blocks[blockSize:]
+		r.next = int(table.SignedAt(r.blocks, 8, 0))
+		r.blocks = r.blocks[blockSize:]
 	}
 	size := headerSize(r.take(prefixSize))
 	if size == 0 {
@@ -124,7 +126,8 @@ func (r *FileReader) atEnd() bool {
 }
 
 func (r *FileReader) take(size int) []byte {
-	if r.next += size; r.stream == nil {
+	r.next += size
+	if r.stream == nil {
 		return r.read(r.next-size, size)
 	}
 	(&table.Budget{Limit: r.limits.Bytes}).Spend(size)

@@ -92,7 +92,8 @@ func (w *FileWriter) Close() (err error) {
 
 	b := flatbuffers.NewBuilder(1024)
 	schema := buildSchema(b, w.fields, w.metadata)
-	dictionaryList, batchList := buildLongs(b, dictionaries, 3), buildLongs(b, w.batches, 3)
+	dictionaryList := buildLongs(b, dictionaries, 3)
+	batchList := buildLongs(b, w.batches, 3)
 	b.StartObject(4)
 	b.PrependUOffsetTSlot(footerSchema, schema, 0)
 	b.PrependUOffsetTSlot(footerDictionaries, dictionaryList, 0)

@@ -54,7 +54,8 @@ func (c *schemaCache) keyOf(fields flatTables) []byte {
 
 func (c *schemaCache) put(fields flatTables, schema *table.Schema) *table.Schema {
 	if c.schemas == nil || len(c.schemas) >= maxCachedSchemas || c.bytes > maxCachedBytes {
-		c.schemas, c.bytes = map[string]*table.Schema{}, 0
+		c.schemas = map[string]*table.Schema{}
+		c.bytes = 0
 	}
 	c.schemas[string(c.keyOf(fields))] = schema
 	c.bytes += len(fields.buf)

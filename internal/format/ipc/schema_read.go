@@ -33,7 +33,8 @@ func readSchema(fields flatTables) *table.Schema {
 }
 
 func (r *schemaReader) readFields(list flatTables, depth int) []*table.Field {
-	if r.fields += list.count; r.fields > maxFields {
+	r.fields += list.count
+	if r.fields > maxFields {
 		table.Fail("%w: it has more than %d columns and nested fields", table.ErrTooLarge, maxFields)
 	}
 	if list.count > 0 && depth >= maxDepth {
@@ -88,7 +89,8 @@ func (r *schemaReader) readParameters(f *table.Field, t flatTable) {
 	case table.Float:
 		f.Width = 2 << oneOf(f, t.int(0, 2, 0), 0, 1, 2)
 	case table.Decimal:
-		f.Precision, f.Scale = t.int(0, 4, 0), t.int(1, 4, 0)
+		f.Precision = t.int(0, 4, 0)
+		f.Scale = t.int(1, 4, 0)
 		f.Width = oneOf(f, t.int(2, 4, 128), 32, 64, 128, 256) / 8
 		wantValid(f, -maxScale <= f.Scale && f.Scale <= maxScale)
 	case table.Date:
@@ -98,7 +100,8 @@ func (r *schemaReader) readParameters(f *table.Field, t flatTable) {
 		f.Unit = oneOf(f, t.int(0, 2, 1), 0, 1, 2, 3)
 		f.Width = oneOf(f, t.int(1, 4, 32), 32<<(f.Unit/2)) / 8
 	case table.Timestamp:
-		f.Unit, f.Zone = oneOf(f, t.int(0, 2, 0), 0, 1, 2, 3), readText(t, 1, &r.text)
+		f.Unit = oneOf(f, t.int(0, 2, 0), 0, 1, 2, 3)
+		f.Zone = readText(t, 1, &r.text)
 	case table.Duration:
 		f.Unit = oneOf(f, t.int(0, 2, 1), 0, 1, 2, 3)
 	case table.Interval:
@@ -121,7 +124,8 @@ func (r *schemaReader) readParameters(f *table.Field, t flatTable) {
 const maxScale = 128
 
 func readInteger(f *table.Field, t flatTable) {
-	f.Width, f.Signed = oneOf(f, t.int(0, 4, 0), 8, 16, 32, 64)/8, t.bool(1)
+	f.Width = oneOf(f, t.int(0, 4, 0), 8, 16, 32, 64) / 8
+	f.Signed = t.bool(1)
 }
 
 func readTypeIDs(f *table.Field, ids []byte) {

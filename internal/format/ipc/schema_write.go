@@ -53,7 +53,9 @@ func (s *schemaBuilder) field(f *table.Field) offset {
 	if f.Kind == table.Dictionary {
 		values = f.Values
 	}
-	name, children, parameters := s.CreateString(f.Name), s.fields(values.Children), s.parameters(values)
+	name := s.CreateString(f.Name)
+	children := s.fields(values.Children)
+	parameters := s.parameters(values)
 	metadata := s.metadata(f.Metadata)
 	var encoding offset
 	if f.Kind == table.Dictionary {
@@ -86,7 +88,8 @@ func (s *schemaBuilder) metadata(entries []table.KeyValue) offset {
 	}
 	built := make([]offset, len(entries))
 	for i, entry := range entries {
-		key, value := s.CreateString(entry.Key), s.CreateString(entry.Value)
+		key := s.CreateString(entry.Key)
+		value := s.CreateString(entry.Value)
 		s.StartObject(2)
 		s.PrependUOffsetTSlot(0, key, 0)
 		s.PrependUOffsetTSlot(1, value, 0)

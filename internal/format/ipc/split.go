@@ -38,7 +38,8 @@ func Split(s *table.Table, limits Limits, yield func(rows table.Range, data []by
 				return &RowTooLargeError{Row: from, Limit: limits.Bytes}
 			}
 			var err error
-			if data, err = standIn(from); err != nil {
+			data, err = standIn(from)
+			if err != nil {
 				return err
 			}
 		}
@@ -51,7 +52,8 @@ func Split(s *table.Table, limits Limits, yield func(rows table.Range, data []by
 			if err := yield(part, data); err != nil {
 				return err
 			}
-			from, count = part.To, min(limits.Rows, max(taken, rowsToFill(taken, len(data), limits.Bytes)))
+			from = part.To
+			count = min(limits.Rows, max(taken, rowsToFill(taken, len(data), limits.Bytes)))
 		}
 	}
 	return nil

@@ -125,7 +125,8 @@ func (d *decoder) readBatches(t *table.Table, rest []byte, maxRows int) {
 			}
 			return
 		}
-		if rest = after; m.kind == kindDictionary {
+		rest = after
+		if m.kind == kindDictionary {
 			d.readDictionary(m.header, body)
 			continue
 		}

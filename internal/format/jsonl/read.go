@@ -29,12 +29,14 @@ func Read(text, sample io.Reader, chunkRows int) (table.Chunks, error) {
 func nextObject(l *textfile.Lines) (object gjson.Result, reason string, err error) {
 	var line []byte
 	for len(line) == 0 {
-		if line, err = l.Next(); err != nil {
+		line, err = l.Next()
+		if err != nil {
 			return object, "", err
 		}
 		line = bytes.Trim(line, " \t\x1a\ufeff")
 	}
-	if object, _ = laxjson.Parse(line); !object.IsObject() {
+	object, _ = laxjson.Parse(line)
+	if !object.IsObject() {
 		return gjson.Result{}, "the line is not one whole JSON object", nil
 	}
 	return object, "", nil
@@ -52,7 +54,8 @@ func learnShape(l *textfile.Lines) (*shape, error) {
 		case err != nil:
 			return nil, err
 		case reason == "":
-			if objects++; !root.learn(object, 0) {
+			objects++
+			if !root.learn(object, 0) {
 				return nil, fmt.Errorf("line %d brings the columns to more than %d", l.Number, maxKeys)
 			}
 		}

@@ -76,7 +76,8 @@ func hasIntegerKeys(object gjson.Result) (all, some bool) {
 	all = true
 	object.ForEach(func(key, _ gjson.Result) bool {
 		_, err := strconv.ParseInt(key.Str, 10, 64)
-		all, some = err == nil, true
+		all = err == nil
+		some = true
 		return all
 	})
 	return all, some
@@ -131,8 +132,11 @@ func (s *shape) learnField(name string, value gjson.Result, depth int) bool {
 		if s.index == nil {
 			s.index = map[string]int{}
 		}
-		name, at = strings.Clone(name), len(s.names)
-		s.index[name], s.names, s.fields = at, append(s.names, name), append(s.fields, &shape{})
+		name = strings.Clone(name)
+		at = len(s.names)
+		s.index[name] = at
+		s.names = append(s.names, name)
+		s.fields = append(s.fields, &shape{})
 	}
 	return s.fields[at].learn(value, depth+1)
 }
@@ -144,9 +148,12 @@ func (s *shape) field(name string) *table.Field {
 	case boolShape:
 		f.Kind = table.Bool
 	case intShape:
-		f.Kind, f.Width, f.Signed = table.Int, 8, true
+		f.Kind = table.Int
+		f.Width = 8
+		f.Signed = true
 	case floatShape:
-		f.Kind, f.Width = table.Float, 8
+		f.Kind = table.Float
+		f.Width = 8
 	case textShape:
 		// Numbers are often quoted, and a missing one is often "" or "NA".
 		f = table.NewField(name, table.Utf8)
@@ -156,7 +163,8 @@ func (s *shape) field(name string) *table.Field {
 	case sparseShape:
 		key := (&shape{kind: intShape}).field("key")
 		entries := table.NewField("entries", table.Struct, key, s.item.field("value"))
-		key.Nullable, entries.Nullable = false, false
+		key.Nullable = false
+		entries.Nullable = false
 		return table.NewField(name, table.Map, entries)
 	case objectShape:
 		f.Kind = table.Struct

@@ -78,7 +78,8 @@ func checkChunk(file io.ReaderAt, size int64, chunk *metadata.ColumnChunkMetaDat
 	if slices.Contains(chunk.Encodings(), parquet.Encoding(byteStreamSplit)) {
 		return errors.New("its encoding, BYTE_STREAM_SPLIT, is not supported; " + rewriteAdvice)
 	}
-	from, length := chunk.DataPageOffset(), chunk.TotalCompressedSize()
+	from := chunk.DataPageOffset()
+	length := chunk.TotalCompressedSize()
 	if dictionary := chunk.DictionaryPageOffset(); chunk.HasDictionaryPage() && dictionary > 0 && (dictionary < from || from == 0) {
 		from = dictionary
 	}
@@ -90,7 +91,8 @@ func checkChunk(file io.ReaderAt, size int64, chunk *metadata.ColumnChunkMetaDat
 		if err != nil {
 			return err
 		}
-		from, values = from+page.length, values+page.values
+		from = from + page.length
+		values = values + page.values
 	}
 	return nil
 }
@@ -110,7 +112,8 @@ func (h *pageHeader) note(path []int, value int64) {
 	case len(path) == 1 && path[0] == 3:
 		h.size = value
 	case len(path) == 1 && path[0] == 4:
-		h.checksum, h.hasChecksum = value, true
+		h.checksum = value
+		h.hasChecksum = true
 	case len(path) == 2 && path[0] == 7 && path[1] == 1:
 		h.dictionaryValues = value
 	case len(path) == 2 && path[1] == 1:
@@ -126,7 +129,8 @@ func checkPage(file io.ReaderAt, from, room int64) (h pageHeader, err error) {
 	if min(h.size, h.plainSize, h.values) < 0 || h.size > s.left || h.plainSize > maxPageBytes || h.dictionaryValues > 8*h.plainSize {
 		return h, fmt.Errorf("the page at byte %d is damaged, or larger than %d MiB", from, maxPageBytes>>20)
 	}
-	if h.length = room - s.left + h.size; !h.hasChecksum {
+	h.length = room - s.left + h.size
+	if !h.hasChecksum {
 		return h, nil
 	}
 	sum := crc32.NewIEEE()

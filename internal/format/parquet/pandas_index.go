@@ -26,13 +26,16 @@ func withPandasIndex(d table.Chunks, metadata *string, rows int64) table.Chunks 
 		slices.ContainsFunc(d.Fields, func(f *table.Field) bool { return f.Name == index.Name }) {
 		return d
 	}
-	field, next, value := table.NewNumber(index.Name, table.Int, 8), d.Next, index.Start
+	field := table.NewNumber(index.Name, table.Int, 8)
+	next := d.Next
+	value := index.Start
 	d.Fields = append(slices.Clip(d.Fields), field)
 	d.Next = func() (table.Chunk, error) {
 		chunk, err := next()
 		var values []byte
 		for range chunk.Rows {
-			values, value = binary.LittleEndian.AppendUint64(values, uint64(value)), value+index.Step
+			values = binary.LittleEndian.AppendUint64(values, uint64(value))
+			value = value + index.Step
 		}
 		chunk.Columns = append(slices.Clip(chunk.Columns), table.Array{Field: field, Len: chunk.Rows, Values: values})
 		return chunk, err

@@ -62,11 +62,13 @@ func Read(source io.ReaderAt, size int64, rows int) (_ table.Chunks, err error) 
 	}
 	properties := parquet.NewReaderProperties(memory.DefaultAllocator)
 	r := &reader{source: source, size: size, rows: rows, parser: ipc.Parser{Limits: ipc.FileLimits}}
-	if r.file, err = file.NewParquetReader(io.NewSectionReader(source, 0, size), file.WithReadProps(properties)); err != nil {
+	r.file, err = file.NewParquetReader(io.NewSectionReader(source, 0, size), file.WithReadProps(properties))
+	if err != nil {
 		return table.Chunks{}, err
 	}
 	// Whole chunks of a large row group would take memory without bound.
-	properties.BufferedStreamEnabled, properties.BufferSize = true, int64(min(1<<20, max(16<<10, 8<<20/max(1, r.file.MetaData().Schema.NumColumns()))))
+	properties.BufferedStreamEnabled = true
+	properties.BufferSize = int64(min(1<<20, max(16<<10, 8<<20/max(1, r.file.MetaData().Schema.NumColumns()))))
 	for group := range r.file.NumRowGroups() {
 		r.total += r.file.MetaData().RowGroup(group).NumRows()
 	}
@@ -84,7 +86,8 @@ func (r *reader) readSchema() (_ []table.KeyValue, err error) {
 		return nil, err
 	}
 	stored := r.simplifyStoredSchema()
-	if r.arrow, err = pqarrow.NewFileReader(r.file, pqarrow.ArrowReadProperties{}, memory.DefaultAllocator); err != nil {
+	r.arrow, err = pqarrow.NewFileReader(r.file, pqarrow.ArrowReadProperties{}, memory.DefaultAllocator)
+	if err != nil {
 		return nil, fmt.Errorf("%w; drop that column, or cast it to a plainer type", err)
 	}
 	fields := make([]arrow.Field, len(r.arrow.Manifest.Fields))
@@ -126,7 +129,8 @@ func (r *reader) simplifyStoredSchema() *table.Table {
 		for i, f := range parsed.Schema.Fields {
 			fields[i] = table.Bare(table.Plain(f, true))
 		}
-		stored, entry.Value = parsed, new(base64.StdEncoding.EncodeToString(ipc.AppendSchema(nil, fields, nil)))
+		stored = parsed
+		entry.Value = new(base64.StdEncoding.EncodeToString(ipc.AppendSchema(nil, fields, nil)))
 	}
 	return stored
 }
@@ -157,7 +161,8 @@ func (r *reader) next() (_ table.Chunk, err error) {
 		}
 	}
 	count := min(r.left, r.batchRows)
-	fields, arrays := make([]arrow.Field, len(r.columns)), make([]arrow.Array, len(r.columns))
+	fields := make([]arrow.Field, len(r.columns))
+	arrays := make([]arrow.Array, len(r.columns))
 	for i, column := range r.columns {
 		chunked, err := column.NextBatch(count)
 		if err == nil && (int64(chunked.Len()) != count || len(chunked.Chunks()) != 1) {
@@ -179,13 +184,15 @@ func (r *reader) next() (_ table.Chunk, err error) {
 			return table.Chunk{}, fmt.Errorf("column %q was read as %s, not %s; %s", f.Name, f.Type(), want, rewriteAdvice)
 		}
 	}
-	r.left, r.done = r.left-count, r.done+count
+	r.left = r.left - count
+	r.done = r.done + count
 	return table.Chunk{Batch: stream.Batches[0]}, nil
 }
 
 func (r *reader) openGroup() error {
 	group := r.file.MetaData().RowGroup(r.nextGroup)
-	r.left, r.columns = group.NumRows(), r.columns[:0]
+	r.left = group.NumRows()
+	r.columns = r.columns[:0]
 	r.nextGroup++
 	if r.left <= 0 {
 		r.left = 0
@@ -236,7 +243,8 @@ func (r *reader) rehearse(field pqarrow.SchemaField, inStruct bool) error {
 	leaf.SetPageReader(pages)
 	for left := r.left; left > 0; leaf.Reset() {
 		count, err := leaf.ReadRecords(min(left, r.batchRows))
-		if left -= count; err != nil || count == 0 {
+		left -= count
+		if err != nil || count == 0 {
 			return errors.Join(errors.New("it has fewer rows than the footer promises"), err)
 		}
 	}

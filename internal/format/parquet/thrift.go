@@ -30,7 +30,8 @@ type skimmer struct {
 }
 
 func (s *skimmer) ReadByte() (byte, error) {
-	if s.left--; s.left < 0 {
+	s.left--
+	if s.left < 0 {
 		return 0, io.ErrUnexpectedEOF
 	}
 	return s.in.ReadByte()
@@ -47,12 +48,15 @@ func (s *skimmer) skimStruct() error {
 		if err != nil || head&15 == thriftStop {
 			return err
 		}
-		if id += int64(head >> 4); head>>4 == 0 {
-			if id, err = binary.ReadVarint(s); err != nil {
+		id += int64(head >> 4)
+		if head>>4 == 0 {
+			id, err = binary.ReadVarint(s)
+			if err != nil {
 				return err
 			}
 		}
-		if s.path[len(s.path)-1] = int(id); head&15 > thriftFalse {
+		s.path[len(s.path)-1] = int(id)
+		if head&15 > thriftFalse {
 			if err := s.skim(head & 15); err != nil {
 				return err
 			}

@@ -82,7 +82,8 @@ func NewEncoder(out io.Writer, fields []*table.Field, keyValues []table.KeyValue
 
 func (e *Encoder) startGroup() (err error) {
 	e.buffer.Reset()
-	if e.group, err = pqarrow.NewFileWriter(e.schema, &e.buffer, e.properties, pqarrow.DefaultWriterProps()); err != nil {
+	e.group, err = pqarrow.NewFileWriter(e.schema, &e.buffer, e.properties, pqarrow.DefaultWriterProps())
+	if err != nil {
 		return err
 	}
 	return e.group.AppendKeyValueMetadata(storedSchemaKey, e.stored)
@@ -126,10 +127,12 @@ func (e *Encoder) endGroup() (err error) {
 		return err
 	}
 	moveGroups(footer, e.written-int64(len(magic)))
-	if e.group = nil; e.footer == nil {
+	e.group = nil
+	if e.footer == nil {
 		e.footer = footer
 	} else {
-		e.footer.RowGroups, e.footer.NumRows = append(e.footer.RowGroups, footer.RowGroups...), e.footer.NumRows+footer.NumRows
+		e.footer.RowGroups = append(e.footer.RowGroups, footer.RowGroups...)
+		e.footer.NumRows = e.footer.NumRows + footer.NumRows
 	}
 	n, err := e.out.Write(data[len(magic):footerStart])
 	e.written += int64(n)

@@ -25,7 +25,8 @@ func Decode(content io.Reader, name string) (io.Reader, error) {
 	charset := encoding.Nop
 	if name != "" {
 		var err error
-		if charset, err = htmlindex.Get(name); err != nil {
+		charset, err = htmlindex.Get(name)
+		if err != nil {
 			return nil, fmt.Errorf("--encoding %q is unknown; give a name such as windows-1252, shift_jis or utf-16le", name)
 		}
 	}
@@ -52,7 +53,8 @@ func splitLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
 	if end < 0 {
 		end = len(data)
 	}
-	line, advance = data[:end], end+1
+	line = data[:end]
+	advance = end + 1
 	if cr := bytes.IndexByte(line, '\r'); cr >= 0 && len(bytes.TrimLeft(line[cr:], "\r")) > 0 {
 		return cr + 1, line[:cr], nil
 	}

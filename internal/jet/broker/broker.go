@@ -46,7 +46,8 @@ func Start(config Embedded, log *slog.Logger) (*Broker, error) {
 		embedded.stop()
 		return nil, err
 	}
-	if b.embedded = embedded; config.Listen != "" {
+	b.embedded = embedded
+	if config.Listen != "" {
 		b.URL = embedded.ClientURL()
 	}
 	return b, nil

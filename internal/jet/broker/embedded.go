@@ -40,7 +40,8 @@ func startEmbedded(config Embedded, log *slog.Logger) (*embeddedServer, error) {
 		if err != nil {
 			return nil, fmt.Errorf("--broker-listen %q is not HOST:PORT", config.Listen)
 		}
-		options.Host, options.Port = cmp.Or(host, "127.0.0.1"), cmp.Or(options.Port, server.RANDOM_PORT)
+		options.Host = cmp.Or(host, "127.0.0.1")
+		options.Port = cmp.Or(options.Port, server.RANDOM_PORT)
 	}
 	store, release, err := claimStore(config.Store)
 	if err != nil {
@@ -52,7 +53,8 @@ func startEmbedded(config Embedded, log *slog.Logger) (*embeddedServer, error) {
 		release()
 		return nil, fmt.Errorf("embedded broker: %w", err)
 	}
-	s, logger := &embeddedServer{inner, release}, &serverLog{log: log}
+	s := &embeddedServer{inner, release}
+	logger := &serverLog{log: log}
 	s.SetLogger(logger, false, false)
 	s.Start()
 	if fatal := logger.fatal.Load(); fatal != nil {

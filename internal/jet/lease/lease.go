@@ -60,7 +60,8 @@ func (g guarded) Infer(ctx context.Context, inputs []model.Tensor) (model.Reply,
 	if err != nil {
 		return model.Reply{}, fmt.Errorf("%w: waiting for its turn among the workers: %w", model.ErrUnavailable, err)
 	}
-	finished, held := make(chan struct{}), make(chan error, 1)
+	finished := make(chan struct{})
+	held := make(chan error, 1)
 	go func() { held <- g.hold(ctx, revision, finished) }()
 	reply, err := g.Model.Infer(ctx, inputs)
 	close(finished)

@@ -77,7 +77,8 @@ func Read(ctx context.Context, js jetstream.JetStream, stream jetstream.Stream, 
 			open[id] = &gathering{Letter{Time: meta.Timestamp, Header: header}, map[int][]byte{}}
 		}
 		g := open[id]
-		if g.Sequences = append(g.Sequences, meta.Sequence.Stream); !g.add(msg) {
+		g.Sequences = append(g.Sequences, meta.Sequence.Stream)
+		if !g.add(msg) {
 			return nil
 		}
 		delete(open, id)

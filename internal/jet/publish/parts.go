@@ -69,7 +69,8 @@ func Split(msg *nats.Msg, limit int, byRows bool) ([]*nats.Msg, error) {
 	from := 0
 	for data := range slices.Chunk(msg.Data, room) {
 		span := fmt.Sprintf("%d-%d/%d", from, from+len(data), len(msg.Data))
-		parts, from = append(parts, Part{Data: data, Covers: "b" + span, Bytes: span}), from+len(data)
+		parts = append(parts, Part{Data: data, Covers: "b" + span, Bytes: span})
+		from = from + len(data)
 	}
 	return Messages(msg, parts), nil
 }

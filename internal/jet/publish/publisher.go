@@ -62,7 +62,8 @@ func New(conn *nats.Conn, log *slog.Logger) (p *Publisher, err error) {
 		Outage: outage.New(log, "the broker is not storing messages; holding them and retrying", "the broker stores messages again"),
 		conn:   conn, inbox: conn.NewInbox() + ".", room: semaphore.NewWeighted(maxBytesInFlight), closed: make(chan struct{}), pending: map[string]*pending{},
 	}
-	if p.acks, err = conn.Subscribe(p.inbox+"*", p.answered); err != nil {
+	p.acks, err = conn.Subscribe(p.inbox+"*", p.answered)
+	if err != nil {
 		return nil, err
 	}
 	go p.watch(conn.Stats().Reconnects)
@@ -101,7 +102,8 @@ func (p *Publisher) PublishAll(ctx context.Context, parts []*nats.Msg, done func
 			if first == nil {
 				first = err
 			}
-			if left--; left == 0 {
+			left--
+			if left == 0 {
 				done(first)
 			}
 		})
@@ -182,7 +184,8 @@ func (p *Publisher) overdue(all bool) (replies []string) {
 		if m.unanswered < 0 {
 			continue
 		}
-		if m.unanswered += checkEvery; all || m.unanswered > ackTimeout {
+		m.unanswered += checkEvery
+		if all || m.unanswered > ackTimeout {
 			replies = append(replies, reply)
 		}
 	}
@@ -207,7 +210,8 @@ func (p *Publisher) retry(reply string, cause error) {
 		return
 	}
 	p.Outage.Fail(m.explain(cause))
-	if m.unanswered = -1; m.backoff == nil {
+	m.unanswered = -1
+	if m.backoff == nil {
 		m.backoff = outage.Backoff()
 	}
 	time.AfterFunc(m.backoff.NextBackOff(), func() {

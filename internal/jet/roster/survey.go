@@ -49,7 +49,8 @@ func Survey(ctx context.Context, js jetstream.JetStream, before []Pipeline) ([]P
 			Workers: slices.DeleteFunc(append([]Worker{}, workers...), func(w Worker) bool { return w.Pipeline != f.Name }),
 			acked:   int64(c.Delivered.Consumer) - int64(c.NumAckPending), time: now,
 		}
-		if p.DeadLetters, err = count(ctx, js, f.DeadLetter); err != nil {
+		p.DeadLetters, err = count(ctx, js, f.DeadLetter)
+		if err != nil {
 			return nil, err
 		}
 		if i := slices.IndexFunc(before, func(b Pipeline) bool { return b.Name == p.Name && b.Input == p.Input }); i >= 0 {

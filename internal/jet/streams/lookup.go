@@ -55,7 +55,8 @@ func Lookup(ctx context.Context, js jetstream.JetStream, known Route) (Route, *j
 		return known, nil, err
 	}
 	route := routeOf(info)
-	route.Input, route.DeadLetter = cmp.Or(known.Input, route.Input), cmp.Or(known.DeadLetter, route.DeadLetter)
+	route.Input = cmp.Or(known.Input, route.Input)
+	route.DeadLetter = cmp.Or(known.DeadLetter, route.DeadLetter)
 	return route, info, CheckFormat("consumer "+info.Name, info.Config.Metadata[wire.MetaFormat])
 }
 
@@ -83,7 +84,8 @@ func findConsumer(ctx context.Context, js jetstream.JetStream, known Route) (*je
 	var names []string
 	var matches []Pipeline
 	for _, p := range all {
-		if names = append(names, p.Name); cmp.Or(known.Name, p.Name) == p.Name && Overlap(cmp.Or(known.Input, ">"), p.Input) {
+		names = append(names, p.Name)
+		if cmp.Or(known.Name, p.Name) == p.Name && Overlap(cmp.Or(known.Input, ">"), p.Input) {
 			matches = append(matches, p)
 		}
 	}

@@ -21,7 +21,8 @@ const setUpPatience = time.Minute
 
 // Patiently repeats a set-up for as long as the broker seems to be between leaders.
 func Patiently(ctx context.Context, log *slog.Logger, setUp func() error) error {
-	began, waiting := time.Now(), outage.New(log, "waiting for JetStream", "")
+	began := time.Now()
+	waiting := outage.New(log, "waiting for JetStream", "")
 	return backoff.Retry(func() error {
 		err := setUp()
 		if err == nil || !isPassing(err) || ctx.Err() != nil || time.Since(began) > setUpPatience {

@@ -33,7 +33,8 @@ func Preflight(ctx context.Context, js jetstream.JetStream, needs Needs, consume
 		}
 	}
 	if consumer != nil {
-		if input, err = js.Stream(ctx, consumer.CachedInfo().Stream); err != nil {
+		input, err = js.Stream(ctx, consumer.CachedInfo().Stream)
+		if err != nil {
 			return nil, fmt.Errorf("the stream of consumer %q: %w", needs.Name, err)
 		}
 		p.checkConsumer(consumer.CachedInfo(), input.CachedInfo().Config.Subjects)

@@ -24,9 +24,11 @@ func Read(ctx context.Context, js jetstream.JetStream, stream jetstream.Stream, 
 	}
 	config := jetstream.OrderedConsumerConfig{FilterSubjects: []string{subject}, InactiveThreshold: 30 * time.Second}
 	if !from.Time.IsZero() {
-		config.DeliverPolicy, config.OptStartTime = jetstream.DeliverByStartTimePolicy, &from.Time
+		config.DeliverPolicy = jetstream.DeliverByStartTimePolicy
+		config.OptStartTime = &from.Time
 	} else if from.Sequence > 0 {
-		config.DeliverPolicy, config.OptStartSeq = jetstream.DeliverByStartSequencePolicy, from.Sequence
+		config.DeliverPolicy = jetstream.DeliverByStartSequencePolicy
+		config.OptStartSeq = from.Sequence
 	}
 	consumer, err := stream.OrderedConsumer(ctx, config)
 	if err != nil || !from.Follow && consumer.CachedInfo().NumPending == 0 {

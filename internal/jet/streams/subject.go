@@ -90,7 +90,8 @@ func CheckSubject(what, subject string, wildcards bool) error {
 
 // Overlap reports whether some subject matches both patterns.
 func Overlap(a, b string) bool {
-	as, bs := strings.Split(a, "."), strings.Split(b, ".")
+	as := strings.Split(a, ".")
+	bs := strings.Split(b, ".")
 	for i := range min(len(as), len(bs)) {
 		if as[i] == ">" || bs[i] == ">" {
 			return true

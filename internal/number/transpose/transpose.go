@@ -18,10 +18,12 @@ func Copy(dst []float32, dstStride int, src []float32, srcStride, rows, columns 
 		return
 	}
 	// The kernel checks no bounds.
-	_, _ = dst[(columns-1)*dstStride+rows-1], src[(rows-1)*srcStride+columns-1]
+	_ = dst[(columns-1)*dstStride+rows-1]
+	_ = src[(rows-1)*srcStride+columns-1]
 	// The last square, either way, overlaps the one before it.
 	for next := 0; next < columns; next += side {
-		column, lastRow := min(next, columns-side), rows-side
+		column := min(next, columns-side)
+		lastRow := rows - side
 		strip(&dst[column*dstStride], dstStride, &src[column], srcStride, rows/side)
 		if rows%side > 0 {
 			strip(&dst[column*dstStride+lastRow], dstStride, &src[lastRow*srcStride+column], srcStride, 1)

@@ -106,7 +106,8 @@ func WantResults(t testkit.Fataler, results [][]byte, rows int, poison ...int) {
 			if isPoison {
 				want = testkit.Null
 			}
-			y, reason := cells["y"][row], cells["_error"][row]
+			y := cells["y"][row]
+			reason := cells["_error"][row]
 			if seen[id] || y != want || (reason != testkit.Null) != isPoison {
 				t.Fatalf("row %d (seen before: %v) has y %s and error %s", id, seen[id], y, reason)
 			}

@@ -24,7 +24,10 @@ type Client struct {
 // Serve starts a server on loopback, with JetStream and a store of its own.
 func Serve(t testing.TB, options server.Options) *server.Server {
 	t.Helper()
-	options.Host, options.JetStream, options.NoSigs, options.NoLog = "127.0.0.1", true, true, true
+	options.Host = "127.0.0.1"
+	options.JetStream = true
+	options.NoSigs = true
+	options.NoLog = true
 	if options.Port == 0 {
 		options.Port = server.RANDOM_PORT
 	}

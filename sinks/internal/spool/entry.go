@@ -57,7 +57,8 @@ var Origin = []*table.Field{
 // open lists the rows of the result. It finishes one that has nothing to store, and reports false.
 func (e *Entry) open() bool {
 	parsed := e.table
-	e.Fields, e.Rows = slices.Concat(parsed.Schema.Fields, Origin), make([]Row, 0, parsed.Rows())
+	e.Fields = slices.Concat(parsed.Schema.Fields, Origin)
+	e.Rows = make([]Row, 0, parsed.Rows())
 	for row := range parsed.All() {
 		place := Place{e.result.Source.Time.UnixMicro(), int64(e.result.Source.Sequence), int64(len(e.Rows))}
 		e.Rows = append(e.Rows, Row{Entry: e, At: row.At, Place: place, Failed: row.Failed(), input: row.Input})
@@ -68,7 +69,8 @@ func (e *Entry) open() bool {
 		for i := range batch.Rows {
 			rest[i].Columns = batch.Columns
 		}
-		e.Batches, rest = append(e.Batches, batch), rest[batch.Rows:]
+		e.Batches = append(e.Batches, batch)
+		rest = rest[batch.Rows:]
 	}
 	seen := make(map[string]bool, len(e.Fields))
 	for _, f := range e.Fields {
@@ -107,7 +109,8 @@ func (e *Entry) HasOutputs() bool { return len(e.Fields) > e.result.Kept+1+len(O
 func (e *Entry) Find(names []string) ([]int, error) {
 	found := make([]int, len(names))
 	for i, name := range names {
-		if found[i] = slices.IndexFunc(e.Fields, func(f *table.Field) bool { return f.Name == name }); found[i] < 0 {
+		found[i] = slices.IndexFunc(e.Fields, func(f *table.Field) bool { return f.Name == name })
+		if found[i] < 0 {
 			return nil, fmt.Errorf("the result has no column %s for the sink's key; add it to %s", errtext.Quote(name), setting.Keep)
 		}
 	}

@@ -26,7 +26,8 @@ func WantScores(t *testing.T, m model.Model, folder string) {
 		keys, values, offsets = append(keys, c.Keys...), append(values, c.Values...), append(offsets, len(keys)+len(c.Keys))
 	}
 	input := model.NewTensor("features", values, len(cases), m.Spec().Inputs[0].Shape[0])
-	input.Keys, input.Offsets = keys, offsets
+	input.Keys = keys
+	input.Offsets = offsets
 	reply, err := m.Infer(t.Context(), []model.Tensor{input})
 	testkit.Must(t, err)
 	for row, c := range cases {
