@@ -3,8 +3,13 @@ run:
   build-tags: [real]
   timeout: 10m
 linters:
-  enable: [bodyclose, copyloopvar, errorlint, misspell, nilerr, nolintlint, unconvert, usestdlibvars, wastedassign]
+  enable: [bodyclose, copyloopvar, errorlint, lll, misspell, nilerr, nolintlint, unconvert, usestdlibvars, wastedassign]
+  exclusions:
+    rules:
+      - {path: _test\.go, linters: [lll]}
   settings:
+    lll:
+      tab-width: 4
     misspell:
       ignore-rules: [learnt]
 formatters:

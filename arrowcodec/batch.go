@@ -45,7 +45,12 @@ func (b *Batch) start(m *Message, row int) {
 	for i, in := range m.plan.inputs {
 		t := &b.tensors[i]
 		old := *t
-		*t = model.Tensor{Name: in.Name, Type: in.Type, Data: old.Data[:0], Shape: append(append(old.Shape[:0], 0), m.tensors[in.index].shape(in, row)...)}
+		*t = model.Tensor{
+			Name:  in.Name,
+			Type:  in.Type,
+			Data:  old.Data[:0],
+			Shape: append(append(old.Shape[:0], 0), m.tensors[in.index].shape(in, row)...),
+		}
 		if isText(in.Type) || in.Sparse {
 			t.Offsets = append(old.Offsets[:0], 0)
 		}

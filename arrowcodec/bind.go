@@ -96,7 +96,8 @@ func (b *binder) bindErrorColumn() {
 	for _, c := range b.columns.exact[wire.ErrorColumn] {
 		c.consumed = true
 		if values := c.field.Decoded(); b.failedBefore != nil || !values.IsText() && values.Kind != table.Null {
-			b.report(fmt.Errorf("column %q is reserved for one text column that says why a row failed; rename yours", c.name))
+			b.report(fmt.Errorf("column %q is reserved for one text column that says why a row failed; rename yours",
+				c.name))
 			continue
 		}
 		b.failedBefore = c
@@ -159,7 +160,8 @@ func (b *binder) bindOnlyList(in *input) bool {
 	s := fitting[0]
 	s.column.consumed = true
 	b.sources = append(b.sources, s)
-	b.note("column %s feeds all of input %q, in order, as it is the only list that fits", errtext.Quote(s.column.name), in.Name)
+	b.note("column %s feeds all of input %q, in order, as it is the only list that fits",
+		errtext.Quote(s.column.name), in.Name)
 	return true
 }
 
@@ -171,7 +173,10 @@ func (b *binder) missing(in *input, s *slot) error {
 	nearest := errtext.Nearest(s.column, unused)
 	switch {
 	case s.ofTensor:
-		return fmt.Errorf("no column feeds input %q%s, which is %s %v; name its columns in order with %s A,B or with inputs: {%s: {columns: [A, B]}} in the config; the unused columns are %s", in.Name, nearest, in.Type, in.Shape, setting.Features, in.Name, errtext.List(unused))
+		return fmt.Errorf("no column feeds input %q%s, which is %s %v; "+
+			"name its columns in order with %s A,B or with inputs: {%s: {columns: [A, B]}} in the config; "+
+			"the unused columns are %s",
+			in.Name, nearest, in.Type, in.Shape, setting.Features, in.Name, errtext.List(unused))
 	case nearest == "" && !slices.ContainsFunc(b.columns.all, func(c *column) bool { return c.consumed }):
 		return fmt.Errorf("column %q is missing (the columns are %s)", s.column, errtext.List(unused))
 	}
@@ -205,7 +210,9 @@ func (b *binder) bindKept(keep []string, outputs []output, decoupled bool) {
 			continue
 		}
 		if decoupled && c.name == wire.RowColumn {
-			b.report(fmt.Errorf("column %q clashes with the one that a decoupled model's result has; leave it out with %s", c.name, setting.Keep))
+			b.report(
+				fmt.Errorf("column %q clashes with the one that a decoupled model's result has; leave it out with %s",
+					c.name, setting.Keep))
 			continue
 		}
 		b.kept = append(b.kept, c)
@@ -214,7 +221,9 @@ func (b *binder) bindKept(keep []string, outputs []output, decoupled bool) {
 
 func clash(kept string, outputs []output) error {
 	if i := slices.IndexFunc(outputs, func(o output) bool { return o.field.Name == kept }); i >= 0 {
-		return fmt.Errorf("column %q clashes with the model's output; give the output another name with %s %s=NEW, or leave the column out with %s", kept, setting.Rename, outputs[i].Name, setting.Keep)
+		return fmt.Errorf("column %q clashes with the model's output; "+
+			"give the output another name with %s %s=NEW, or leave the column out with %s",
+			kept, setting.Rename, outputs[i].Name, setting.Keep)
 	}
 	return nil
 }

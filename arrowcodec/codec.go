@@ -45,10 +45,13 @@ type Codec struct {
 func New(spec model.Spec, config Config, log *slog.Logger) (c *Codec, err error) {
 	config.MaxMessageBytes = cmp.Or(config.MaxMessageBytes, wire.MaxDecodedBytes)
 	c = &Codec{
-		config: config, frame: spec.DataFrame, decoupled: spec.Decoupled, log: cmp.Or(log, slog.Default()),
-		parser: ipc.Parser{Limits: ipc.Limits{Rows: wire.MaxRows, Bytes: config.MaxMessageBytes}},
-		plans:  map[*table.Schema]*plan{},
-		noted:  map[string]bool{},
+		config:    config,
+		frame:     spec.DataFrame,
+		decoupled: spec.Decoupled,
+		log:       cmp.Or(log, slog.Default()),
+		parser:    ipc.Parser{Limits: ipc.Limits{Rows: wire.MaxRows, Bytes: config.MaxMessageBytes}},
+		plans:     map[*table.Schema]*plan{},
+		noted:     map[string]bool{},
 	}
 	if len(spec.Inputs) == 0 {
 		err = checkUndeclared(config)

@@ -57,7 +57,8 @@ func (r *rule) frameRefusal(f *table.Field) string {
 }
 
 func errInexact(n number.Number) error {
-	return fmt.Errorf("%s is above 2^53, and would be rounded as the float that carries a missing value; set nulls: reject for the column, to send integers", n)
+	return fmt.Errorf("%s is above 2^53, and would be rounded as the float that carries a missing value; "+
+		"set nulls: reject for the column, to send integers", n)
 }
 
 // frameValue writes a value that is not null as JSON or as a time.

@@ -135,7 +135,8 @@ func featureColumns(fed []*input, features []string) ([][]string, error) {
 	for i, in := range fed {
 		names[i] = in.Name
 	}
-	if required := slices.DeleteFunc(slices.Clone(fed), func(in *input) bool { return in.Optional }); len(required) < len(fed) && len(required) == len(features) {
+	required := slices.DeleteFunc(slices.Clone(fed), func(in *input) bool { return in.Optional })
+	if len(required) < len(fed) && len(required) == len(features) {
 		dealt, err := featureColumns(required, features)
 		for i := range dealt {
 			columns[slices.Index(fed, required[i])] = dealt[i]
@@ -143,7 +144,8 @@ func featureColumns(fed []*input, features []string) ([][]string, error) {
 		return columns, err
 	}
 	if len(features) != len(fed) {
-		return nil, fmt.Errorf("%s names %d columns, but the model has %d inputs (%s); name one for each, or use %s", setting.Features, len(features), len(fed), errtext.List(names), setting.Inputs)
+		return nil, fmt.Errorf("%s names %d columns, but the model has %d inputs (%s); name one for each, or use %s",
+			setting.Features, len(features), len(fed), errtext.List(names), setting.Inputs)
 	}
 	ordered, err := inModelOrder(features, names)
 	for i := range ordered {
@@ -182,7 +184,8 @@ func inModelOrder(columns, names []string) ([]string, error) {
 	case !slices.Contains(ordered, ""):
 		return ordered, nil
 	}
-	return nil, fmt.Errorf("%s has %q where the model has %q; give the columns in the model's order: %s", setting.Features, columns[misplaced], names[misplaced], errtext.List(names))
+	return nil, fmt.Errorf("%s has %q where the model has %q; give the columns in the model's order: %s",
+		setting.Features, columns[misplaced], names[misplaced], errtext.List(names))
 }
 
 func (in *input) resolve(config Config, columns []string, alone bool) error {
@@ -203,11 +206,13 @@ func (in *input) resolve(config Config, columns []string, alone bool) error {
 		return fmt.Errorf("input %q: %w", in.Name, err)
 	}
 	if len(in.Features) > 0 && (len(columns) == in.width || len(columns) == 0 && in.featureNames() != nil) {
-		if err := in.resolveFeatures(config, settings, columns); err != nil || len(columns) > 0 || in.needsColumns(config) {
+		err := in.resolveFeatures(config, settings, columns)
+		if err != nil || len(columns) > 0 || in.needsColumns(config) {
 			return err
 		}
 	} else if in.needsColumns(config) {
-		return fmt.Errorf("input %q has settings or categories for single features, so it needs a column for each of its %d: name them in %s", in.Name, in.width, setting.Features)
+		return fmt.Errorf("input %q has settings or categories for single features, "+
+			"so it needs a column for each of its %d: name them in %s", in.Name, in.width, setting.Features)
 	}
 
 	rule, err := newRule(in, settings, nil)

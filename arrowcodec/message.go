@@ -175,7 +175,8 @@ func (m *Message) Spans(from, to int) iter.Seq[Span] {
 		if m.failed == m.rows {
 			return
 		}
-		if m.failed == 0 && !slices.ContainsFunc(m.plan.inputs, func(in *input) bool { return in.variable || isText(in.Type) }) {
+		variesInSize := func(in *input) bool { return in.variable || isText(in.Type) }
+		if m.failed == 0 && !slices.ContainsFunc(m.plan.inputs, variesInSize) {
 			size, _ := m.measure(from, nil)
 			yield(Span{from, to, size, m.plan.group})
 			return

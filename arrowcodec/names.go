@@ -38,7 +38,8 @@ func (p path) at(batch *table.Batch, row int) (*table.Array, int) {
 
 // fullyConsumed is also true of a struct whose fields all feed the model.
 func (c *column) fullyConsumed() bool {
-	return c.consumed || len(c.fields) > 0 && !slices.ContainsFunc(c.fields, func(f *column) bool { return !f.fullyConsumed() })
+	isLeft := func(f *column) bool { return !f.fullyConsumed() }
+	return c.consumed || len(c.fields) > 0 && !slices.ContainsFunc(c.fields, isLeft)
 }
 
 // columnIndex finds columns by name, exactly or nearly.
@@ -102,12 +103,14 @@ func (x *columnIndex) findKept(name string) (*column, error) {
 			return only(name, matches)
 		}
 	}
-	return nil, fmt.Errorf("%s names column %q, which is missing%s", setting.Keep, name, errtext.Nearest(name, namesOf(x.top)))
+	return nil, fmt.Errorf("%s names column %q, which is missing%s",
+		setting.Keep, name, errtext.Nearest(name, namesOf(x.top)))
 }
 
 func only(name string, matches []*column) (*column, error) {
 	if len(matches) > 1 {
-		return nil, fmt.Errorf("%q matches %d columns (%s); rename all but one", name, len(matches), errtext.List(namesOf(matches)))
+		return nil, fmt.Errorf("%q matches %d columns (%s); rename all but one",
+			name, len(matches), errtext.List(namesOf(matches)))
 	}
 	return matches[0], nil
 }

@@ -33,11 +33,13 @@ func (c *Codec) resolveOutputs(specs []model.TensorSpec, learnt bool) ([]output,
 	for i, spec := range specs {
 		field := fieldFor(spec)
 		if field == nil || len(spec.Shape) > maxOutputAxes {
-			return nil, fmt.Errorf("output %q of the model is %s %v, which is not supported", spec.Name, spec.Type, spec.Shape)
+			return nil, fmt.Errorf("output %q of the model is %s %v, which is not supported",
+				spec.Name, spec.Type, spec.Shape)
 		}
 		field.Name = cmp.Or(c.config.Rename[spec.Name], spec.Name)
 		if slices.Contains(columns, field.Name) {
-			return nil, fmt.Errorf("the result would have two columns named %q; give output %q another name with %s", field.Name, spec.Name, setting.Rename)
+			return nil, fmt.Errorf("the result would have two columns named %q; give output %q another name with %s",
+				field.Name, spec.Name, setting.Rename)
 		}
 		field.Metadata = []table.KeyValue{{Key: wire.OutputKey, Value: spec.Name}}
 		outputs[i] = output{TensorSpec: spec, field: field, learnt: learnt}
@@ -46,14 +48,16 @@ func (c *Codec) resolveOutputs(specs []model.TensorSpec, learnt bool) ([]output,
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.config.Rename)) {
 		if !slices.Contains(names, name) {
-			return nil, fmt.Errorf("%s: the model has no output %q; it has %s", setting.Rename, name, errtext.List(names))
+			return nil, fmt.Errorf("%s: the model has no output %q; it has %s",
+				setting.Rename, name, errtext.List(names))
 		}
 	}
 	for _, in := range c.inputs {
 		for _, name := range c.config.Inputs[in.Name].Trim {
 			at := slices.Index(names, name)
 			if at < 0 || outputs[at].field.Kind != table.List {
-				return nil, fmt.Errorf("trim: the model has no output %q that is a list; its outputs are %s", name, errtext.List(names))
+				return nil, fmt.Errorf("trim: the model has no output %q that is a list; its outputs are %s",
+					name, errtext.List(names))
 			}
 			outputs[at].trimTo = in
 		}

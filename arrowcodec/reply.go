@@ -172,11 +172,18 @@ func (o output) conform(t model.Tensor, rows int) (model.Tensor, error) {
 // value may change on the way, but that NaN in a column of integers is a null.
 func convert(t model.Tensor, to model.DataType) (model.Tensor, error) {
 	wrongType := fmt.Errorf("is %s, not %s", t.Type, to)
-	if isText(t.Type) || isText(to) || t.Type == model.Bool || to == model.Bool || t.Type == model.BFloat16 || to == model.BFloat16 {
+	converts := func(t model.DataType) bool { return !isText(t) && t != model.Bool && t != model.BFloat16 }
+	if !converts(t.Type) || !converts(to) {
 		return t, wrongType
 	}
 	count := product(t.Shape)
-	out := model.Tensor{Name: t.Name, Type: to, Shape: t.Shape, Data: make([]byte, count*to.Size()), Valid: slices.Clone(t.Valid)}
+	out := model.Tensor{
+		Name:  t.Name,
+		Type:  to,
+		Shape: t.Shape,
+		Data:  make([]byte, count*to.Size()),
+		Valid: slices.Clone(t.Valid),
+	}
 	for i := range count {
 		value := number.Load(t, i)
 		if value.IsNaN() && !number.IsFloatType(to) {
@@ -213,7 +220,7 @@ func checkValues(t model.Tensor) error {
 		return fmt.Errorf("has %d bytes, but its shape, %v, needs %d", len(t.Data), t.Shape, count*size)
 	case size > 0:
 		return nil
-	case len(t.Offsets) != count+1 || t.Offsets[0] != 0 || t.Offsets[count] != len(t.Data) || !slices.IsSorted(t.Offsets):
+	case len(t.Offsets) != count+1, t.Offsets[0] != 0, t.Offsets[count] != len(t.Data), !slices.IsSorted(t.Offsets):
 		return fmt.Errorf("does not hold the %d values of its shape, %v", count, t.Shape)
 	}
 	for i := range count {

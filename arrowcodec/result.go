@@ -21,7 +21,11 @@ type Answer struct {
 var errorField = table.NewField(wire.ErrorColumn, table.Utf8)
 
 var rowField = &table.Field{
-	Name: wire.RowColumn, Kind: table.Int, Width: 8, Signed: true, Metadata: []table.KeyValue{{Key: wire.RowKey, Value: "input"}},
+	Name:     wire.RowColumn,
+	Kind:     table.Int,
+	Width:    8,
+	Signed:   true,
+	Metadata: []table.KeyValue{{Key: wire.RowKey, Value: "input"}},
 }
 
 // Result writes the message's result as an IPC stream. Every row that has not

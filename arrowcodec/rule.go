@@ -39,7 +39,13 @@ type rule struct {
 }
 
 func newRule(in *input, settings Input, feature *model.Feature) (_ *rule, err error) {
-	r := &rule{dataType: in.Type, frame: in.frame, policy: settings.Nulls, maskName: settings.Mask, categories: settings.Categories}
+	r := &rule{
+		dataType:   in.Type,
+		frame:      in.frame,
+		policy:     settings.Nulls,
+		maskName:   settings.Mask,
+		categories: settings.Categories,
+	}
 	if feature != nil && r.categories == nil {
 		r.categorical = feature.Categorical
 		r.categories = feature.Categories
@@ -70,8 +76,12 @@ func newRule(in *input, settings Input, feature *model.Feature) (_ *rule, err er
 
 func (r *rule) choosePolicy(in *input) error {
 	switch {
-	case r.policy == NullsOmit && !in.Sparse, r.policy == NullsNone && in.frame == nil, r.policy == NullsNaN && in.Sparse, r.policy == NullsMask && in.Sparse:
-		return fmt.Errorf("the null policy %s does not suit this model: none is for data frames, and a sparse input takes omit, reject or fill", r.policy)
+	case r.policy == NullsOmit && !in.Sparse,
+		r.policy == NullsNone && in.frame == nil,
+		r.policy == NullsNaN && in.Sparse,
+		r.policy == NullsMask && in.Sparse:
+		return fmt.Errorf("the null policy %s does not suit this model: none is for data frames, "+
+			"and a sparse input takes omit, reject or fill", r.policy)
 	case in.frame != nil || in.Type == model.JSON:
 		return r.chooseFramePolicy(in)
 	case r.policy != "":
@@ -87,7 +97,8 @@ func (r *rule) choosePolicy(in *input) error {
 
 func (r *rule) setFill(fill any) error {
 	if (r.policy == NullsMask) != (r.maskName != "") {
-		return fmt.Errorf("the policy mask and the setting mask go together: under %s, write {nulls: mask, fill: VALUE, mask: TENSOR}", setting.Inputs)
+		return fmt.Errorf("the policy mask and the setting mask go together: under %s, write {nulls: mask, "+
+			"fill: VALUE, mask: TENSOR}", setting.Inputs)
 	}
 	r.fill = make([]byte, r.dataType.Size())
 	switch r.policy {
@@ -95,14 +106,16 @@ func (r *rule) setFill(fill any) error {
 		if fill != nil {
 			return fmt.Errorf("a fill value has no use under the null policy %s; drop one of them", r.policy)
 		}
+		sendsNaN := r.policy == NullsNaN || r.policy == NullsNone
 		if r.asJSON != 0 {
 			r.fill = map[NullPolicy][]byte{NullsNaN: jsonNaN, NullsNone: []byte("null")}[r.policy]
-		} else if (r.policy == NullsNaN || r.policy == NullsNone) && !number.Float(math.NaN()).Store(r.dataType, r.fill) {
+		} else if sendsNaN && !number.Float(math.NaN()).Store(r.dataType, r.fill) {
 			return fmt.Errorf("%s has no NaN; use the null policy reject, fill or mask", r.dataType)
 		}
 	case NullsFill, NullsMask:
 		if fill == nil {
-			return fmt.Errorf("the null policy %s needs a value: give %s, or fill: in the config", r.policy, setting.Fill)
+			return fmt.Errorf("the null policy %s needs a value: give %s, or fill: in the config",
+				r.policy, setting.Fill)
 		}
 		var err error
 		r.fillText = fmt.Sprint(fill)
@@ -192,7 +205,8 @@ func (r *rule) storeCategory(name, dst []byte) error {
 		return errUnknown
 	}
 	if !known {
-		return fmt.Errorf("%s is not one of the model's categories (%s)", errtext.Quote(name), errtext.List(r.categories))
+		return fmt.Errorf("%s is not one of the model's categories (%s)",
+			errtext.Quote(name), errtext.List(r.categories))
 	}
 	if !number.Int(int64(code)).Store(r.dataType, dst) {
 		return fmt.Errorf("the code of %s does not fit the model's %s", errtext.Quote(name), r.dataType)

@@ -52,7 +52,9 @@ func newSource(in *input, s *slot, c *column) *source {
 		src.leaf = list.Children[0]
 	}
 	src.converted = src.holdsCells()
-	src.nullError = fmt.Errorf("column %s has a null, and %s takes none; to stand in for it, set a fill value with %s or under %s", errtext.Quote(c.name), in.label(s), setting.Fill, setting.Inputs)
+	src.nullError = fmt.Errorf(
+		"column %s has a null, and %s takes none; to stand in for it, set a fill value with %s or under %s",
+		errtext.Quote(c.name), in.label(s), setting.Fill, setting.Inputs)
 	if in.frame != nil && s.rule.whyNoNulls != "" {
 		src.nullError = fmt.Errorf("column %s has a null, and %s", errtext.Quote(c.name), s.rule.whyNoNulls)
 	}
@@ -99,7 +101,8 @@ func arrange(in *input, sources []*source) []error {
 	case len(problems) > 0:
 		return problems
 	case len(sources) == 1 && !sources[0].fit(in.Shape):
-		return []error{sources[0].misfit(fmt.Sprintf("shape %v", in.Shape), "send a list of that shape, or name a column for each value with "+setting.Features.String())}
+		return []error{sources[0].misfit(fmt.Sprintf("shape %v", in.Shape),
+			"send a list of that shape, or name a column for each value with "+setting.Features.String())}
 	case len(sources) > 1:
 		return placeSideBySide(in, sources)
 	}
@@ -120,7 +123,8 @@ func (s *source) fit(shape []int) bool {
 		s.lengths[0] = anyLength
 	}
 	for _, lengths := range [][]int{shape, squeeze(shape), {product(shape)}} {
-		if slices.EqualFunc(s.lengths, lengths, func(have, want int) bool { return have == anyLength || have == want }) {
+		fits := func(have, want int) bool { return have == anyLength || have == want }
+		if slices.EqualFunc(s.lengths, lengths, fits) {
 			s.lengths = lengths
 			return tensorLiesAs(s.column.field, shape)
 		}
@@ -136,7 +140,8 @@ func tensorShape(f *table.Field) (shape []int, ok bool) {
 	}
 	var tensor struct{ Shape, Permutation []int }
 	err := json.Unmarshal([]byte(f.Meta("ARROW:extension:metadata")), &tensor)
-	sound := err == nil && fitsLimit(tensor.Shape, maxRowValues) && !slices.ContainsFunc(tensor.Shape, func(size int) bool { return size < 0 })
+	isNegative := func(size int) bool { return size < 0 }
+	sound := err == nil && fitsLimit(tensor.Shape, maxRowValues) && !slices.ContainsFunc(tensor.Shape, isNegative)
 	return tensor.Shape, sound && slices.IsSorted(tensor.Permutation) && product(tensor.Shape) == f.Size
 }
 
@@ -160,7 +165,8 @@ func placeSideBySide(in *input, sources []*source) []error {
 		case s.width() != anyLength:
 			rest -= s.width()
 		case open != nil:
-			return []error{s.misfit("its columns side by side", "only one of them can be a list of open length, so make this a fixed-size list")}
+			return []error{s.misfit("its columns side by side",
+				"only one of them can be a list of open length, so make this a fixed-size list")}
 		default:
 			open = s
 		}
@@ -168,7 +174,8 @@ func placeSideBySide(in *input, sources []*source) []error {
 	if open != nil && rest > 0 {
 		open.lengths = []int{rest}
 	} else if open != nil || rest != 0 {
-		return []error{fmt.Errorf("input %q takes %d values, but its %d columns give %d; correct %s or %s", in.Name, in.width, len(sources), in.width-rest, setting.Features, setting.Inputs)}
+		return []error{fmt.Errorf("input %q takes %d values, but its %d columns give %d; correct %s or %s",
+			in.Name, in.width, len(sources), in.width-rest, setting.Features, setting.Inputs)}
 	}
 	offset := 0
 	for _, s := range sources {

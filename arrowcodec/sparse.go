@@ -44,7 +44,7 @@ func (s *source) sparseForm() sparseForm {
 		return eitherForm
 	case leaf.Kind == table.Null:
 		return nullForm
-	case leaf.Kind == table.Map && holdsKeys(leaf.Children[0].Children[0]) && holdsNumbers(leaf.Children[0].Children[1]):
+	case leaf.Kind == table.Map && holdsKeysAndNumbers(leaf.Children[0]):
 		return mapForm
 	}
 	return notSparse
@@ -55,16 +55,20 @@ func arrangeSparse(sources []*source) []error {
 	const wants = "sparse features"
 	first := sources[0]
 	if len(sources) > 2 {
-		return []error{fmt.Errorf("input %q is sparse, and takes one column or a pair of keys and values, not %d", first.input.Name, len(sources))}
+		return []error{fmt.Errorf("input %q is sparse, and takes one column or a pair of keys and values, not %d",
+			first.input.Name, len(sources))}
 	}
 	for _, s := range sources {
 		if form := s.sparseForm(); form == notSparse || form == mapForm && len(sources) == 2 {
-			return []error{s.misfit(wants, "send a map from integers to numbers, a list of numbers, or two lists with "+setting.Features.With("KEYS,VALUES"))}
+			return []error{s.misfit(wants,
+				"send a map from integers to numbers, a list of numbers, or two lists with "+
+					setting.Features.With("KEYS,VALUES"))}
 		}
 	}
 	if len(sources) == 2 {
 		if !holdsKeys(first.leaf) && !first.converted {
-			return []error{first.misfit("integer keys", "cast them, or name the keys first in "+setting.Features.String())}
+			return []error{first.misfit("integer keys",
+				"cast them, or name the keys first in "+setting.Features.String())}
 		}
 		first.values = sources[1]
 		sources[1].isValues = true
@@ -112,7 +116,8 @@ func (s *source) putSparse(m *Message, batch *table.Batch, row int) (err error) 
 		}
 	}
 	if count := len(out.keys) - before; in.Entries > 0 && count != in.Entries {
-		return fmt.Errorf("it has %d features, and the model takes exactly %d, one for each field; a fill value can stand in for a null", count, in.Entries)
+		return fmt.Errorf("it has %d features, and the model takes exactly %d, one for each field; "+
+			"a fill value can stand in for a null", count, in.Entries)
 	}
 	return nil
 }
@@ -171,13 +176,16 @@ func (s *source) appendEntries(entries []entry, batch *table.Batch, row int) ([]
 		_, values = s.values.read(batch, row)
 	}
 	count := values.to - values.from
+	isDense := keys.array == nil && s.values == nil && values.array != nil
 	switch {
 	case values.array == nil && s.rule.policy != NullsOmit:
 		return entries, errors.New("the whole row is null, which only the null policy omit takes")
 	case (keys.array != nil || s.values != nil) && keys.to-keys.from != count:
 		return entries, fmt.Errorf("it has %d keys, but %d values", keys.to-keys.from, count)
-	case keys.array == nil && s.values == nil && values.array != nil && s.input.Shape[0] != count && s.input.Shape[0] != anyLength:
-		return entries, fmt.Errorf("the list has %d values, and the model takes %d; for lists of keys and values give %s KEYS,VALUES", count, s.input.Shape[0], setting.Features)
+	case isDense && s.input.Shape[0] != count && s.input.Shape[0] != anyLength:
+		return entries, fmt.Errorf(
+			"the list has %d values, and the model takes %d; for lists of keys and values give %s KEYS,VALUES",
+			count, s.input.Shape[0], setting.Features)
 	case count > maxEntries:
 		return entries, fmt.Errorf("it has more than %d entries", maxEntries)
 	}
@@ -219,4 +227,8 @@ func keyAt(a *table.Array, i int) (number.Number, error) {
 		return key, fmt.Errorf("key %s is not an integer of 64 bits", key)
 	}
 	return key, nil
+}
+
+func holdsKeysAndNumbers(entry *table.Field) bool {
+	return holdsKeys(entry.Children[0]) && holdsNumbers(entry.Children[1])
 }

@@ -20,14 +20,18 @@ var columnTypes = map[string]model.DataType{
 
 func checkUndeclared(config Config) error {
 	if len(config.Features) == 0 && config.Keep == nil {
-		return fmt.Errorf("the model declares no inputs; name the columns that it takes with %s A,B, or those that it does not with %s ID", setting.Features, setting.Keep)
+		return fmt.Errorf("the model declares no inputs; "+
+			"name the columns that it takes with %s A,B, or those that it does not with %s ID",
+			setting.Features, setting.Keep)
 	}
 	for _, name := range slices.Sorted(maps.Keys(config.Inputs)) {
 		switch settings := config.Inputs[name]; {
 		case settings.Type != "" && columnTypes[settings.Type] == 0:
-			return fmt.Errorf("inputs: %s: type %q is not one of %s", name, settings.Type, strings.Join(slices.Sorted(maps.Keys(columnTypes)), ", "))
+			return fmt.Errorf("inputs: %s: type %q is not one of %s",
+				name, settings.Type, strings.Join(slices.Sorted(maps.Keys(columnTypes)), ", "))
 		case len(config.Features) > 0 && !slices.Contains(config.Features, name):
-			return fmt.Errorf("inputs: %q is not among %s%s", name, setting.Features, errtext.Nearest(name, config.Features))
+			return fmt.Errorf("inputs: %q is not among %s%s",
+				name, setting.Features, errtext.Nearest(name, config.Features))
 		}
 	}
 	return nil
@@ -43,7 +47,9 @@ func (c *Codec) bindUndeclared(t *table.Table) *plan {
 				kept.consumed = true
 			}
 		}
-		names = namesOf(slices.DeleteFunc(slices.Clone(index.top), func(c *column) bool { return c.consumed || c.name == wire.ErrorColumn }))
+		names = namesOf(slices.DeleteFunc(slices.Clone(index.top), func(c *column) bool {
+			return c.consumed || c.name == wire.ErrorColumn
+		}))
 	}
 	config := c.config
 	config.Features = nil

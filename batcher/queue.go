@@ -50,7 +50,9 @@ func (q *queue[T]) push(rows Range[T], now time.Time) bool {
 		if l == nil {
 			l = &lane[T]{}
 		}
-		l.group, q.byGroup[rows.Group], q.lanes = rows.Group, l, append(q.lanes, l)
+		l.group = rows.Group
+		q.byGroup[rows.Group] = l
+		q.lanes = append(q.lanes, l)
 	}
 	l.waiting = append(l.waiting, waitingRange[T]{rows, now})
 	l.rows += rows.Rows()
@@ -66,7 +68,9 @@ func (q *queue[T]) next(now time.Time) (*lane[T], time.Duration) {
 	if len(q.lanes) == 0 {
 		return nil, 0
 	}
-	oldest := slices.MinFunc(q.lanes, func(a, b *lane[T]) int { return a.waiting[a.head].since.Compare(b.waiting[b.head].since) })
+	oldest := slices.MinFunc(q.lanes, func(a, b *lane[T]) int {
+		return a.waiting[a.head].since.Compare(b.waiting[b.head].since)
+	})
 	left := q.maxDelay - now.Sub(oldest.waiting[oldest.head].since)
 	if full := slices.IndexFunc(q.lanes, q.full); left > 0 && full >= 0 {
 		return q.lanes[full], 0

@@ -2,6 +2,7 @@ package integration
 
 import (
 	"os"
+	"path"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -34,7 +35,11 @@ func checkout(t *testing.T) string {
 
 func TestTheCommandsOfTheFirstPagesWork(t *testing.T) {
 	t.Parallel()
-	for page, want := range map[string]string{"README.md": "344 scored", "docs/streaming.md": `"prediction":[0.9`, "docs/offline.md": `"scored":344`} {
+	for page, want := range map[string][]string{
+		"README.md":         {"demo: 344 rows scored", `"prediction":[0.9`, "344 scored"},
+		"docs/streaming.md": {`"prediction":[0.9`, "nightly: 344 rows scored"},
+		"docs/offline.md":   {`"scored":344`},
+	} {
 		t.Run(page, func(t *testing.T) {
 			t.Parallel()
 			folder, address, output := checkout(t), rig.FreeAddress(t), ""
@@ -50,7 +55,7 @@ func TestTheCommandsOfTheFirstPagesWork(t *testing.T) {
 				outcome := rig.Run(t, command).Want(t, 0)
 				output += outcome.Stdout + outcome.Stderr
 			}
-			testkit.WantText(t, output, want)
+			testkit.WantText(t, output, want...)
 		})
 	}
 }
@@ -69,4 +74,16 @@ func TestEveryCommandHasHelpWithAnExample(t *testing.T) {
 	}
 	testkit.WantText(t, rig.Succeed(t, "version"), "volley ", "format 1")
 	testkit.WantText(t, rig.Succeed(t, "completion", "bash"), "complete ")
+}
+
+func TestTheArchitectureNamesEveryPackage(t *testing.T) {
+	t.Parallel()
+	page := string(testkit.ReadFile(t, rig.Path("docs", "architecture.md")))
+	list := rig.Command("go", "list", "-tags", "real", "./...")
+	list.Dir = rig.Path()
+	for _, name := range strings.Fields(rig.Run(t, list).Want(t, 0).Stdout) {
+		if !strings.Contains(page, path.Base(name)+"`") {
+			t.Errorf("it lacks %s", name)
+		}
+	}
 }

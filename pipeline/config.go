@@ -87,7 +87,8 @@ func (c Config) check() error {
 	case c.Replicas < 0, c.AckWait < 0, c.DrainTimeout < 0:
 		return errors.New("a size, count or duration in the pipeline's config is negative")
 	case c.AckWait > 0 && c.AckWait < minAckWait:
-		return fmt.Errorf("%s is %s, too short to keep messages alive; give %s or more", setting.AckWait, c.AckWait, minAckWait)
+		return fmt.Errorf("%s is %s, too short to keep messages alive; give %s or more",
+			setting.AckWait, c.AckWait, minAckWait)
 	case c.Consumer != nil && c.Rescore != nil:
 		return errors.New("Config.Rescore makes a consumer of its own; leave Config.Consumer unset")
 	}
@@ -142,5 +143,10 @@ func (c Config) forJet() jet.Config {
 }
 
 func (c Config) forSource() jet.SourceConfig {
-	return jet.SourceConfig{Config: c.forJet(), Consumer: c.Consumer, AckWait: c.AckWait, Rescore: (*jet.Start)(c.Rescore)}
+	return jet.SourceConfig{
+		Config:   c.forJet(),
+		Consumer: c.Consumer,
+		AckWait:  c.AckWait,
+		Rescore:  (*jet.Start)(c.Rescore),
+	}
 }

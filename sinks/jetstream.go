@@ -52,7 +52,10 @@ func (s *JetStream) Write(ctx context.Context, r Result, done func(error)) {
 	}
 	parts, refused, err := split(parsed, publish.Room(msg, s.limit))
 	if err != nil {
-		done(refuseAll(parsed, fmt.Sprintf("the result cannot be published to %q: %v; keep fewer columns, or raise the server's max_payload", s.subject, err)))
+		done(refuseAll(parsed,
+			fmt.Sprintf(
+				"the result cannot be published to %q: %v; keep fewer columns, or raise the server's max_payload",
+				s.subject, err)))
 		return
 	}
 	s.publisher.PublishAll(ctx, publish.Messages(msg, parts), func(err error) {
@@ -65,7 +68,8 @@ func (s *JetStream) Write(ctx context.Context, r Result, done func(error)) {
 
 // split puts a failed row in the place of one that fits in no message.
 func split(parsed *result.Table, room int) (parts []publish.Part, refused Refused, err error) {
-	reason := fmt.Sprintf("the row's result does not fit in a message of %d bytes; keep fewer columns, or raise the server's max_payload", room)
+	reason := fmt.Sprintf("the row's result does not fit in a message of %d bytes; "+
+		"keep fewer columns, or raise the server's max_payload", room)
 	err = ipc.Split(&parsed.Table, ipc.Limits{Rows: wire.MaxRows, Bytes: room},
 		func(rows table.Range, data []byte) error {
 			covers := fmt.Sprintf("%d-%d", parsed.Row(rows.From).Input, parsed.Row(rows.To-1).Input+1)

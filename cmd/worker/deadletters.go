@@ -80,8 +80,10 @@ func withMailbox(command *cobra.Command, work func(context.Context, mailbox) err
 			return err
 		}
 		m.each = func(visit func(*letters.Letter) error) error {
-			return letters.Read(ctx, m.broker, m.stream, route.DeadLetter, streams.From{Sequence: start.Sequence, Time: start.Time}, func(l *letters.Letter) error {
-				if !strings.Contains(l.Reason(), *reason) || len(*sources) > 0 && !slices.Contains(*sources, l.Source()) {
+			from := streams.From{Sequence: start.Sequence, Time: start.Time}
+			return letters.Read(ctx, m.broker, m.stream, route.DeadLetter, from, func(l *letters.Letter) error {
+				isFromSource := len(*sources) == 0 || slices.Contains(*sources, l.Source())
+				if !isFromSource || !strings.Contains(l.Reason(), *reason) {
 					return nil
 				}
 				return visit(l)
@@ -108,7 +110,14 @@ type listing struct {
 const maxShownRow = 300
 
 func describeLetter(l *letters.Letter, sampleRows int) listing {
-	d := listing{Sequence: l.Sequences[0], Time: l.Time.UTC(), Source: l.Source(), Subject: l.Header.Get(wire.HeaderSubject), Error: l.Reason(), Sample: []json.RawMessage{}}
+	d := listing{
+		Sequence: l.Sequences[0],
+		Time:     l.Time.UTC(),
+		Source:   l.Source(),
+		Subject:  l.Header.Get(wire.HeaderSubject),
+		Error:    l.Reason(),
+		Sample:   []json.RawMessage{},
+	}
 	parser := ipc.Parser{Limits: ipc.Limits{Rows: wire.MaxRows, Bytes: wire.MaxDecodedBytes}}
 	rows := 0
 	for _, payload := range l.Payloads {
@@ -132,7 +141,8 @@ func (d listing) print() {
 	if d.Rows != nil {
 		size = fmt.Sprintf("%d rows", *d.Rows)
 	}
-	fmt.Println(errtext.Printable(fmt.Sprintf("%d  %s  %s from %s", d.Sequence, d.Time.Format(time.RFC3339), size, d.Source)))
+	fmt.Println(errtext.Printable(fmt.Sprintf("%d  %s  %s from %s", d.Sequence, d.Time.Format(time.RFC3339), size,
+		d.Source)))
 	fmt.Println("  " + errtext.Printable(d.Error))
 	for _, row := range d.Sample {
 		if len(row) > maxShownRow {
@@ -169,9 +179,10 @@ func listLettersCommand() *cobra.Command {
 
 func replayLettersCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:     "replay",
-		Short:   "Send dead letters again as input",
-		Long:    "Send dead letters again, to the subjects that they came from. A row that fails again becomes a new dead letter.",
+		Use:   "replay",
+		Short: "Send dead letters again as input",
+		Long: `Send dead letters again, to the subjects that they came from. A row that fails
+again becomes a new dead letter.`,
 		Example: "  worker dead-letters replay --name penguins --error island --delete",
 	}
 	to := command.Flags().String("to", "", "send them to this `SUBJECT` instead")
@@ -197,7 +208,8 @@ func replayLettersCommand() *cobra.Command {
 		})
 		fmt.Fprintf(os.Stderr, "replayed %d dead letters\n", count)
 		if count > 0 && !*remove {
-			fmt.Fprintln(os.Stderr, "They stay in the stream, so the same command would send them again; --delete removes them.")
+			fmt.Fprintln(os.Stderr,
+				"They stay in the stream, so the same command would send them again; --delete removes them.")
 		}
 		return errors.Join(append(faults, err)...)
 	})

@@ -30,14 +30,17 @@ func execute() int {
 
 	started := false
 	root := &cobra.Command{
-		Use:          "worker",
-		Short:        "Volley scores Arrow record batches from NATS JetStream, or from files",
-		Example:      "  worker score examples/penguins.csv --model examples/penguins.json --output scores.csv\n  worker run --model examples/penguins.json",
-		SilenceUsage: true, SilenceErrors: true,
+		Use:   "worker",
+		Short: "Volley scores Arrow record batches from NATS JetStream, or from files",
+		Example: `  worker score examples/penguins.csv --model examples/penguins.json --output scores.csv
+  worker run --model examples/penguins.json`,
+		SilenceUsage:     true,
+		SilenceErrors:    true,
 		PersistentPreRun: func(*cobra.Command, []string) { started = true },
 	}
 	cobra.EnableCommandSorting = false
-	root.AddCommand(scoreCommand(), runCommand(), checkCommand(), sendCommand(), tailCommand(), statusCommand(), deadLettersCommand(), versionCommand())
+	root.AddCommand(scoreCommand(), runCommand(), checkCommand(), sendCommand(), tailCommand(), statusCommand(),
+		deadLettersCommand(), versionCommand())
 	command, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return 0

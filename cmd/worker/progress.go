@@ -35,7 +35,8 @@ func newProgress(log *slog.Logger, rowsOnTerminal bool) *progress {
 	}
 	return &progress{every: barEvery, bar: progressbar.NewOptions(progressSteps,
 		progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetWidth(25), progressbar.OptionClearOnFinish(),
-		progressbar.OptionSetPredictTime(false), progressbar.OptionSetElapsedTime(false), progressbar.OptionShowDescriptionAtLineEnd())}
+		progressbar.OptionSetPredictTime(false), progressbar.OptionSetElapsedTime(false),
+		progressbar.OptionShowDescriptionAtLineEnd())}
 }
 
 func (p *progress) update(rows int64, share float64) {
@@ -53,7 +54,8 @@ func (p *progress) update(rows int64, share float64) {
 	elapsed := now.Sub(p.began)
 	text := fmt.Sprintf("%d rows, %.0f rows/s", rows, float64(rows-p.firstRows)/elapsed.Seconds())
 	if share > p.firstShare {
-		text += fmt.Sprintf(", %s left", time.Duration(float64(elapsed)*(1-share)/(share-p.firstShare)).Round(time.Second))
+		text += fmt.Sprintf(", %s left",
+			time.Duration(float64(elapsed)*(1-share)/(share-p.firstShare)).Round(time.Second))
 	}
 	if p.bar == nil {
 		fmt.Fprintf(os.Stderr, "%3.0f%% %s\n", 100*share, text)

@@ -66,7 +66,8 @@ func run(ctx context.Context, setups []service.Setup, o runOptions) error {
 			p.GiveUpAfter = 0
 		}
 		if format.IsTable(p.Output) {
-			p.Logger.Warn("--output is a NATS subject, not a file; for files give --sink parquet:FOLDER", "output", p.Output)
+			p.Logger.Warn("--output is a NATS subject, not a file; for files give --sink parquet:FOLDER",
+				"output", p.Output)
 		}
 	}
 	sources, err := o.findFilesToSend(ctx, setups)
@@ -95,7 +96,8 @@ func (o runOptions) findFilesToSend(ctx context.Context, setups []service.Setup)
 	case len(o.send) == 0:
 		return nil, nil
 	case len(setups) > 1:
-		return nil, config.Usage("--send feeds one pipeline, and the config has %d; choose one with --name", len(setups))
+		return nil, config.Usage("--send feeds one pipeline, and the config has %d; choose one with --name",
+			len(setups))
 	case o.rescoreFrom != "":
 		return nil, config.Usage("--rescore-from scores only old messages; leave --send out")
 	case input != "":
@@ -119,5 +121,6 @@ func parseStart(flag, text string) (*pipeline.Start, error) {
 			return &pipeline.Start{Time: moment}, nil
 		}
 	}
-	return nil, config.Usage("%s: %q is not a sequence, a date in UTC like 2026-01-31, or a time like 2026-01-31T08:00:00Z", flag, text)
+	return nil, config.Usage(
+		"%s: %q is not a sequence, a date in UTC like 2026-01-31, or a time like 2026-01-31T08:00:00Z", flag, text)
 }

@@ -43,8 +43,10 @@ from where it was. With --nats and no --model, running workers do the scoring.`,
 	}
 	var o scoreOptions
 	set := command.Flags()
-	set.StringVarP(&o.output, "output", "o", "", "`FILE` to write, whose ending gives the format; by default standard output")
-	set.StringVar(&o.format, "format", "", "`ENDING` that gives the format, such as jsonl or csv.gz; csv on standard output")
+	set.StringVarP(&o.output, "output", "o", "",
+		"`FILE` to write, whose ending gives the format; by default standard output")
+	set.StringVar(&o.format, "format", "",
+		"`ENDING` that gives the format, such as jsonl or csv.gz; csv on standard output")
 	set.Uint64Var(&o.maxFailed, "max-failed", 0, "`ROWS` that may fail before the exit status is 3")
 	set.BoolVar(&o.asJSON, "json", false, "print the summary as JSON")
 	set.BoolVar(&o.rawFormulas, "raw-formulas", false, "leave CSV text as it is, even if a spreadsheet would run it")
@@ -156,7 +158,8 @@ func (o scoreOptions) report(summary *job.Summary) error {
 		return err
 	}
 	if uint64(summary.Failed) > o.maxFailed {
-		return fmt.Errorf("%d of %d rows failed, and --max-failed is %d; %w", summary.Failed, summary.Rows, o.maxFailed, errRowsFailed)
+		return fmt.Errorf("%d of %d rows failed, and --max-failed is %d; %w",
+			summary.Failed, summary.Rows, o.maxFailed, errRowsFailed)
 	}
 	return nil
 }

@@ -62,7 +62,8 @@ func ensureStream(ctx context.Context, s service.Setup, b *broker.Broker, subjec
 	for _, p := range pipelines {
 		used = append(used, p.Input, cmp.Or(p.Output, "(sinks only)"), p.DeadLetter)
 	}
-	s.Log.Warn("no pipeline uses the subject yet; creating a stream for it", "subject", subject, "in_use", errtext.List(used))
+	s.Log.Warn("no pipeline uses the subject yet; creating a stream for it",
+		"subject", subject, "in_use", errtext.List(used))
 	return streams.Ensure(ctx, b, subject, s.Pipeline.Replicas)
 }
 

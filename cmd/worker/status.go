@@ -73,7 +73,9 @@ func status(ctx context.Context, s service.Setup, name string, watch, asJSON boo
 }
 
 func printStatus(all []roster.Pipeline, name string, asJSON bool) error {
-	chosen := slices.DeleteFunc(slices.Clone(all), func(p roster.Pipeline) bool { return p.Name != cmp.Or(name, p.Name) })
+	chosen := slices.DeleteFunc(slices.Clone(all), func(p roster.Pipeline) bool {
+		return p.Name != cmp.Or(name, p.Name)
+	})
 	if len(all) == 0 {
 		return errors.New("no pipeline has run on this server; start one with worker run")
 	} else if len(chosen) == 0 {
@@ -99,14 +101,17 @@ func printPipeline(p roster.Pipeline) error {
 		drain = "drained in " + (time.Duration(min(*p.DrainSeconds, 1e9)+1) * time.Second).String()
 	}
 	fmt.Println(errtext.Printable(fmt.Sprintf("%s (%s)", p.Name, p.Input)))
-	fmt.Printf("  backlog       %d messages, %s\n  rate          %.0f rows/s in %.0f messages/s\n  dead letters  %d\n  workers       %d\n",
-		p.Backlog, drain, p.RowsPerSecond, p.MessagesPerSecond, p.DeadLetters, len(p.Workers))
+	fmt.Printf("  backlog       %d messages, %s\n", p.Backlog, drain)
+	fmt.Printf("  rate          %.0f rows/s in %.0f messages/s\n", p.RowsPerSecond, p.MessagesPerSecond)
+	fmt.Printf("  dead letters  %d\n", p.DeadLetters)
+	fmt.Printf("  workers       %d\n", len(p.Workers))
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	for i, w := range p.Workers {
 		if i == 0 {
 			_, _ = fmt.Fprintln(table, "    WORKER\tMODEL VERSION\tSCORED\tFAILED\tAT MODEL\tAT SINKS\tPROBLEM")
 		}
-		_, _ = fmt.Fprintf(table, "    %s\t%s\t%d\t%d\t%d\t%d\t%s\n", errtext.Printable(w.ID), errtext.Printable(w.ModelVersion),
+		_, _ = fmt.Fprintf(table, "    %s\t%s\t%d\t%d\t%d\t%d\t%s\n",
+			errtext.Printable(w.ID), errtext.Printable(w.ModelVersion),
 			w.Scored, w.Failed, w.Scoring, w.Storing, errtext.Printable(cmp.Or(w.Problem, "none")))
 	}
 	return table.Flush()

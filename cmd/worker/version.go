@@ -25,7 +25,8 @@ func versionCommand() *cobra.Command {
 		Example: "  worker version",
 		Args:    cobra.NoArgs,
 		Run: func(*cobra.Command, []string) {
-			fmt.Printf("volley %s, message format %s, %s %s/%s\n", version(), wire.Format, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+			fmt.Printf("volley %s, message format %s, %s %s/%s\n",
+				version(), wire.Format, runtime.Version(), runtime.GOOS, runtime.GOARCH)
 		},
 	}
 }

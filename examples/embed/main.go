@@ -24,8 +24,10 @@ type billRatio struct{}
 
 func (billRatio) Spec() model.Spec {
 	return model.Spec{
-		Name:    "bills",
-		Inputs:  []model.TensorSpec{{Name: "bill_length_mm", Type: model.Float64}, {Name: "bill_depth_mm", Type: model.Float64}},
+		Name: "bills",
+		Inputs: []model.TensorSpec{
+			{Name: "bill_length_mm", Type: model.Float64}, {Name: "bill_depth_mm", Type: model.Float64},
+		},
 		Outputs: []model.TensorSpec{{Name: "ratio", Type: model.Float64}},
 	}
 }

@@ -30,8 +30,15 @@ func Operator(t testing.TB) (serverConfig string, credentials func(jwt.Permissio
 	_, systemID := pair(nkeys.CreateAccount)
 	account, accountID := pair(nkeys.CreateAccount)
 	claims := jwt.NewAccountClaims(accountID)
-	claims.Limits.JetStreamLimits = jwt.JetStreamLimits{DiskStorage: -1, MemoryStorage: -1, Streams: -1, Consumer: -1, MaxAckPending: -1}
-	serverConfig = fmt.Sprintf("operator: %s\nsystem_account: %s\nresolver: MEMORY\nresolver_preload: {%s: %s, %s: %s}\n",
+	claims.Limits.JetStreamLimits = jwt.JetStreamLimits{
+		DiskStorage:   -1,
+		MemoryStorage: -1,
+		Streams:       -1,
+		Consumer:      -1,
+		MaxAckPending: -1,
+	}
+	serverConfig = fmt.Sprintf(
+		"operator: %s\nsystem_account: %s\nresolver: MEMORY\nresolver_preload: {%s: %s, %s: %s}\n",
 		sign(jwt.NewOperatorClaims(operatorID), operator), systemID,
 		systemID, sign(jwt.NewAccountClaims(systemID), operator), accountID, sign(claims, operator))
 

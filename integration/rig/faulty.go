@@ -66,7 +66,8 @@ func (m *FaultyModel) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		m.Refused.Add(1)
 		http.Error(w, "away", http.StatusServiceUnavailable)
 	case r.Method == http.MethodGet:
-		_, _ = io.WriteString(w, `{"inputs":[{"name":"x","datatype":"INT64","shape":[-1]}],"outputs":[{"name":"y","datatype":"INT64","shape":[-1]}]}`)
+		_, _ = io.WriteString(w, `{"inputs":[{"name":"x","datatype":"INT64","shape":[-1]}],`+
+			`"outputs":[{"name":"y","datatype":"INT64","shape":[-1]}]}`)
 	case fault == Errors:
 		http.Error(w, "broken", http.StatusInternalServerError)
 	case fault == DropsCalls:
@@ -95,7 +96,12 @@ func (m *FaultyModel) infer(w http.ResponseWriter, r *http.Request) {
 	}
 	m.Rows.Add(int64(len(ys)))
 	m.Traceparent.Store(r.Header.Get("Traceparent"))
-	_ = json.NewEncoder(w).Encode(map[string]any{"outputs": []any{map[string]any{"name": "y", "datatype": "INT64", "shape": []int{len(ys)}, "data": ys}}})
+	_ = json.NewEncoder(w).Encode(map[string]any{"outputs": []any{map[string]any{
+		"name":     "y",
+		"datatype": "INT64",
+		"shape":    []int{len(ys)},
+		"data":     ys,
+	}}})
 }
 
 // Numbers is a message for a FaultyModel, whose columns id and x both hold these.
@@ -105,5 +111,6 @@ func Numbers(t testing.TB, xs ...int) []byte {
 		texts[i] = strconv.Itoa(x)
 	}
 	values := "[" + strings.Join(texts, ",") + "]"
-	return testkit.Stream(t, testkit.Col("id", arrow.PrimitiveTypes.Int64, values), testkit.Col("x", arrow.PrimitiveTypes.Int64, values))
+	return testkit.Stream(t, testkit.Col("id", arrow.PrimitiveTypes.Int64, values),
+		testkit.Col("x", arrow.PrimitiveTypes.Int64, values))
 }

@@ -48,10 +48,12 @@ func shared(t testing.TB, name string, command func(ModelServer) *Process) Model
 func MLServer(t testing.TB, name string) ModelServer {
 	t.Helper()
 	return shared(t, name, func(s ModelServer) *Process {
-		Run(t, Command(Tool(t, name+"/bin/python"), "-B", Path("integration", "models", "mlserver_repository.py"), s.Folder)).Want(t, 0)
+		Run(t, Command(Tool(t, name+"/bin/python"), "-B", Path("integration", "models", "mlserver_repository.py"),
+			s.Folder)).Want(t, 0)
 		command := Command(Tool(t, name+"/bin/mlserver"), "start", s.Folder)
 		command.Dir = s.Folder
-		command.Env = append(command.Env, "MLSERVER_HOST=127.0.0.1", "MLSERVER_HTTP_PORT="+Port(s.HTTP), "MLSERVER_GRPC_PORT="+Port(s.GRPC),
+		command.Env = append(command.Env, "MLSERVER_HOST=127.0.0.1", "MLSERVER_HTTP_PORT="+Port(s.HTTP),
+			"MLSERVER_GRPC_PORT="+Port(s.GRPC),
 			"PYTHONDONTWRITEBYTECODE=1", "PYTHONPATH="+Path("integration", "models"))
 		server := StartShared(t, command)
 		// It says that it is ready before it has begun to load.
@@ -71,11 +73,14 @@ func Triton(t testing.TB) ModelServer {
 		packages := Tool(t, "triton/lib/python3.11/site-packages")
 		home := filepath.Join(packages, "pytriton", "tritonserver")
 		command := Command(filepath.Join(home, "bin", "tritonserver"),
-			"--model-repository="+s.Folder, "--backend-directory="+filepath.Join(home, "backends"), "--model-control-mode=poll", "--repository-poll-secs=1",
-			"--http-address=127.0.0.1", "--http-port="+Port(s.HTTP), "--grpc-address=127.0.0.1", "--grpc-port="+Port(s.GRPC),
+			"--model-repository="+s.Folder, "--backend-directory="+filepath.Join(home, "backends"),
+			"--model-control-mode=poll", "--repository-poll-secs=1",
+			"--http-address=127.0.0.1", "--http-port="+Port(s.HTTP),
+			"--grpc-address=127.0.0.1", "--grpc-port="+Port(s.GRPC),
 			"--allow-metrics=false", "--exit-timeout-secs=5")
 		command.Env = append(command.Env, "PYTHONPATH="+packages, "PYTHONDONTWRITEBYTECODE=1", "OPENBLAS_NUM_THREADS=1",
-			"PATH="+Tool(t, "triton/bin")+":"+os.Getenv("PATH"), "LD_LIBRARY_PATH="+filepath.Join(packages, "nvidia_pytriton.libs"))
+			"PATH="+Tool(t, "triton/bin")+":"+os.Getenv("PATH"),
+			"LD_LIBRARY_PATH="+filepath.Join(packages, "nvidia_pytriton.libs"))
 		return StartShared(t, command)
 	})
 }

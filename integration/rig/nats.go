@@ -33,7 +33,9 @@ func StartCluster(t testing.TB, program string) (nodes []*NATS) {
 	routes := []string{"nats://" + FreeAddress(t), "nats://" + FreeAddress(t), "nats://" + FreeAddress(t)}
 	for i, route := range routes {
 		name := "node" + strconv.Itoa(i)
-		nodes = append(nodes, StartNATS(t, program, "--name", name, "--cluster_name", "test", "--cluster", route, "--routes", strings.Join(routes, ",")))
+		nodes = append(nodes,
+			StartNATS(t, program, "--name", name, "--cluster_name", "test", "--cluster", route, "--routes",
+				strings.Join(routes, ",")))
 		nodes[i].Name = name
 	}
 	return nodes

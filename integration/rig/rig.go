@@ -80,7 +80,8 @@ func toolPath(path string) string {
 // Command makes a command that sees none of the caller's own settings.
 func Command(name string, args ...string) *exec.Cmd {
 	command := exec.Command(name, args...)
-	command.Env = slices.DeleteFunc(os.Environ(), regexp.MustCompile(`(?i)^(VOLLEY_|OTEL_|AWS_|PG|\w+_proxy=)`).MatchString)
+	command.Env = slices.DeleteFunc(os.Environ(),
+		regexp.MustCompile(`(?i)^(VOLLEY_|OTEL_|AWS_|PG|\w+_proxy=)`).MatchString)
 	return command
 }
 

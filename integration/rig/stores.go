@@ -100,20 +100,33 @@ func StartS3(t testing.TB) *S3 {
 	const key, secret = "volley", "volley-secret"
 	address := FreeAddress(t)
 	folder := t.TempDir()
-	users := fmt.Sprintf(`{"identities":[{"name":"test","credentials":[{"accessKey":%q,"secretKey":%q}],"actions":["Admin","Read","Write","List"]}]}`, key, secret)
+	users := fmt.Sprintf(`{"identities":[{"name":"test","credentials":[{"accessKey":%q,"secretKey":%q}],`+
+		`"actions":["Admin","Read","Write","List"]}]}`, key, secret)
 	s := &S3{
-		Env: []string{"AWS_ENDPOINT_URL=http://" + address, "AWS_ACCESS_KEY_ID=" + key, "AWS_SECRET_ACCESS_KEY=" + secret, "AWS_REGION=us-east-1"},
+		Env: []string{
+			"AWS_ENDPOINT_URL=http://" + address, "AWS_ACCESS_KEY_ID=" + key, "AWS_SECRET_ACCESS_KEY=" + secret,
+			"AWS_REGION=us-east-1",
+		},
 		args: []string{
-			"-logtostderr", "server", "-dir=" + folder, "-ip=127.0.0.1", "-master.telemetry=false", "-master.volumeSizeLimitMB=64", "-volume.max=32", "-volume.minFreeSpace=0",
-			"-s3", "-s3.port=" + Port(address), "-s3.port.iceberg=0", "-s3.config=" + testkit.WriteFile(t, "s3.json", users),
+			"-logtostderr", "server", "-dir=" + folder, "-ip=127.0.0.1", "-master.telemetry=false",
+			"-master.volumeSizeLimitMB=64", "-volume.max=32", "-volume.minFreeSpace=0",
+			"-s3", "-s3.port=" + Port(address), "-s3.port.iceberg=0",
+			"-s3.config=" + testkit.WriteFile(t, "s3.json", users),
 			"-s3.localSocket=" + filepath.Join(folder, "s"), "-filer.localSocket=" + filepath.Join(folder, "f"),
 		},
 	}
-	for _, port := range []string{"master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc", "s3.port.grpc"} {
+	for _, port := range []string{
+		"master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc",
+		"s3.port.grpc",
+	} {
 		s.args = append(s.args, "-"+port+"="+Port(FreeAddress(t)))
 	}
 	var err error
-	s.Client, err = minio.New(address, &minio.Options{Creds: credentials.NewStaticV4(key, secret, ""), Region: "us-east-1", MaxRetries: 1})
+	s.Client, err = minio.New(address, &minio.Options{
+		Creds:      credentials.NewStaticV4(key, secret, ""),
+		Region:     "us-east-1",
+		MaxRetries: 1,
+	})
 	testkit.Must(t, err)
 	s.Restart(t)
 	return s
@@ -136,9 +149,12 @@ func (s *S3) Restart(t testing.TB) {
 func (s *S3) Download(t testing.TB, prefix string) string {
 	t.Helper()
 	folder := t.TempDir()
-	for object := range s.Client.ListObjectsIter(context.Background(), "bucket", minio.ListObjectsOptions{Prefix: prefix, Recursive: true}) {
+	for object := range s.Client.ListObjectsIter(context.Background(), "bucket",
+		minio.ListObjectsOptions{Prefix: prefix, Recursive: true}) {
 		testkit.Must(t, object.Err)
-		testkit.Must(t, s.Client.FGetObject(context.Background(), "bucket", object.Key, filepath.Join(folder, filepath.Base(object.Key)), minio.GetObjectOptions{}))
+		testkit.Must(t,
+			s.Client.FGetObject(context.Background(), "bucket", object.Key,
+				filepath.Join(folder, filepath.Base(object.Key)), minio.GetObjectOptions{}))
 	}
 	return folder
 }

@@ -161,7 +161,11 @@ func inputTable(in *arrowcodec.Input) []setting {
 		{key: "nulls", target: choice{(*string)(&in.Nulls), nullPolicies}, help: "what a null becomes"},
 		{key: "fill", target: &in.Fill, help: "value that stands in for a null"},
 		{key: "mask", target: &in.Mask, help: "input of the model that is told which values are present"},
-		{key: "categories", target: (*names)(&in.Categories), help: "categories of a feature, in the order of their codes"},
+		{
+			key:    "categories",
+			target: (*names)(&in.Categories),
+			help:   "categories of a feature, in the order of their codes",
+		},
 		{key: "pad", target: &in.Pad, help: "value that fills up short lists"},
 		{key: "pad_to", target: &in.PadTo, help: "lengths to pad to"},
 		{key: "trim", target: (*names)(&in.Trim), help: "outputs that are cut back to this input's own length"},

@@ -29,9 +29,16 @@ type Settings struct {
 
 func defaults() Settings {
 	return Settings{
-		Embedded: broker.Embedded{Listen: "127.0.0.1:4222", Store: "volley-data"},
-		LogLevel: "info", LogFormat: "auto",
-		Pipeline: pipeline.Config{MaxDelay: time.Millisecond, Timeout: time.Minute, DrainTimeout: 20 * time.Second, Memory: 512 << 20, GiveUpAfter: time.Minute},
+		Embedded:  broker.Embedded{Listen: "127.0.0.1:4222", Store: "volley-data"},
+		LogLevel:  "info",
+		LogFormat: "auto",
+		Pipeline: pipeline.Config{
+			MaxDelay:     time.Millisecond,
+			Timeout:      time.Minute,
+			DrainTimeout: 20 * time.Second,
+			Memory:       512 << 20,
+			GiveUpAfter:  time.Minute,
+		},
 	}
 }
 
@@ -72,20 +79,41 @@ func (s *Settings) table() []setting {
 		{"model", "REF", Scoring, &s.Model, "model file or folder, or its address on a server"},
 		{"name", "NAME", Naming, &p.Name, "name of the pipeline; by default the model's"},
 		{"input", "SUBJECT", Naming, &p.Input, "subject to read; by default volley.NAME.in"},
-		{"output", "SUBJECT", Serving, &p.Output, "subject of the results; by default volley.NAME.out, unless there is a sink"},
-		{"sink", "WHERE", Serving, &s.Sinks, "store the results in parquet:FOLDER, postgres://...?table=NAME, kv:BUCKET?key=COL or stdout; may be repeated"},
+		{
+			"output", "SUBJECT", Serving, &p.Output,
+			"subject of the results; by default volley.NAME.out, unless there is a sink",
+		},
+		{
+			"sink", "WHERE", Serving, &s.Sinks, "store the results in parquet:FOLDER, postgres://...?table=NAME, " +
+				"kv:BUCKET?key=COL or stdout; may be repeated",
+		},
 		{"dead_letter", "SUBJECT", Naming, &p.DeadLetter, "subject of failed rows; by default volley.NAME.dead"},
 
-		{"keep", "COL,...", Scoring, (*names)(&c.Keep), "columns to copy to the result; by default those the model does not use"},
-		{"features", "COL,...", Scoring, (*names)(&c.Features), "columns that feed the model, in its order, if its own names do not say"},
+		{
+			"keep", "COL,...", Scoring, (*names)(&c.Keep),
+			"columns to copy to the result; by default those the model does not use",
+		},
+		{
+			"features", "COL,...", Scoring, (*names)(&c.Features),
+			"columns that feed the model, in its order, if its own names do not say",
+		},
 		{"nulls", "POLICY", Scoring, choice{(*string)(&c.Nulls), nullPolicies}, "what a null becomes"},
 		{"fill", "VALUE", Scoring, &c.Fill, "value that stands in for a null"},
-		{"pad", "VALUE", Scoring, &c.Pad, "value that fills up lists of variable length, so that like lengths share a batch"},
+		{
+			"pad", "VALUE", Scoring, &c.Pad,
+			"value that fills up lists of variable length, so that like lengths share a batch",
+		},
 		{"outputs", "NAME,...", Scoring, (*names)(&b.Outputs), "outputs to ask for; by default the model's own choice"},
 		{"text_outputs", "NAME,...", Scoring, (*names)(&b.TextOutputs), "BYTES outputs that hold text"},
 		{"rename", "OUTPUT=NAME", Scoring, &c.Rename, "name of an output's column"},
-		{"trees", "WHICH", Scoring, choice{&s.Backend.Trees, []string{"all", "best"}}, "trees to use of an XGBoost model that stopped early"},
-		{"content_type", "TYPE", Scoring, choice{&b.ContentType, []string{"pd", "np"}}, "whether an MLServer model takes a data frame or one array"},
+		{
+			"trees", "WHICH", Scoring, choice{&s.Backend.Trees, []string{"all", "best"}},
+			"trees to use of an XGBoost model that stopped early",
+		},
+		{
+			"content_type", "TYPE", Scoring, choice{&b.ContentType, []string{"pd", "np"}},
+			"whether an MLServer model takes a data frame or one array",
+		},
 		{"row_axis", "", Scoring, &b.RowAxis, "a leading -1 counts rows, in a Triton model with max_batch_size 0"},
 		{"model_config", "FILE", Scoring, &b.ConfigFile, "config.pbtxt to use in place of the server's"},
 		{"header", "TEXT", Scoring, &b.Headers, `"Name: value" to send to the model's server; may be repeated`},
@@ -95,17 +123,29 @@ func (s *Settings) table() []setting {
 		{"onnx_library", "PATH", Scoring, &b.ONNXLibrary, "libonnxruntime, or a Python environment that has it"},
 
 		{"max_batch_size", "ROWS", Scoring, &p.MaxBatchSize, "most rows in a call; by default what the model takes"},
-		{"max_batch_bytes", "SIZE", Scoring, (*size)(&p.MaxBatchBytes), "most input bytes in a call; by default what the model takes"},
+		{
+			"max_batch_bytes", "SIZE", Scoring, (*size)(&p.MaxBatchBytes),
+			"most input bytes in a call; by default what the model takes",
+		},
 		{"max_delay", "TIME", Scoring, (*delay)(&p.MaxDelay), "how long a row waits for its batch to fill"},
 		{"concurrency", "N", Scoring, (*automatic)(&p.Concurrency), "calls in flight, or auto"},
 		{"timeout", "TIME", Scoring, &p.Timeout, "how long one call may take"},
-		{"ack_wait", "TIME", Scoring, &p.AckWait, "how soon a dead worker's messages go to another; 15s for a new consumer"},
+		{
+			"ack_wait", "TIME", Scoring, &p.AckWait,
+			"how soon a dead worker's messages go to another; 15s for a new consumer",
+		},
 		{"drain_timeout", "TIME", Serving, &p.DrainTimeout, "how long held messages are worked on after SIGTERM"},
 		{"replicas", "N", Serving, &p.Replicas, "replicas of the streams that are created; by default 3 in a cluster"},
-		{"give_up_after", "TIME", Offline, &p.GiveUpAfter, "how long score and run --until-idle wait for a model that is away or fails on everything; 0 is for ever"},
+		{
+			"give_up_after", "TIME", Offline, &p.GiveUpAfter, "how long score and run --until-idle wait for a model " +
+				"that is away or fails on everything; 0 is for ever",
+		},
 
 		{"encoding", "NAME", Reading, &s.Encoding, "encoding of text files that are not UTF-8, such as windows-1252"},
-		{"decimal", "MARK", Reading, choice{&s.Decimal, []string{"point", "comma"}}, "decimal mark in CSV; by default the file's numbers tell"},
+		{
+			"decimal", "MARK", Reading, choice{&s.Decimal, []string{"point", "comma"}},
+			"decimal mark in CSV; by default the file's numbers tell",
+		},
 
 		{"nats", "URL", Connection, &s.Remote.URL, "NATS server; without it run starts its own, and score needs none"},
 		{"nats_creds", "FILE", Connection, &s.Remote.Creds, "NATS credentials file"},
@@ -114,13 +154,22 @@ func (s *Settings) table() []setting {
 		{"nats_cert", "FILE", Connection, &s.Remote.Cert, "client certificate for NATS"},
 		{"nats_key", "FILE", Connection, &s.Remote.Key, "key of that certificate"},
 		{"nats_domain", "NAME", Connection, &s.Remote.Domain, "JetStream domain"},
-		{"log_level", "LEVEL", Connection, choice{&s.LogLevel, []string{"debug", "info", "warn", "error"}}, "least level to log"},
-		{"log_format", "FORMAT", Connection, choice{&s.LogFormat, []string{"auto", "text", "json"}}, "auto is text on a terminal"},
+		{
+			"log_level", "LEVEL", Connection, choice{&s.LogLevel, []string{"debug", "info", "warn", "error"}},
+			"least level to log",
+		},
+		{
+			"log_format", "FORMAT", Connection, choice{&s.LogFormat, []string{"auto", "text", "json"}},
+			"auto is text on a terminal",
+		},
 		{"listen", "HOST:PORT", Process, &s.Listen, "serve /metrics, /healthz and /readyz there"},
 		{"pprof", "", Process, &s.Pprof, "serve /debug/pprof/ there too"},
 		{"broker_listen", "HOST:PORT", Process, &s.Embedded.Listen, "address of the embedded broker"},
 		{"broker_store", "FOLDER", Process, &s.Embedded.Store, "where the embedded broker keeps its streams"},
-		{"memory", "SIZE", Process | Offline, (*size)(&p.Memory), "memory that the worker keeps within, besides a model that it loads"},
+		{
+			"memory", "SIZE", Process | Offline, (*size)(&p.Memory),
+			"memory that the worker keeps within, besides a model that it loads",
+		},
 	}
 }
 

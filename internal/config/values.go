@@ -51,7 +51,9 @@ func (s setting) set(texts []string) error {
 		if err != nil {
 			return errors.New("put commas between the names, and double quotes around one that holds a comma")
 		}
-		items = append(items, slices.DeleteFunc(slices.Concat(records...), func(item string) bool { return item == "" })...)
+		items = append(items, slices.DeleteFunc(slices.Concat(records...), func(item string) bool {
+			return item == ""
+		})...)
 	}
 	return s.setItems(items)
 }

@@ -25,7 +25,8 @@ func Nearest(name string, candidates []string) string {
 		if len(name) > maxLength || len(candidate) > maxLength {
 			continue
 		}
-		if d := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(candidate)); d < bestDistance && d < len(name) {
+		d := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(candidate))
+		if d < bestDistance && d < len(name) {
 			best = candidate
 			bestDistance = d
 		}

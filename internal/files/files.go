@@ -87,7 +87,9 @@ func isGlob(name string) bool { return strings.ContainsAny(name, "*?[{") }
 // isHidden is true of what Spark and Volley keep beside their data.
 func isHidden(relative string) bool {
 	return slices.ContainsFunc(strings.Split(relative, "/"), func(part string) bool {
-		return part != "." && strings.HasPrefix(part, ".") || strings.HasPrefix(part, "_") && !strings.Contains(part, "=")
+		isDotted := part != "." && strings.HasPrefix(part, ".")
+		isMarker := strings.HasPrefix(part, "_") && !strings.Contains(part, "=")
+		return isDotted || isMarker
 	})
 }
 
@@ -100,8 +102,11 @@ func findOnDisk(name string, isTable func(string) bool) ([]Source, error) {
 	}
 	if !info.IsDir() {
 		return []Source{{
-			Name: name, Size: info.Size(), Stamp: fmt.Sprint(info.ModTime().UnixNano()), Once: !info.Mode().IsRegular(),
-			Open: func() (File, error) { return os.Open(name) },
+			Name:  name,
+			Size:  info.Size(),
+			Stamp: fmt.Sprint(info.ModTime().UnixNano()),
+			Once:  !info.Mode().IsRegular(),
+			Open:  func() (File, error) { return os.Open(name) },
 		}}, nil
 	}
 	entries, err := os.ReadDir(name)

@@ -34,8 +34,10 @@ func connect(name string) (client *minio.Client, bucket, key string, err error) 
 		providers = append(providers, &credentials.IAM{})
 	}
 	client, err = minio.New(endpoint.Host, &minio.Options{
-		Creds: credentials.NewChainCredentials(providers), Secure: endpoint.Scheme != "http", MaxRetries: 5,
-		Region: cmp.Or(os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION")),
+		Creds:      credentials.NewChainCredentials(providers),
+		Secure:     endpoint.Scheme != "http",
+		MaxRetries: 5,
+		Region:     cmp.Or(os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION")),
 	})
 	bucket, key, _ = strings.Cut(strings.TrimPrefix(name, s3Scheme), "/")
 	return client, bucket, key, err
@@ -60,13 +62,17 @@ func findInS3(ctx context.Context, name string, isTable func(string) bool) ([]So
 		relative, inFolder := strings.CutPrefix(object.Key, folder)
 		wanted := inFolder && !isHidden(relative) && isTable(relative)
 		if isGlob(key) {
-			wanted = !isHidden(relative) && (doublestar.MatchUnvalidated(key, object.Key) || wanted && doublestar.MatchUnvalidated(key+"/**", object.Key))
+			matches := doublestar.MatchUnvalidated(key, object.Key)
+			isInMatch := wanted && doublestar.MatchUnvalidated(key+"/**", object.Key)
+			wanted = !isHidden(relative) && (matches || isInMatch)
 		}
 		if strings.HasSuffix(object.Key, "/") || !wanted && object.Key != key {
 			continue
 		}
 		sources = append(sources, Source{
-			Name: s3Scheme + bucket + "/" + object.Key, Size: object.Size, Stamp: object.ETag,
+			Name:  s3Scheme + bucket + "/" + object.Key,
+			Size:  object.Size,
+			Stamp: object.ETag,
 			Open: func() (File, error) {
 				return &s3File{ctx: ctx, client: minio.Core{Client: client}, bucket: bucket, object: object}, nil
 			},
@@ -141,13 +147,15 @@ func CheckBucket(ctx context.Context, name string) error {
 	if minio.ToErrorResponse(err).Code == "AccessDenied" || exists {
 		return nil
 	}
-	return fmt.Errorf("%s: %w; check the bucket, AWS_ENDPOINT_URL and the AWS keys", name, cmp.Or(err, errors.New("the bucket does not exist")))
+	return fmt.Errorf("%s: %w; check the bucket, AWS_ENDPOINT_URL and the AWS keys",
+		name, cmp.Or(err, errors.New("the bucket does not exist")))
 }
 
 func upload(ctx context.Context, file *os.File, destination string) error {
 	client, bucket, key, err := connect(destination)
 	if err == nil {
-		_, err = client.FPutObject(ctx, bucket, key, file.Name(), minio.PutObjectOptions{ContentType: "application/octet-stream"})
+		_, err = client.FPutObject(ctx, bucket, key, file.Name(),
+			minio.PutObjectOptions{ContentType: "application/octet-stream"})
 	}
 	return err
 }
@@ -155,7 +163,8 @@ func upload(ctx context.Context, file *os.File, destination string) error {
 func put(ctx context.Context, name string, data []byte) error {
 	client, bucket, key, err := connect(name)
 	if err == nil {
-		_, err = client.PutObject(ctx, bucket, key, bytes.NewReader(data), int64(len(data)), minio.PutObjectOptions{ContentType: "application/octet-stream"})
+		_, err = client.PutObject(ctx, bucket, key, bytes.NewReader(data), int64(len(data)),
+			minio.PutObjectOptions{ContentType: "application/octet-stream"})
 	}
 	return err
 }

@@ -20,8 +20,17 @@ const (
 )
 
 var endings = map[string]Format{
-	".parquet": Parquet, ".pq": Parquet, ".arrow": ArrowFile, ".feather": ArrowFile, ".ipc": ArrowFile, ".arrows": ArrowStream,
-	".csv": CSV, ".tsv": TSV, ".tab": TSV, ".jsonl": JSONLines, ".ndjson": JSONLines,
+	".parquet": Parquet,
+	".pq":      Parquet,
+	".arrow":   ArrowFile,
+	".feather": ArrowFile,
+	".ipc":     ArrowFile,
+	".arrows":  ArrowStream,
+	".csv":     CSV,
+	".tsv":     TSV,
+	".tab":     TSV,
+	".jsonl":   JSONLines,
+	".ndjson":  JSONLines,
 }
 
 func (f Format) isBinary() bool { return f == Parquet || f == ArrowFile || f == ArrowStream }
@@ -59,7 +68,8 @@ func KindOf(name string) (Kind, error) {
 	kind := Kind{endings[ending], compression}
 	switch {
 	case kind.Format == "":
-		return kind, fmt.Errorf("%q names no format; use parquet, arrow, arrows, csv, tsv or jsonl", strings.TrimPrefix(name, "."))
+		return kind, fmt.Errorf("%q names no format; use parquet, arrow, arrows, csv, tsv or jsonl",
+			strings.TrimPrefix(name, "."))
 	case compression != "" && (kind.Format == Parquet || kind.Format == ArrowFile):
 		return kind, fmt.Errorf("%s cannot be read inside %s; leave that ending out", kind.Format, compression)
 	}

@@ -98,7 +98,8 @@ func (r *Reader) open(options ReadOptions) error {
 	case starts("PAR1"), starts("ARROW1"):
 		err = r.openSeekable(file, content, compressed, starts("PAR1"), options)
 	case formatOf(r.source.Name).isBinary():
-		return fmt.Errorf("it does not start as %s files do; it is damaged, or has the wrong ending", formatOf(r.source.Name))
+		return fmt.Errorf("it does not start as %s files do; it is damaged, or has the wrong ending",
+			formatOf(r.source.Name))
 	default:
 		r.chunks, err = r.openText(content, options)
 	}
@@ -125,7 +126,9 @@ func (r *Reader) decompress(file io.Reader) (content *bufio.Reader, compressed b
 
 // openSeekable copies what cannot seek to a temporary file, as these formats
 // are read from their end.
-func (r *Reader) openSeekable(file files.File, content io.Reader, compressed, isParquet bool, options ReadOptions) (err error) {
+func (r *Reader) openSeekable(
+	file files.File, content io.Reader, compressed, isParquet bool, options ReadOptions,
+) (err error) {
 	size := r.source.Size
 	if compressed || r.source.Once {
 		copied, err := os.CreateTemp("", "volley-input-")

@@ -33,9 +33,11 @@ func (r *Reader) openText(content io.Reader, options ReadOptions) (table.Chunks,
 	case len(start) == 0:
 		return table.Chunks{}, errors.New("it is empty")
 	case bytes.IndexByte(sample[:min(len(sample), 64)], 0) >= 0:
-		return table.Chunks{}, errors.New("it is not Parquet, Arrow or UTF-8 text; if it is UTF-16, give --encoding utf-16le")
+		return table.Chunks{}, errors.New(
+			"it is not Parquet, Arrow or UTF-8 text; if it is UTF-16, give --encoding utf-16le")
 	case format != CSV && format != TSV && start[0] == '[':
-		return table.Chunks{}, errors.New("it is one JSON array; write an object on each line, as pandas does with orient='records', lines=True")
+		return table.Chunks{}, errors.New(
+			"it is one JSON array; write an object on each line, as pandas does with orient='records', lines=True")
 	case format == JSONLines || format == "" && start[0] == '{':
 		return r.openJSONLines(text, options)
 	}

@@ -61,7 +61,8 @@ func NewWriter(out io.Writer, fields []*table.Field, metadata []table.KeyValue, 
 	case ArrowFile:
 		w.encoder, err = newArrowFileEncoder(w.out, fields, metadata, options.Resume)
 	case ArrowStream:
-		w.encoder, err = newAppender(w.out, ipc.AppendSchema(nil, fields, metadata), options, appendArrowBatch, new(ipc.Writer).AppendEnd(nil))
+		w.encoder, err = newAppender(w.out, ipc.AppendSchema(nil, fields, metadata), options, appendArrowBatch,
+			new(ipc.Writer).AppendEnd(nil))
 	case JSONLines:
 		w.encoder, err = newAppender(w.out, nil, options, jsonl.AppendBatch, nil)
 	case CSV, TSV:
@@ -138,7 +139,9 @@ type appender struct {
 	buffer, end []byte
 }
 
-func newAppender(out io.Writer, start []byte, options WriteOptions, appendBatch func([]byte, table.Batch) []byte, end []byte) (a *appender, err error) {
+func newAppender(
+	out io.Writer, start []byte, options WriteOptions, appendBatch func([]byte, table.Batch) []byte, end []byte,
+) (a *appender, err error) {
 	if options.Resume == nil {
 		_, err = out.Write(start)
 	}
@@ -166,7 +169,9 @@ func appendArrowBatch(dst []byte, batch table.Batch) []byte {
 
 type arrowFileEncoder struct{ *ipc.FileWriter }
 
-func newArrowFileEncoder(out io.Writer, fields []*table.Field, metadata []table.KeyValue, resume json.RawMessage) (arrowFileEncoder, error) {
+func newArrowFileEncoder(
+	out io.Writer, fields []*table.Field, metadata []table.KeyValue, resume json.RawMessage,
+) (arrowFileEncoder, error) {
 	e := arrowFileEncoder{ipc.NewFileWriter(out, fields, metadata)}
 	if resume == nil {
 		return e, nil

@@ -30,7 +30,8 @@ func (c *consumer) attachRescoring(ctx context.Context, stream jetstream.Stream,
 	}
 	info := c.info()
 	if startOf(info.Config) != startOf(wanted) {
-		return fmt.Errorf("a rescoring from %s is not finished; go on with it by giving that to %s, or delete consumer %s",
+		return fmt.Errorf(
+			"a rescoring from %s is not finished; go on with it by giving that to %s, or delete consumer %s",
 			startOf(info.Config), setting.RescoreFrom, info.Name)
 	}
 	c.generation = strconv.FormatInt(info.Created.UnixMicro(), 36)
@@ -43,7 +44,9 @@ func (c *consumer) attachRescoring(ctx context.Context, stream jetstream.Stream,
 }
 
 // rescoringSettings ends the rescoring where the live pipeline has got to.
-func rescoringSettings(ctx context.Context, stream jetstream.Stream, config SourceConfig) (jetstream.ConsumerConfig, error) {
+func rescoringSettings(
+	ctx context.Context, stream jetstream.Stream, config SourceConfig,
+) (jetstream.ConsumerConfig, error) {
 	settings := config.consumerSettings()
 	info := stream.CachedInfo()
 	if info.Config.Retention != jetstream.LimitsPolicy {

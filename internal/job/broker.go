@@ -50,7 +50,8 @@ func (r *remote) findWorkers(ctx context.Context) (err error) {
 		return err
 	}
 	if r.route.Output == "" {
-		return fmt.Errorf("the workers of %q store their results only in sinks; score through a pipeline that has an --output, or give --model", r.route.Name)
+		return fmt.Errorf("the workers of %q store their results only in sinks; "+
+			"score through a pipeline that has an --output, or give --model", r.route.Name)
 	}
 	return streams.CheckSubject("--input", r.route.Input, false)
 }
@@ -96,7 +97,8 @@ func (r *remote) listen(ctx context.Context, subject string) error {
 		return err
 	}
 	if stream.CachedInfo().Config.Retention == jetstream.WorkQueuePolicy {
-		return errors.New("its stream is a work queue, so the job would take other readers' messages; give the workers another subject")
+		return errors.New("its stream is a work queue, so the job would take other readers' messages; " +
+			"give the workers another subject")
 	}
 	consumer, err := stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
 		FilterSubject:     subject,

@@ -130,7 +130,9 @@ func (h *Histogram) coarse() *Histogram {
 	}
 	used := slices.Sorted(maps.Keys(h.Fine))
 	steps := []int{1, 2, 5, 10, 20, 50}
-	step := steps[slices.IndexFunc(steps, func(step int) bool { return floorDiv(used[len(used)-1], step)-floorDiv(used[0], step) < maxBins })]
+	step := steps[slices.IndexFunc(steps, func(step int) bool {
+		return floorDiv(used[len(used)-1], step)-floorDiv(used[0], step) < maxBins
+	})]
 	edge := func(bin int) float64 {
 		value, _ := strconv.ParseFloat(strconv.Itoa(bin*step)+"e"+strconv.Itoa(h.Power), 64)
 		return value
@@ -154,6 +156,7 @@ func (h *Histogram) print(line func(string, ...any)) {
 	}
 	most := slices.MaxFunc(h.Bins, func(a, b Bin) int { return int(a.Rows - b.Rows) }).Rows
 	for _, bin := range h.Bins {
-		line("%9d  %8g to %-8g %s", bin.Rows, bin.From, bin.To, strings.Repeat("#", int((bin.Rows*barWidth+most-1)/most)))
+		line("%9d  %8g to %-8g %s",
+			bin.Rows, bin.From, bin.To, strings.Repeat("#", int((bin.Rows*barWidth+most-1)/most)))
 	}
 }

@@ -135,7 +135,8 @@ func (o *output) checkVersion(version string) error {
 	case !o.verified:
 		return errOutdated
 	default:
-		return fmt.Errorf("the model changed from version %q to %q in the middle of the job; run it again, with a version in --model if that may recur", *known, version)
+		return fmt.Errorf("the model changed from version %q to %q in the middle of the job; "+
+			"run it again, with a version in --model if that may recur", *known, version)
 	}
 }
 
@@ -169,7 +170,8 @@ func (o *output) write(s scored) error {
 		batch = relabel(s.chunk, s.result, batch, first, summary.Rows)
 		conformed, err := table.Conform(s.result.Schema.Fields, batch, o.writer.Fields)
 		if err != nil {
-			return fmt.Errorf("%s: %w; keep only columns that all inputs share with --keep, or score them apart", s.label, err)
+			return fmt.Errorf("%s: %w; keep only columns that all inputs share with --keep, or score them apart",
+				s.label, err)
 		}
 		if err := o.writer.Write(conformed); err != nil {
 			return err
@@ -265,7 +267,8 @@ func (o *output) explain(err error) error {
 		err = errors.New("interrupted")
 	}
 	if o.scratch != nil && o.scratch.saved {
-		return fmt.Errorf("%w\nThe work so far is kept in %s; with the same input, the same command goes on from there", err, o.scratch.folder)
+		return fmt.Errorf("%w\nThe work so far is kept in %s; with the same input, the same command goes on from there",
+			err, o.scratch.folder)
 	}
 	return err
 }

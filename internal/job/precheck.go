@@ -59,7 +59,8 @@ func Sample(source files.Source, options format.ReadOptions) ([]byte, error) {
 	defer reader.Close()
 	sample := reader.Table()
 	if chunk, err := reader.Next(); err == nil {
-		if rows, err := reader.Table(chunk.Batch).Take([]table.Range{{To: min(chunk.Rows, options.Rows)}}, 8<<20); err == nil {
+		first := []table.Range{{To: min(chunk.Rows, options.Rows)}}
+		if rows, err := reader.Table(chunk.Batch).Take(first, 8<<20); err == nil {
 			sample = rows
 		}
 	}

@@ -107,7 +107,8 @@ func (r *reading) cutAndYield(t *table.Table, whole chunk) error {
 		return r.cutAndYield(restTable, whole.part(rest))
 	})
 	if tooLarge, ok := errors.AsType[*ipc.RowTooLargeError](err); ok {
-		return fmt.Errorf("%s does not fit in a message of %d bytes; drop its large columns, raise the server's max_payload, or score without --nats",
+		return fmt.Errorf("%s does not fit in a message of %d bytes; "+
+			"drop its large columns, raise the server's max_payload, or score without --nats",
 			whole.locate(tooLarge.Row), tooLarge.Limit)
 	}
 	return err

@@ -110,7 +110,8 @@ func (r *remote) watchWorkers(ctx context.Context) error {
 		isOverdue := len(r.sent) > 0 && time.Since(r.heardAt) >= patience
 		r.mu.Unlock()
 		if isOverdue {
-			return fmt.Errorf("no worker of %q has answered for %s (--give-up-after); see worker status", r.route.Name, patience)
+			return fmt.Errorf("no worker of %q has answered for %s (--give-up-after); see worker status",
+				r.route.Name, patience)
 		}
 	}
 	return nil

@@ -45,7 +45,10 @@ func hash(values ...any) string {
 }
 
 func newState(config Config) state {
-	s := state{Format: stateFormat, Settings: hash(config.Settings, config.Write, config.Read.Rows, config.Read.Encoding, config.Read.Decimal)}
+	s := state{
+		Format:   stateFormat,
+		Settings: hash(config.Settings, config.Write, config.Read.Rows, config.Read.Encoding, config.Read.Decimal),
+	}
 	if !slices.ContainsFunc(config.Sources, func(s files.Source) bool { return s.Once }) {
 		s.Inputs = hash(config.Sources)
 	}
@@ -69,7 +72,8 @@ func openScratch(output string) (*scratch, error) {
 	if files.IsS3(output) {
 		s.folder = fmt.Sprintf(".s3-%.16s.volley", hash(output))
 	} else if info, err := os.Stat(output); err == nil && !info.Mode().IsRegular() {
-		return nil, errors.New("it is a folder or a device; name a file, or leave --output out to write to standard output")
+		return nil, errors.New(
+			"it is a folder or a device; name a file, or leave --output out to write to standard output")
 	}
 	if err := os.MkdirAll(s.folder, 0o750); err != nil {
 		return nil, err
@@ -103,7 +107,8 @@ func (s *scratch) recover(fresh state, log *slog.Logger) (state, error) {
 	switch err := json.Unmarshal(data, &saved); {
 	case saved.Format > stateFormat:
 		s.saved = true
-		return fresh, fmt.Errorf("%s was left by a newer worker; finish the job with that, or remove the folder", s.folder)
+		return fresh, fmt.Errorf("%s was left by a newer worker; finish the job with that, or remove the folder",
+			s.folder)
 	case err != nil:
 		reason = "the saved state is damaged"
 	case saved.Inputs != fresh.Inputs || fresh.Inputs == "":

@@ -112,7 +112,8 @@ func (s *Summary) Print(out io.Writer) {
 		line("%d of them were done by an earlier run", s.Resumed)
 	}
 	if s.Escaped > 0 {
-		line("%d cells start with ' so that no spreadsheet runs them as formulas; --raw-formulas turns that off", s.Escaped)
+		line("%d cells start with ' so that no spreadsheet runs them as formulas; --raw-formulas turns that off",
+			s.Escaped)
 	}
 	if len(s.Errors) > 0 {
 		line("\nCommonest errors, each with its first row:")
@@ -120,7 +121,9 @@ func (s *Summary) Print(out io.Writer) {
 	for _, e := range s.Errors[:min(len(s.Errors), errorsShown)] {
 		line("%9d  %s: %s", e.Rows, e.First, errtext.Printable(e.Error))
 	}
-	columns := slices.DeleteFunc(slices.Sorted(maps.Keys(s.Nulls)), func(column string) bool { return s.Nulls[column] == 0 })
+	columns := slices.DeleteFunc(slices.Sorted(maps.Keys(s.Nulls)), func(column string) bool {
+		return s.Nulls[column] == 0
+	})
 	slices.SortStableFunc(columns, func(a, b string) int { return cmp.Compare(s.Nulls[b], s.Nulls[a]) })
 	if len(columns) > 0 {
 		line("\nNulls:")

@@ -18,7 +18,9 @@ import (
 const Scope = "github.com/volley-inference/volley/pipeline"
 
 // Seconds are the buckets of every duration.
-var Seconds = []float64{.0001, .00025, .0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30, 60, 300}
+var Seconds = []float64{
+	.0001, .00025, .0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30, 60, 300,
+}
 
 // flushTimeout keeps a collector that is away from holding up the exit.
 const flushTimeout = 2 * time.Second

@@ -87,7 +87,8 @@ func (q *queue) fail(r rows, reason string) {
 func (q *queue) finishOrRescore(t *task) {
 	if t.scoreBytes > q.maxScoreBytes {
 		t.reject(fmt.Errorf(
-			"the scores of its %d rows take %d MiB, over a quarter of %s; send fewer rows in each message, or raise that",
+			"the scores of its %d rows take %d MiB, over a quarter of %s; "+
+				"send fewer rows in each message, or raise that",
 			t.message.Rows(), t.scoreBytes>>20, setting.Memory))
 		return
 	}

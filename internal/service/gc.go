@@ -18,7 +18,9 @@ func (s Setup) LimitMemory() {
 }
 
 const (
-	liveBytes, allocatedBytes, allocatedObjects = "/gc/heap/live:bytes", "/gc/heap/allocs:bytes", "/gc/heap/allocs:objects"
+	liveBytes        = "/gc/heap/live:bytes"
+	allocatedBytes   = "/gc/heap/allocs:bytes"
+	allocatedObjects = "/gc/heap/allocs:objects"
 	// objectsPerCollection is fewer than small messages leave anyway.
 	objectsPerCollection = 20_000
 	// minGarbage is small enough to leave the peak under full load as it is.
@@ -37,7 +39,8 @@ func (s Setup) spaceCollections(ctx context.Context) {
 		bytesBefore, objectsBefore := bytes, objects
 		bytes = readMetric(allocatedBytes)
 		objects = readMetric(allocatedObjects)
-		garbage := min(max(minGarbage, objectsPerCollection*(bytes-bytesBefore)/max(1, objects-objectsBefore)), uint64(s.Pipeline.Memory/5))
+		garbage := min(max(minGarbage, objectsPerCollection*(bytes-bytesBefore)/max(1, objects-objectsBefore)),
+			uint64(s.Pipeline.Memory/5))
 		// A change stops the world, so it comes in whole steps.
 		if wanted := 100 * int(max(1, garbage/max(1, readMetric(liveBytes)))); wanted != percent {
 			percent = wanted

@@ -84,9 +84,16 @@ func (p *process) describe() (workers []roster.Worker) {
 		}
 		status := (*read)()
 		w := roster.Worker{
-			ID: fmt.Sprint(host, ":", os.Getpid()), Version: p.version, Time: time.Now(),
-			Pipeline: s.Pipeline.Name, Model: s.opened.Spec().Name, ModelVersion: status.ModelVersion,
-			Scored: status.Scored, Failed: status.Failed, Scoring: status.Scoring, Storing: status.Storing,
+			ID:           fmt.Sprint(host, ":", os.Getpid()),
+			Version:      p.version,
+			Time:         time.Now(),
+			Pipeline:     s.Pipeline.Name,
+			Model:        s.opened.Spec().Name,
+			ModelVersion: status.ModelVersion,
+			Scored:       status.Scored,
+			Failed:       status.Failed,
+			Scoring:      status.Scoring,
+			Storing:      status.Storing,
 		}
 		if s.Pipeline.Rescore != nil {
 			w.Pipeline += "-rescore"

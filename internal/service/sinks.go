@@ -67,10 +67,16 @@ func (s Setup) parseSink(text string) (*namedSink, error) {
 		}
 	case "parquet":
 		c := parquet.Config{Folder: place, Logger: s.Log}
-		err = errors.Join(parseOption("roll_size", take, config.ParseSize, &c.RollSize), parseOption("roll_age", take, config.ParseDuration, &c.RollAge))
+		err = errors.Join(parseOption("roll_size", take, config.ParseSize, &c.RollSize),
+			parseOption("roll_age", take, config.ParseDuration, &c.RollAge))
 		n.open = func(ctx context.Context, _ jetstream.JetStream) (sinks.Closer, error) { return parquet.Open(ctx, c) }
 	case "kv":
-		c := keyvalue.Config{Bucket: strings.TrimPrefix(place, "//"), Key: takeKey(), Replicas: s.Pipeline.Replicas, Logger: s.Log}
+		c := keyvalue.Config{
+			Bucket:   strings.TrimPrefix(place, "//"),
+			Key:      takeKey(),
+			Replicas: s.Pipeline.Replicas,
+			Logger:   s.Log,
+		}
 		n.open = func(ctx context.Context, js jetstream.JetStream) (sink sinks.Closer, err error) {
 			c.JetStream = js
 			err = streams.Patiently(ctx, s.Log, func() error { sink, err = keyvalue.Open(ctx, c); return err })
@@ -89,7 +95,8 @@ func (s Setup) parseSink(text string) (*namedSink, error) {
 		return nil, errors.New("it does not start with parquet:, postgres://, kv: or stdout")
 	}
 	if unknown := slices.Sorted(maps.Keys(options)); len(unknown) > 0 {
-		return nil, fmt.Errorf("%s has no option %s%s", kind, errtext.Quote(unknown[0]), errtext.Nearest(unknown[0], known))
+		return nil, fmt.Errorf("%s has no option %s%s",
+			kind, errtext.Quote(unknown[0]), errtext.Nearest(unknown[0], known))
 	}
 	return n, err
 }

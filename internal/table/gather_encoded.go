@@ -9,7 +9,8 @@ func (g *gatherer) gatherIndices(out *Array, spans []span) {
 			continue
 		}
 		if out.Dictionary != nil && out.Dictionary != s.array.Dictionary {
-			Fail("column %q extends a dictionary whose inner dictionary was replaced; write it without deltas", out.Field.Name)
+			Fail("column %q extends a dictionary whose inner dictionary was replaced; write it without deltas",
+				out.Field.Name)
 		}
 		out.Dictionary = s.array.Dictionary
 	}

@@ -37,7 +37,11 @@ func (m *Merger) mergeAll(arrays []Array) []Array {
 			continue
 		}
 		if m.next == len(m.columns) {
-			m.columns = append(m.columns, &mergedDictionary{field: a.Field, values: new(Array), codes: map[string]int{}})
+			m.columns = append(m.columns, &mergedDictionary{
+				field:  a.Field,
+				values: new(Array),
+				codes:  map[string]int{},
+			})
 		}
 		column := m.columns[m.next]
 		m.next++
@@ -99,7 +103,8 @@ func (d *mergedDictionary) checkRoom(code int) {
 		bits--
 	}
 	if code>>bits > 0 {
-		Fail("column %q has more distinct values than its type, %s, can hold; give it a wider index type, or write another format",
+		Fail("column %q has more distinct values than its type, %s, can hold; "+
+			"give it a wider index type, or write another format",
 			d.field.Name, d.field.Type())
 	}
 }

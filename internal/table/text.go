@@ -81,7 +81,9 @@ func (s jsonStyle) append(dst []byte, a *Array, i int) []byte {
 		})
 	case f.IsList():
 		from, to := a.Items(i)
-		return appendJoined(dst, "[]", from, to, func(dst []byte, j int) []byte { return s.append(dst, &a.Children[0], j) })
+		return appendJoined(dst, "[]", from, to, func(dst []byte, j int) []byte {
+			return s.append(dst, &a.Children[0], j)
+		})
 	case f.Kind == Float && s.python:
 		return AppendPythonFloat(dst, a.Float(i))
 	case f.Kind == Bool, f.Kind == Int, f.Kind == Decimal, f.Kind == Float && math.Abs(a.Float(i)) <= math.MaxFloat64:
@@ -215,7 +217,8 @@ func appendInterval(dst, value []byte) []byte {
 	case 8:
 		return appendSeconds(fmt.Appendf(dst, "P%dDT", first), SignedAt(value, 4, 1), milliseconds)
 	default:
-		return appendSeconds(fmt.Appendf(dst, "P%dM%dDT", first, SignedAt(value, 4, 1)), SignedAt(value, 8, 1), nanoseconds)
+		return appendSeconds(fmt.Appendf(dst, "P%dM%dDT", first, SignedAt(value, 4, 1)), SignedAt(value, 8, 1),
+			nanoseconds)
 	}
 }
 

@@ -39,7 +39,8 @@ type Telemetry struct {
 // isExported is false unless a variable asks for the signal, where the standard
 // would send it to localhost.
 func isExported(signal string) bool {
-	if exporter := os.Getenv("OTEL_" + signal + "_EXPORTER"); exporter == "none" || strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true") {
+	exporter := os.Getenv("OTEL_" + signal + "_EXPORTER")
+	if exporter == "none" || strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true") {
 		return false
 	} else if exporter != "" {
 		return true
@@ -82,7 +83,8 @@ func (t *Telemetry) startMetrics(ctx context.Context, service *resource.Resource
 	}
 	if scraped {
 		registry := prometheus.NewRegistry()
-		registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+		registry.MustRegister(collectors.NewGoCollector(),
+			collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 		reader, err := otelprometheus.New(otelprometheus.WithRegisterer(registry), otelprometheus.WithoutScopeInfo())
 		if err != nil {
 			return err

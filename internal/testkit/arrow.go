@@ -32,7 +32,8 @@ func Record(t Fataler, columns ...Column) arrow.Record {
 	for i, c := range columns {
 		var err error
 		fields[i] = arrow.Field{Name: c.Name, Type: c.Type, Nullable: true, Metadata: arrow.MetadataFrom(c.Metadata)}
-		arrays[i], _, err = array.FromJSON(memory.DefaultAllocator, c.Type, strings.NewReader(c.Values), array.WithUseNumber())
+		arrays[i], _, err = array.FromJSON(memory.DefaultAllocator, c.Type, strings.NewReader(c.Values),
+			array.WithUseNumber())
 		Must(t, err)
 	}
 	return array.NewRecord(arrow.NewSchema(fields, nil), arrays, int64(arrays[0].Len()))

@@ -48,7 +48,9 @@ func Open(ctx context.Context, config Config) (sinks.Closer, error) {
 	bucket, err := js.KeyValue(ctx, config.Bucket)
 	if errors.Is(err, jetstream.ErrBucketNotFound) {
 		bucket, err = js.CreateKeyValue(ctx, jetstream.KeyValueConfig{
-			Bucket: config.Bucket, Replicas: streams.Replicas(js, config.Replicas), Metadata: map[string]string{wire.MetaFormat: wire.Format},
+			Bucket:   config.Bucket,
+			Replicas: streams.Replicas(js, config.Replicas),
+			Metadata: map[string]string{wire.MetaFormat: wire.Format},
 		})
 	}
 	var stream jetstream.Stream
@@ -58,7 +60,12 @@ func Open(ctx context.Context, config Config) (sinks.Closer, error) {
 	if err != nil {
 		return nil, fmt.Errorf("bucket %q: %w", config.Bucket, err)
 	}
-	s := &store{bucket: bucket, key: config.Key, limit: streams.MaxMessage(js, stream) - headerRoom, spool: spool.New("kv", config.Logger)}
+	s := &store{
+		bucket: bucket,
+		key:    config.Key,
+		limit:  streams.MaxMessage(js, stream) - headerRoom,
+		spool:  spool.New("kv", config.Logger),
+	}
 	return s.spool.Start(s), nil
 }
 
@@ -103,7 +110,8 @@ func (s *store) gather(e *spool.Entry, newest map[string]value) {
 		case len(key) > maxKeyBytes:
 			row.Refuse(fmt.Errorf("its key has %d bytes, and the limit is %d", len(key), maxKeyBytes))
 		case len(v.json) > s.limit:
-			row.Refuse(fmt.Errorf("its value has %d bytes, and the bucket takes %d; keep fewer columns", len(v.json), s.limit))
+			row.Refuse(fmt.Errorf("its value has %d bytes, and the bucket takes %d; keep fewer columns",
+				len(v.json), s.limit))
 		case v.place.Compare(newest[key].place) >= 0:
 			newest[key] = v
 		}

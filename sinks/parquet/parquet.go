@@ -111,7 +111,8 @@ func (s *store) fileFor(e *spool.Entry) (_ *file, err error) {
 	columns := make([]string, len(e.Fields))
 	for i, f := range e.Fields {
 		fields[i] = table.Plain(f, false)
-		fields[i].Nullable, columns[i] = true, f.Name+"\x00"+fields[i].Type()
+		columns[i] = f.Name + "\x00" + fields[i].Type()
+		fields[i].Nullable = true
 	}
 	slices.Sort(columns)
 	key := strings.Join(columns, "\x00")
@@ -120,7 +121,8 @@ func (s *store) fileFor(e *spool.Entry) (_ *file, err error) {
 	}
 	f := &file{}
 	metadata := []table.KeyValue{{Key: wire.MetaFormat, Value: wire.Format}}
-	f.writer, err = format.NewWriter(&f.data, fields, metadata, format.WriteOptions{Kind: format.Kind{Format: format.Parquet}})
+	f.writer, err = format.NewWriter(&f.data, fields, metadata,
+		format.WriteOptions{Kind: format.Kind{Format: format.Parquet}})
 	if err != nil {
 		return nil, err
 	}
@@ -180,7 +182,8 @@ func (s *store) isFull() bool {
 
 func (s *store) roll(ctx context.Context) {
 	for key, f := range s.files {
-		name := fmt.Sprintf("%s/%s-%s.parquet", strings.TrimSuffix(s.Folder, "/"), time.Now().UTC().Format("20060102T150405.000Z"), nuid.Next())
+		name := fmt.Sprintf("%s/%s-%s.parquet", strings.TrimSuffix(s.Folder, "/"),
+			time.Now().UTC().Format("20060102T150405.000Z"), nuid.Next())
 		err := errors.Join(f.write(), f.writer.Close())
 		if err == nil && !s.spool.Persist(ctx, func() error { return publish(ctx, name, f.data.Bytes()) }) {
 			return

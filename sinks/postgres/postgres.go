@@ -41,7 +41,8 @@ func Open(ctx context.Context, config Config) (sinks.Closer, error) {
 	connection, err := pgx.ParseConfig(config.URL)
 	if err != nil {
 		// The parser's own message may quote the password.
-		return nil, errors.New("it is not an address like postgres://USER@HOST/DATABASE?table=NAME, or a file that it names is missing")
+		return nil, errors.New(
+			"it is not an address like postgres://USER@HOST/DATABASE?table=NAME, or a file that it names is missing")
 	}
 	if config.Table == "" {
 		return nil, errors.New("name the table, as in postgres://HOST/DATABASE?table=scores")
@@ -50,7 +51,12 @@ func Open(ctx context.Context, config Config) (sinks.Closer, error) {
 	connection.DefaultQueryExecMode = pgx.QueryExecModeExec
 	connection.RuntimeParams["timezone"] = "UTC"
 	connection.RuntimeParams["client_encoding"] = "UTF8"
-	s := &store{connection: connection, name: pgx.Identifier{config.Table}, key: config.Key, log: cmp.Or(config.Logger, slog.Default())}
+	s := &store{
+		connection: connection,
+		name:       pgx.Identifier{config.Table},
+		key:        config.Key,
+		log:        cmp.Or(config.Logger, slog.Default()),
+	}
 	if config.Schema != "" {
 		s.name = pgx.Identifier{config.Schema, config.Table}
 	}

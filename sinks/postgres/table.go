@@ -42,7 +42,8 @@ func quoteAll(prefix string, names []string) string {
 // checkName refuses what PostgreSQL would change in silence.
 func checkName(name string) error {
 	if name == "" || len(name) > maxNameBytes || strings.ContainsRune(name, 0) {
-		return fmt.Errorf("%s cannot be a name in PostgreSQL, which takes 1 to %d bytes; rename it", errtext.Quote(name), maxNameBytes)
+		return fmt.Errorf("%s cannot be a name in PostgreSQL, which takes 1 to %d bytes; rename it",
+			errtext.Quote(name), maxNameBytes)
 	}
 	return nil
 }
@@ -70,7 +71,8 @@ func (t *target) find(name string) (column, bool) {
 func (s *store) load(ctx context.Context) (err error) {
 	t := &target{name: s.name.Sanitize(), key: s.key}
 	rows, _ := s.conn.Query(ctx, `
-		SELECT attname, format_type(atttypid, atttypmod), typcategory = 'A' FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid
+		SELECT attname, format_type(atttypid, atttypmod), typcategory = 'A'
+		FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid
 		WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped`, t.name)
 	t.columns, err = pgx.CollectRows(rows, pgx.RowToStructByPos[column])
 	if err != nil || len(t.columns) == 0 {
@@ -81,7 +83,8 @@ func (s *store) load(ctx context.Context) (err error) {
 		return fmt.Errorf("table %s: %w", t.name, err)
 	}
 	if !t.ordered && s.table == nil {
-		s.log.Warn("the table lacks the _source columns, so a redelivered old row can overwrite a newer one", "table", t.name, "columns", placeColumns)
+		s.log.Warn("the table lacks the _source columns, so a redelivered old row can overwrite a newer one",
+			"table", t.name, "columns", placeColumns)
 	}
 	s.table = t
 	return nil
@@ -89,7 +92,8 @@ func (s *store) load(ctx context.Context) (err error) {
 
 func (t *target) check(ctx context.Context, conn *pgx.Conn) error {
 	var comment string
-	if err := conn.QueryRow(ctx, `SELECT coalesce(obj_description(to_regclass($1), 'pg_class'), '')`, t.name).Scan(&comment); err != nil {
+	const query = `SELECT coalesce(obj_description(to_regclass($1), 'pg_class'), '')`
+	if err := conn.QueryRow(ctx, query, t.name).Scan(&comment); err != nil {
 		return err
 	}
 	if format, ours := strings.CutPrefix(comment, formatComment); ours {
@@ -107,9 +111,12 @@ func (t *target) check(ctx context.Context, conn *pgx.Conn) error {
 	}
 	key := quoteAll("", t.conflict)
 	first := quote(t.conflict[0])
-	_, err := conn.Exec(ctx, fmt.Sprintf("EXPLAIN INSERT INTO %s (%s) SELECT %[2]s FROM %[1]s ON CONFLICT (%[2]s) DO UPDATE SET %[3]s = EXCLUDED.%[3]s", t.name, key, first))
+	_, err := conn.Exec(ctx,
+		fmt.Sprintf("EXPLAIN INSERT INTO %s (%s) SELECT %[2]s FROM %[1]s ON CONFLICT (%[2]s) DO UPDATE SET %[3]s = "+
+			"EXCLUDED.%[3]s", t.name, key, first))
 	if err != nil {
-		return fmt.Errorf("%w; the sink needs a unique index on (%s), and the rights to select, insert and update", err, key)
+		return fmt.Errorf("%w; the sink needs a unique index on (%s), and the rights to select, insert and update",
+			err, key)
 	}
 	return nil
 }
@@ -128,7 +135,8 @@ func (s *store) create(ctx context.Context, e *spool.Entry) (reason, err error) 
 	}
 	_, err = s.conn.Exec(ctx, fmt.Sprintf("CREATE TABLE %s (%s, PRIMARY KEY (%s)); COMMENT ON TABLE %[1]s IS '%[4]s'",
 		s.name.Sanitize(), strings.Join(definitions, ", "), quoteAll("", s.key), formatComment+wire.Format))
-	if failure, ok := errors.AsType[*pgconn.PgError](err); ok && (failure.Code == duplicateColumn || failure.Code == tooManyColumns) {
+	failure, ok := errors.AsType[*pgconn.PgError](err)
+	if ok && (failure.Code == duplicateColumn || failure.Code == tooManyColumns) {
 		return fmt.Errorf("%w; rename it, or keep fewer columns", err), nil
 	} else if err != nil {
 		return nil, fmt.Errorf("creating table %s: %w", s.name.Sanitize(), err)
@@ -150,10 +158,12 @@ func (t *target) upsert(ctx context.Context, conn *pgx.Conn, columns []column, l
 	stage := fmt.Sprintf("volley_%x", hash.Sum64())
 	list := quoteAll("", names)
 	key := quoteAll("", t.conflict)
-	merge := fmt.Sprintf("INSERT INTO %s AS stored (%s) SELECT DISTINCT ON (%s) %[2]s FROM %[4]s ORDER BY %[3]s, %[4]s DESC ON CONFLICT (%[3]s) DO UPDATE SET %[5]s",
+	merge := fmt.Sprintf("INSERT INTO %s AS stored (%s) SELECT DISTINCT ON (%s) %[2]s FROM %[4]s ORDER BY %[3]s, "+
+		"%[4]s DESC ON CONFLICT (%[3]s) DO UPDATE SET %[5]s",
 		t.name, list, key, stage, strings.Join(updates, ", "))
 	if t.ordered {
-		merge += fmt.Sprintf(" WHERE ((%s) > (%s)) IS NOT TRUE", quoteAll("stored.", placeColumns), quoteAll("EXCLUDED.", placeColumns))
+		merge += fmt.Sprintf(" WHERE ((%s) > (%s)) IS NOT TRUE",
+			quoteAll("stored.", placeColumns), quoteAll("EXCLUDED.", placeColumns))
 	}
 	var data []byte
 	for i, l := range lines {
@@ -161,7 +171,8 @@ func (t *target) upsert(ctx context.Context, conn *pgx.Conn, columns []column, l
 	}
 	return pgx.BeginFunc(ctx, conn, func(tx pgx.Tx) error {
 		// The stage has a column of its own name, for the order of the lines.
-		_, err := tx.Exec(ctx, fmt.Sprintf("CREATE TEMP TABLE IF NOT EXISTS %s ON COMMIT DELETE ROWS AS SELECT %s, 0 AS %[1]s FROM %[3]s WITH NO DATA", stage, list, t.name))
+		_, err := tx.Exec(ctx, fmt.Sprintf("CREATE TEMP TABLE IF NOT EXISTS %s ON COMMIT DELETE ROWS AS SELECT %s, "+
+			"0 AS %[1]s FROM %[3]s WITH NO DATA", stage, list, t.name))
 		if err == nil {
 			_, err = conn.PgConn().CopyFrom(ctx, bytes.NewReader(data), "COPY "+stage+" FROM STDIN")
 		}

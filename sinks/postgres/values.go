@@ -62,13 +62,15 @@ func (t *target) layoutOf(e *spool.Entry) (_ *layout, err error) {
 	for i, f := range e.Fields {
 		switch c, found := t.find(f.Name); {
 		case found && slices.Contains(l.columns, c):
-			return nil, fmt.Errorf("two columns of the result would go into %s; leave one out with %s", errtext.Quote(c.Name), setting.Keep)
+			return nil, fmt.Errorf("two columns of the result would go into %s; leave one out with %s",
+				errtext.Quote(c.Name), setting.Keep)
 		case found:
 			l.columns = append(l.columns, c)
 			l.from = append(l.from, i)
 			l.hasErrors = l.hasErrors || f.Name == wire.ErrorColumn
 		case !isOptional(f):
-			return nil, fmt.Errorf("it has no column %s; add one of type %s, or leave it out with %s", errtext.Quote(f.Name), typeOf(f), setting.Keep)
+			return nil, fmt.Errorf("it has no column %s; add one of type %s, or leave it out with %s",
+				errtext.Quote(f.Name), typeOf(f), setting.Keep)
 		}
 	}
 	// Without outputs, a failed row would leave an old score beside its error.

@@ -38,13 +38,21 @@ func main() {
 			mu.Unlock()
 			must(0, in.Ack())
 		})))
-	consumer := must(js.CreateConsumer(context.Background(), "VOLLEY_BENCH_IN", jetstream.ConsumerConfig{Durable: "bench", FilterSubject: "volley.bench.in", MaxAckPending: -1}))
+	consumer := must(js.CreateConsumer(context.Background(), "VOLLEY_BENCH_IN", jetstream.ConsumerConfig{
+		Durable:       "bench",
+		FilterSubject: "volley.bench.in",
+		MaxAckPending: -1,
+	}))
 	must(consumer.Consume(func(in jetstream.Msg) {
 		meta := must(in.Metadata())
 		source := meta.Stream + ":" + strconv.FormatUint(meta.Sequence.Stream, 10)
 		out := &nats.Msg{Subject: "volley.bench.out", Data: result, Header: nats.Header{
-			jetstream.MsgIDHeader: {"bench:0:" + source + ":" + strconv.FormatInt(meta.Timestamp.UnixNano(), 36) + ":r"},
-			"Volley-Source":       {source}, "Volley-Model": {"trees20"}, "Volley-Model-Version": {"0123456789ab"}, "Volley-Format": {"1"},
+			jetstream.MsgIDHeader: {"bench:0:" + source + ":" + strconv.FormatInt(meta.Timestamp.UnixNano(), 36) +
+				":r"},
+			"Volley-Source":        {source},
+			"Volley-Model":         {"trees20"},
+			"Volley-Model-Version": {"0123456789ab"},
+			"Volley-Format":        {"1"},
 		}}
 		mu.Lock()
 		inputs[out] = in

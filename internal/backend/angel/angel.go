@@ -20,7 +20,10 @@ const GraphFile = "graph.json"
 
 // Outputs are those of every Angel model, here or on a server.
 func Outputs() []model.TensorSpec {
-	return []model.TensorSpec{{Name: "pred", Type: model.Float64}, {Name: "proba", Type: model.Float64}, {Name: "predLabel", Type: model.Float64}}
+	return []model.TensorSpec{
+		{Name: "pred", Type: model.Float64}, {Name: "proba", Type: model.Float64},
+		{Name: "predLabel", Type: model.Float64},
+	}
 }
 
 // Model is a loaded Angel model.
@@ -40,7 +43,9 @@ func Load(folder fs.FS) (*Model, error) {
 	if err := json.Unmarshal(data, &graph); err != nil {
 		return nil, fmt.Errorf("%s is damaged: %w", GraphFile, err)
 	}
-	loss := slices.IndexFunc(graph.Layers, func(s layerSpec) bool { return strings.HasSuffix(strings.ToLower(s.Type), "losslayer") })
+	loss := slices.IndexFunc(graph.Layers, func(s layerSpec) bool {
+		return strings.HasSuffix(strings.ToLower(s.Type), "losslayer")
+	})
 	if loss < 0 || len(graph.Layers) > maxLayers {
 		return nil, fmt.Errorf("%s has no loss layer, or more than %d layers", GraphFile, maxLayers)
 	}
@@ -51,7 +56,13 @@ func Load(folder fs.FS) (*Model, error) {
 	}
 
 	input := model.TensorSpec{Name: "features", Type: model.Float32, Sparse: true, Shape: []int{-1}}
-	l := &loader{folder: folder, specs: graph.Layers, built: map[string]int{}, bits: 32, round: func(x float64) float64 { return float64(float32(x)) }}
+	l := &loader{
+		folder: folder,
+		specs:  graph.Layers,
+		built:  map[string]int{},
+		bits:   32,
+		round:  func(x float64) float64 { return float64(float32(x)) },
+	}
 	if strings.Contains(graph.Model.ModelType, "DOUBLE") {
 		input.Type, l.bits, l.round = model.Float64, 64, func(x float64) float64 { return x }
 	}
@@ -104,5 +115,7 @@ func (m *Model) Infer(_ context.Context, inputs []model.Tensor) (model.Reply, er
 			}
 		}
 	}
-	return model.Reply{Outputs: []model.Tensor{model.NewTensor("pred", pred), model.NewTensor("proba", proba), model.NewTensor("predLabel", label)}}, nil
+	return model.Reply{Outputs: []model.Tensor{
+		model.NewTensor("pred", pred), model.NewTensor("proba", proba), model.NewTensor("predLabel", label),
+	}}, nil
 }

@@ -49,7 +49,11 @@ func (l *loader) linear(spec layerSpec) (layer, error) {
 		return layer{}, fmt.Errorf("its outputdim is %d, and only 1 is supported", spec.Size)
 	}
 	weights := map[int64]float64{}
-	if err := l.readMatrix(spec.Name+"_weight", 1, func(_ int, key int64, value float64) error { weights[key] = value; return nil }); err != nil {
+	keep := func(_ int, key int64, value float64) error {
+		weights[key] = value
+		return nil
+	}
+	if err := l.readMatrix(spec.Name+"_weight", 1, keep); err != nil {
 		return layer{}, err
 	}
 	bias, err := l.readVector(spec.Name+"_bias", 1)

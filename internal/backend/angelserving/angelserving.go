@@ -57,7 +57,12 @@ func Open(ctx context.Context, address remote.Address, options remote.Options) (
 	if err != nil {
 		return nil, err
 	}
-	m := &Model{client: client, url: scheme + "://" + address.Hosts[0] + match[1] + url.PathEscape(match[2]), pinned: match[3], isNumber: map[string]bool{}}
+	m := &Model{
+		client:   client,
+		url:      scheme + "://" + address.Hosts[0] + match[1] + url.PathEscape(match[2]),
+		pinned:   match[3],
+		isNumber: map[string]bool{},
+	}
 	status, err := m.status(ctx)
 	switch {
 	case err != nil:
@@ -65,7 +70,8 @@ func Open(ctx context.Context, address remote.Address, options remote.Options) (
 	case !status.known:
 		return nil, fmt.Errorf("the server has no model %q; check the name in %s", match[2], setting.Model)
 	case m.pinned != "" && !slices.Contains(status.available, m.pinned):
-		return nil, fmt.Errorf("the server has no version %s, and would answer with another; it has %s", m.pinned, errtext.List(status.available))
+		return nil, fmt.Errorf("the server has no version %s, and would answer with another; it has %s",
+			m.pinned, errtext.List(status.available))
 	}
 	m.version, err = m.choose(status)
 	if err != nil {
@@ -114,13 +120,18 @@ func (m *Model) choose(s status) (string, error) {
 		return slices.MaxFunc(s.available, remote.CompareVersions), nil
 	}
 	if !slices.Contains(s.available, m.pinned) {
-		return "", fmt.Errorf("%w: the version is not loaded; those that are: %s", model.ErrUnavailable, errtext.List(s.available))
+		return "", fmt.Errorf("%w: the version is not loaded; those that are: %s",
+			model.ErrUnavailable, errtext.List(s.available))
 	}
 	return m.pinned, nil
 }
 
 var dataTypes = map[string]model.DataType{
-	"DT_FLOAT": model.Float32, "DT_DOUBLE": model.Float64, "DT_INT32": model.Int64, "DT_INT64": model.Int64, "DT_STRING": model.Text,
+	"DT_FLOAT":  model.Float32,
+	"DT_DOUBLE": model.Float64,
+	"DT_INT32":  model.Int64,
+	"DT_INT64":  model.Int64,
+	"DT_STRING": model.Text,
 }
 
 func (m *Model) describeInputs(status gjson.Result) error {
@@ -129,7 +140,8 @@ func (m *Model) describeInputs(status gjson.Result) error {
 	valueType := dataTypes[types["valueType"].Str]
 	switch {
 	case types["keyType"].Str == "DT_INT64":
-		return errors.New("its keys have 64 bits, and Angel Serving fails on every row for such a model; " + useTheFolder())
+		return errors.New("its keys have 64 bits, and Angel Serving fails on every row for such a model; " +
+			useTheFolder())
 	case dim > 0 && (valueType == model.Float32 || valueType == model.Float64):
 		m.spec.Inputs = []model.TensorSpec{{Name: "features", Type: valueType, Sparse: true, Shape: []int{int(dim)}}}
 		m.spec.Outputs = angel.Outputs()
@@ -204,7 +216,8 @@ func (m *Model) predict(ctx context.Context, instances [][]byte) ([]gjson.Result
 		return nil, nil
 	}
 	body := fmt.Appendf(nil, `{"instances":[%s]}`, bytes.Join(instances, []byte(",")))
-	reply, err := m.client.Do(ctx, m.url+"/versions/"+m.version+":predict", http.Header{"Content-Type": {"application/json"}}, body)
+	reply, err := m.client.Do(ctx, m.url+"/versions/"+m.version+":predict",
+		http.Header{"Content-Type": {"application/json"}}, body)
 	if err != nil {
 		return nil, err
 	}
@@ -222,8 +235,10 @@ func (m *Model) readPredictions(body []byte, count int) ([]gjson.Result, error) 
 		text := strings.TrimSpace(string(match[1]))
 		// Other exceptions read the same, but leave the model able to answer.
 		if m.answered != m.version && (text == "null" || strings.HasPrefix(text, "Vector type is not supported")) {
-			return nil, fmt.Errorf("%w: the server answers %q, which is its NullPointerException for FM and every model with an embedding: "+
-				"it stores them under 64-bit keys and looks them up with 32-bit ones, so no request can succeed; %s", model.ErrMisconfigured, text, useTheFolder())
+			return nil, fmt.Errorf("%w: the server answers %q, "+
+				"which is its NullPointerException for FM and every model with an embedding: "+
+				"it stores them under 64-bit keys and looks them up with 32-bit ones, so no request can succeed; %s",
+				model.ErrMisconfigured, text, useTheFolder())
 		}
 		return nil, fmt.Errorf("the server answers %q", text[:min(len(text), 600)])
 	}

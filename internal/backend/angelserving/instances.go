@@ -107,7 +107,8 @@ func (m *Model) inferNamed(ctx context.Context, inputs []model.Tensor) ([]model.
 			} else {
 				instances[row] = append(instances[row], ',')
 			}
-			instances[row] = table.AppendJSONString(append(table.AppendJSONString(instances[row], []byte(t.Name)), ':'), text)
+			instances[row] = table.AppendJSONString(append(table.AppendJSONString(instances[row], []byte(t.Name)),
+				':'), text)
 		}
 	}
 	for row := range instances {
@@ -133,7 +134,9 @@ func textsOf(t model.Tensor) (texts [][]byte, err error) {
 	default:
 		for _, value := range number.Floats(t) {
 			if math.IsNaN(value) || math.IsInf(value, 0) {
-				return nil, fmt.Errorf("field %q is null or not finite, and Angel Serving has no missing value; set one with %s", t.Name, setting.Fill)
+				return nil, fmt.Errorf(
+					"field %q is null or not finite, and Angel Serving has no missing value; set one with %s",
+					t.Name, setting.Fill)
 			}
 			texts = append(texts, appendValue(nil, value))
 		}

@@ -50,15 +50,18 @@ func (f *modelFile) features(count int, listed []string) (features []model.Featu
 		}
 		var candidates []string
 		for at, feature := range features {
-			if feature.Categories == nil && (first == nil || first[i] <= at && at <= last[i] && holdsCodes(infos[at], len(list))) {
+			couldFit := first == nil || first[i] <= at && at <= last[i] && holdsCodes(infos[at], len(list))
+			if feature.Categories == nil && couldFit {
 				candidates = append(candidates, names[at])
 			}
 		}
 		// Read as numbers, integer categories would give wrong scores in silence.
 		at := slices.IndexFunc(candidates, func(name string) bool { return slices.Contains(listed, name) })
 		if at < 0 {
-			return nil, fmt.Errorf("it does not say which of the features %s has the categories %s, as happens with an ordered pandas categorical; "+
-				"say it in the config, as in inputs: {FEATURE: {categories: [...]}}", errtext.List(candidates), errtext.List(list))
+			return nil, fmt.Errorf("it does not say which of the features %s has the categories %s, "+
+				"as happens with an ordered pandas categorical; "+
+				"say it in the config, as in inputs: {FEATURE: {categories: [...]}}",
+				errtext.List(candidates), errtext.List(list))
 		}
 		listed = slices.DeleteFunc(listed, func(name string) bool { return name == candidates[at] })
 	}

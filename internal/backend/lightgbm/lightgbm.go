@@ -44,7 +44,8 @@ func Load(data []byte, listed ...string) (*Model, error) {
 		return nil, fmt.Errorf("it is damaged: it has %d trees, and its header counts %d", len(file.trees), len(sizes))
 	}
 	if count < 1 || count > maxFeatures || outputs < 1 || outputs > maxOutputs {
-		return nil, fmt.Errorf("it has %d features and %d outputs; the limits are 1 to %d and %d", count, outputs, maxFeatures, maxOutputs)
+		return nil, fmt.Errorf("it has %d features and %d outputs; the limits are 1 to %d and %d",
+			count, outputs, maxFeatures, maxOutputs)
 	}
 	m := &Model{divisor: 1}
 	if _, averages := file.header["average_output"]; averages {

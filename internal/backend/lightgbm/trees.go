@@ -85,7 +85,12 @@ func (c *converter) add(tree section, output int) error {
 		if key.feature < 0 || key.feature >= c.features || math.IsNaN(thresholds[i]) {
 			return errors.New("a split is damaged")
 		}
-		nodes[i] = trees.Node{Feature: c.columnFor(key), Left: child(left[i]), Right: child(right[i]), MissingLeft: decisions[i]&defaultLeftBit != 0}
+		nodes[i] = trees.Node{
+			Feature:     c.columnFor(key),
+			Left:        child(left[i]),
+			Right:       child(right[i]),
+			MissingLeft: decisions[i]&defaultLeftBit != 0,
+		}
 		if !key.categorical {
 			c.columns[nodes[i].Feature].thresholds = append(c.columns[nodes[i].Feature].thresholds, thresholds[i])
 			continue
@@ -96,7 +101,10 @@ func (c *converter) add(tree section, output int) error {
 		}
 		// LightGBM sends the set left, and all else right, a missing value too.
 		n := &nodes[i]
-		n.Categorical, n.RightCategories, n.Left, n.Right, n.MissingLeft = true, codes, n.Right, n.Left, true
+		n.Categorical = true
+		n.RightCategories = codes
+		n.Left, n.Right = n.Right, n.Left
+		n.MissingLeft = true
 	}
 	for _, value := range values {
 		nodes = append(nodes, trees.Node{Leaf: true, Value: value})

@@ -17,7 +17,11 @@ const filInput, filOutput = "input__0", "output__0"
 
 // filFiles has the default file of each of FIL's model types.
 var filFiles = map[string]string{
-	"xgboost_json": "xgboost.json", "xgboost_ubj": "xgboost.ubj", "xgboost": "xgboost.model", "lightgbm": "model.txt", "treelite_checkpoint": "checkpoint.tl",
+	"xgboost_json":        "xgboost.json",
+	"xgboost_ubj":         "xgboost.ubj",
+	"xgboost":             "xgboost.model",
+	"lightgbm":            "model.txt",
+	"treelite_checkpoint": "checkpoint.tl",
 }
 
 func parameter(config modelconfig.Config, name string) string {
@@ -39,11 +43,13 @@ func (v *version) actAsFIL(config modelconfig.Config, layout modelconfig.Layout)
 	}
 	input := v.spec.Inputs[0]
 	own := append(slices.Clone(v.spec.Outputs[0].Shape), 1)[0]
-	classifies, errClass := strconv.ParseBool(cmp.Or(parameter(config, "is_classifier"), parameter(config, "output_class")))
+	classifies, errClass := strconv.ParseBool(cmp.Or(parameter(config, "is_classifier"),
+		parameter(config, "output_class")))
 	wantsProba, errProba := strconv.ParseBool(cmp.Or(parameter(config, "predict_proba"), "false"))
 	threshold, errThreshold := strconv.ParseFloat(cmp.Or(parameter(config, "threshold"), "0.5"), 64)
 	if cmp.Or(errClass, errProba, errThreshold) != nil {
-		return fmt.Errorf("%s: the parameter is_classifier must be true or false, and so must predict_proba if given; threshold is a number", modelconfig.FileName)
+		return fmt.Errorf("%s: the parameter is_classifier must be true or false, "+
+			"and so must predict_proba if given; threshold is a number", modelconfig.FileName)
 	}
 	f := fil{Model: v.Model, picksClass: classifies && !wantsProba, threshold: threshold, width: own}
 	if picker, ok := v.Model.(interface{ PicksClass() bool }); ok && picker.PicksClass() {
@@ -60,9 +66,11 @@ func (v *version) actAsFIL(config modelconfig.Config, layout modelconfig.Layout)
 		case t.Name == filOutput && size == 2 && own == 1 && classifies && wantsProba:
 			f.width = 2
 		case t.Name == filInput && size != input.Shape[0], t.Name == filOutput && size != f.width:
-			return fmt.Errorf("%s gives %s the dims %v, but the model has %d features and gives %d values", modelconfig.FileName, t.Name, t.Shape, input.Shape[0], f.width)
+			return fmt.Errorf("%s gives %s the dims %v, but the model has %d features and gives %d values",
+				modelconfig.FileName, t.Name, t.Shape, input.Shape[0], f.width)
 		case t.Name != filInput && t.Name != filOutput:
-			return fmt.Errorf("%s names %q; of FIL's tensors only %s and %s are supported", modelconfig.FileName, t.Name, filInput, filOutput)
+			return fmt.Errorf("%s names %q; of FIL's tensors only %s and %s are supported",
+				modelconfig.FileName, t.Name, filInput, filOutput)
 		}
 	}
 	input.Name = filInput

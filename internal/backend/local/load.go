@@ -26,6 +26,8 @@ const (
 	batchSize = 1024
 )
 
+var modelEndings = []string{".json", ".ubj", ".txt", ".onnx", ".model", ".bst", ".pmml"}
+
 // Options say how to load a model.
 type Options struct {
 	Trees xgboost.Trees
@@ -82,17 +84,23 @@ func modelFile(path string, config modelconfig.Config) (string, error) {
 	entries, err := os.ReadDir(path)
 	var found []string
 	for _, entry := range entries {
-		if name := entry.Name(); slices.Contains([]string{".json", ".ubj", ".txt", ".onnx", ".model", ".bst", ".pmml"}, filepath.Ext(name)) && name[0] != '.' {
+		name := entry.Name()
+		if slices.Contains(modelEndings, filepath.Ext(name)) && name[0] != '.' {
 			found = append(found, name)
 		}
 	}
-	for _, usual := range []string{"model.onnx", "xgboost.json", "xgboost.ubj", "model.json", "model.ubj", "model.txt"} {
+	for _, usual := range []string{
+		"model.onnx", "xgboost.json", "xgboost.ubj", "model.json", "model.ubj", "model.txt",
+	} {
 		if slices.Contains(found, usual) {
 			return filepath.Join(path, usual), nil
 		}
 	}
 	if err != nil || len(found) != 1 {
-		return "", cmp.Or(err, fmt.Errorf("it needs one model file, and has %s; name it with default_model_filename in %s, or give its path", errtext.List(found), modelconfig.FileName))
+		return "", cmp.Or(err,
+			fmt.Errorf(
+				"it needs one model file, and has %s; name it with default_model_filename in %s, or give its path",
+				errtext.List(found), modelconfig.FileName))
 	}
 	return filepath.Join(path, found[0]), nil
 }
@@ -126,8 +134,14 @@ func digest(path string) (string, error) {
 		return "", err
 	}
 	err = filepath.WalkDir(resolved, func(name string, entry fs.DirEntry, err error) error {
-		if info, statErr := os.Stat(name); err != nil || statErr != nil || !info.Mode().IsRegular() || entry.Name()[0] == '.' && name != resolved {
+		if err != nil {
 			return err
+		}
+		info, statErr := os.Stat(name)
+		isFile := statErr == nil && info.Mode().IsRegular()
+		isHidden := entry.Name()[0] == '.' && name != resolved
+		if !isFile || isHidden {
+			return nil
 		}
 		file, err := os.Open(name)
 		if err == nil {

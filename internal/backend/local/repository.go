@@ -46,7 +46,13 @@ func Open(path string, options Options, log *slog.Logger) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &Model{name: filepath.Base(absolute), options: options, log: log, seen: map[int64]string{}, broken: map[int64]string{}}
+	m := &Model{
+		name:    filepath.Base(absolute),
+		options: options,
+		log:     log,
+		seen:    map[int64]string{},
+		broken:  map[int64]string{},
+	}
 	if m.name == angel.GraphFile || m.name == modelconfig.FileName {
 		return Open(filepath.Dir(path), options, log)
 	}
@@ -100,8 +106,10 @@ func readConfig(folder string) (modelconfig.Config, error) {
 	} else if err != nil {
 		return config, err
 	}
-	if runtime := cmp.Or(config.GetBackend(), config.GetPlatform()); !slices.Contains([]string{"", "fil", "onnxruntime", "onnxruntime_onnx"}, runtime) {
-		return config, fmt.Errorf("its backend, %q, does not run in process, as only fil and onnxruntime do; serve it with Triton, and give its grpc:// address", runtime)
+	runtime := cmp.Or(config.GetBackend(), config.GetPlatform())
+	if !slices.Contains([]string{"", "fil", "onnxruntime", "onnxruntime_onnx"}, runtime) {
+		return config, fmt.Errorf("its backend, %q, does not run in process, as only fil and onnxruntime do; "+
+			"serve it with Triton, and give its grpc:// address", runtime)
 	}
 	return config, config.CheckFolder(folder)
 }
@@ -111,7 +119,9 @@ func versionsIn(folder string) (numbers []int64) {
 	entries, _ := os.ReadDir(folder)
 	for _, entry := range entries {
 		number, err := strconv.ParseInt(entry.Name(), 10, 64)
-		if info, statErr := os.Stat(filepath.Join(folder, entry.Name())); err == nil && statErr == nil && info.IsDir() && strconv.FormatInt(max(0, number), 10) == entry.Name() {
+		isNumber := err == nil && strconv.FormatInt(max(0, number), 10) == entry.Name()
+		info, err := os.Stat(filepath.Join(folder, entry.Name()))
+		if isNumber && err == nil && info.IsDir() {
 			numbers = append(numbers, number)
 		}
 	}
@@ -152,7 +162,8 @@ func (m *Model) findNext(patient bool) (_ *candidate, failures error) {
 		numbers = slices.DeleteFunc(numbers, func(n int64) bool { return !slices.Contains(specific.GetVersions(), n) })
 	}
 	if len(numbers) == 0 {
-		return nil, errors.New("it has no version that its version_policy allows; put the model's file in a numbered folder, such as 1/")
+		return nil, errors.New(
+			"it has no version that its version_policy allows; put the model's file in a numbered folder, such as 1/")
 	}
 	for _, number := range numbers {
 		stamp := stampOf(m.folder, number)

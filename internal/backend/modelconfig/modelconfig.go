@@ -54,7 +54,10 @@ func Read(path string) (Config, error) {
 // Parse reads the text form.
 func Parse(text []byte) (Config, error) {
 	c := Config{&pb.Config{}}
-	return c, prototext.UnmarshalOptions{DiscardUnknown: true, RecursionLimit: 64}.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), c.Config)
+	return c, prototext.UnmarshalOptions{
+		DiscardUnknown: true,
+		RecursionLimit: 64,
+	}.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), c.Config)
 }
 
 // ParseJSON reads what a server gives over REST.
@@ -67,16 +70,27 @@ func ParseJSON(data []byte) (Config, error) {
 func (c Config) CheckFolder(folder string) error {
 	absolute, err := filepath.Abs(folder)
 	if name := filepath.Base(absolute); err == nil && c.GetName() != "" && c.GetName() != name {
-		return fmt.Errorf("%s has the name %q, but its folder is %q; make them equal, or leave the name out", FileName, c.GetName(), name)
+		return fmt.Errorf("%s has the name %q, but its folder is %q; make them equal, or leave the name out",
+			FileName, c.GetName(), name)
 	}
 	return err
 }
 
 var dataTypes = map[pb.DataType]model.DataType{
-	pb.DataType_TYPE_BOOL: model.Bool, pb.DataType_TYPE_STRING: model.Bytes,
-	pb.DataType_TYPE_UINT8: model.Uint8, pb.DataType_TYPE_UINT16: model.Uint16, pb.DataType_TYPE_UINT32: model.Uint32, pb.DataType_TYPE_UINT64: model.Uint64,
-	pb.DataType_TYPE_INT8: model.Int8, pb.DataType_TYPE_INT16: model.Int16, pb.DataType_TYPE_INT32: model.Int32, pb.DataType_TYPE_INT64: model.Int64,
-	pb.DataType_TYPE_FP16: model.Float16, pb.DataType_TYPE_BF16: model.BFloat16, pb.DataType_TYPE_FP32: model.Float32, pb.DataType_TYPE_FP64: model.Float64,
+	pb.DataType_TYPE_BOOL:   model.Bool,
+	pb.DataType_TYPE_STRING: model.Bytes,
+	pb.DataType_TYPE_UINT8:  model.Uint8,
+	pb.DataType_TYPE_UINT16: model.Uint16,
+	pb.DataType_TYPE_UINT32: model.Uint32,
+	pb.DataType_TYPE_UINT64: model.Uint64,
+	pb.DataType_TYPE_INT8:   model.Int8,
+	pb.DataType_TYPE_INT16:  model.Int16,
+	pb.DataType_TYPE_INT32:  model.Int32,
+	pb.DataType_TYPE_INT64:  model.Int64,
+	pb.DataType_TYPE_FP16:   model.Float16,
+	pb.DataType_TYPE_BF16:   model.BFloat16,
+	pb.DataType_TYPE_FP32:   model.Float32,
+	pb.DataType_TYPE_FP64:   model.Float64,
 }
 
 // Layout is a model's tensors as they travel.
@@ -140,11 +154,16 @@ func (c Config) check() error {
 	limit := c.GetMaxBatchSize()
 	switch {
 	case c.GetSequenceBatching() != nil:
-		return errors.New("it uses sequence batching: it keeps state between calls, which a redelivered or retried row would corrupt")
+		return errors.New("it uses sequence batching: it keeps state between calls, " +
+			"which a redelivered or retried row would corrupt")
 	case limit < 0:
 		return errors.New("its max_batch_size is negative")
-	case limit > 0 && slices.ContainsFunc(batching.GetPreferredBatchSize(), func(size int32) bool { return size < 1 || size > limit }):
-		return fmt.Errorf("a preferred_batch_size in %v is not from 1 to its max_batch_size, %d, so Triton would not load it", batching.GetPreferredBatchSize(), limit)
+	case limit > 0 && slices.ContainsFunc(batching.GetPreferredBatchSize(), func(size int32) bool {
+		return size < 1 || size > limit
+	}):
+		return fmt.Errorf(
+			"a preferred_batch_size in %v is not from 1 to its max_batch_size, %d, so Triton would not load it",
+			batching.GetPreferredBatchSize(), limit)
 	case batching.GetPreserveOrdering() && batching.GetPriorityLevels() > 1:
 		return errors.New("it has both preserve_ordering and several priority_levels, so Triton would not load it")
 	}
@@ -190,7 +209,8 @@ func (l Layout) Describe(c Config) string {
 	case l.Decoupled:
 		text.WriteString("Calls: a request for each row, with any number of replies\n")
 	case l.OneRow:
-		fmt.Fprintf(&text, "Calls: one row each, with no batch axis; %s says that a leading -1 counts rows\n", setting.RowAxis)
+		fmt.Fprintf(&text, "Calls: one row each, with no batch axis; %s says that a leading -1 counts rows\n",
+			setting.RowAxis)
 	case l.MaxBatchSize > 0:
 		fmt.Fprintf(&text, "Calls: N rows, at most %d\n", l.MaxBatchSize)
 	default:

@@ -27,7 +27,8 @@ func (r *replica) inferEachRow(ctx context.Context, inputs []model.Tensor) (mode
 	defer sending.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	stream, err := t.conn.NewStream(t.outgoing(ctx), &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, service+"ModelStreamInfer")
+	stream, err := t.conn.NewStream(t.outgoing(ctx), &grpc.StreamDesc{ClientStreams: true, ServerStreams: true},
+		service+"ModelStreamInfer")
 	if err != nil {
 		return model.Reply{}, grpcRefusal(err)
 	}
@@ -96,7 +97,8 @@ func (r *replica) addAnswer(reply *model.Reply, row int, message *pb.InferRespon
 	for i, t := range outputs {
 		// Triton does not hold a decoupled model to its batch axis.
 		declared := r.model.layout.Outputs
-		if at := slices.IndexFunc(declared, func(o model.TensorSpec) bool { return o.Name == t.Name }); at >= 0 && len(t.Shape) == len(declared[at].Shape) {
+		at := slices.IndexFunc(declared, func(o model.TensorSpec) bool { return o.Name == t.Name })
+		if at >= 0 && len(t.Shape) == len(declared[at].Shape) {
 			outputs[i].Shape = append([]int{1}, t.Shape...)
 		}
 	}

@@ -52,7 +52,11 @@ func (m *Model) discover(ctx context.Context, r *replica, name, version string, 
 	if err = r.explain(err); errors.Is(err, model.ErrUnavailable) && !errors.Is(err, errNotFound) {
 		return err
 	}
-	d := &dialect{binary: slices.Contains(server.GetExtensions(), "binary_tensor_data"), outputs: options.Outputs, textOutputs: options.TextOutputs}
+	d := &dialect{
+		binary:      slices.Contains(server.GetExtensions(), "binary_tensor_data"),
+		outputs:     options.Outputs,
+		textOutputs: options.TextOutputs,
+	}
 	d.mlserver = strings.Contains(strings.ToLower(server.GetName()), "mlserver") || options.ContentType != ""
 
 	var config modelconfig.Config
@@ -86,12 +90,14 @@ func (m *Model) discover(ctx context.Context, r *replica, name, version string, 
 		return errors.New("it is decoupled, which REST cannot serve; use its grpc:// address")
 	}
 	if d.mlserver {
-		m.adaptToMLServer(d, server.GetVersion(), cmp.Or(options.ContentType, contentTypeOf(metadata.GetParameters())), isGRPC)
+		m.adaptToMLServer(d, server.GetVersion(), cmp.Or(options.ContentType, contentTypeOf(metadata.GetParameters())),
+			isGRPC)
 	}
 	if err := m.chooseOutputs(d); err != nil {
 		return err
 	}
-	m.description = fmt.Sprintf("Server: %q\n%s", strings.TrimSpace(server.GetName()+" "+server.GetVersion()), m.layout.Describe(config))
+	m.description = fmt.Sprintf("Server: %q\n%s", strings.TrimSpace(server.GetName()+" "+server.GetVersion()),
+		m.layout.Describe(config))
 	for _, each := range m.replicas {
 		each.dialect = d
 	}
@@ -101,8 +107,10 @@ func (m *Model) discover(ctx context.Context, r *replica, name, version string, 
 // explainAtStart takes a model that a ready server does not know for a wrong name.
 func (r *replica) explainAtStart(ctx context.Context, err error, name string) error {
 	refused, ok := errors.AsType[*refusal](err)
-	if ok && refused.code == codes.NotFound && !strings.Contains(refused.text, "no available versions") && r.ready(ctx, true) == nil {
-		return fmt.Errorf("%s has no model %q, or not in that version (%s); check the name in %s", r.host, name, refused.brief(), setting.Model)
+	isUnknown := ok && refused.code == codes.NotFound && !strings.Contains(refused.text, "no available versions")
+	if isUnknown && r.ready(ctx, true) == nil {
+		return fmt.Errorf("%s has no model %q, or not in that version (%s); check the name in %s",
+			r.host, name, refused.brief(), setting.Model)
 	}
 	if err = r.explain(err); ctx.Err() != nil && !errors.Is(err, model.ErrUnavailable) {
 		return fmt.Errorf("%w: %w", model.ErrUnavailable, err)
@@ -162,7 +170,9 @@ func (m *Model) adaptToMLServer(d *dialect, version, contentType string, isGRPC 
 	case contentType == "pd":
 		spec.DataFrame = &model.DataFrame{}
 		if isGRPC && !d.pdJSON {
-			spec.DataFrame.NoJSON = fmt.Sprintf("MLServer %s cannot be sent None or a nested value over gRPC; use its REST address, or MLServer 1.7", version)
+			spec.DataFrame.NoJSON = fmt.Sprintf(
+				"MLServer %s cannot be sent None or a nested value over gRPC; use its REST address, or MLServer 1.7",
+				version)
 		}
 		for i := range spec.Inputs {
 			spec.Inputs[i].Shape = nil
@@ -195,7 +205,8 @@ func (m *Model) chooseOutputs(d *dialect) error {
 	}
 	for _, name := range slices.Concat(d.outputs, d.textOutputs) {
 		if len(declared) > 0 && !slices.Contains(names, name) {
-			return fmt.Errorf("it has no output %q%s; %s and %s can name %s", name, errtext.Nearest(name, names), setting.Outputs, setting.TextOutputs, errtext.List(names))
+			return fmt.Errorf("it has no output %q%s; %s and %s can name %s",
+				name, errtext.Nearest(name, names), setting.Outputs, setting.TextOutputs, errtext.List(names))
 		}
 	}
 	if len(declared) > 0 && len(d.outputs) > 0 {

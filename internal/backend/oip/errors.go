@@ -43,9 +43,15 @@ func (r *refusal) brief() string {
 }
 
 var statusCodes = map[int]codes.Code{
-	http.StatusBadRequest: codes.InvalidArgument, http.StatusUnauthorized: codes.Unauthenticated, http.StatusForbidden: codes.PermissionDenied,
-	http.StatusNotFound: codes.NotFound, http.StatusMethodNotAllowed: codes.Unimplemented, http.StatusNotImplemented: codes.Unimplemented,
-	http.StatusRequestTimeout: codes.Unavailable, http.StatusTooManyRequests: codes.Unavailable, http.StatusServiceUnavailable: codes.Unavailable,
+	http.StatusBadRequest:            codes.InvalidArgument,
+	http.StatusUnauthorized:          codes.Unauthenticated,
+	http.StatusForbidden:             codes.PermissionDenied,
+	http.StatusNotFound:              codes.NotFound,
+	http.StatusMethodNotAllowed:      codes.Unimplemented,
+	http.StatusNotImplemented:        codes.Unimplemented,
+	http.StatusRequestTimeout:        codes.Unavailable,
+	http.StatusTooManyRequests:       codes.Unavailable,
+	http.StatusServiceUnavailable:    codes.Unavailable,
 	http.StatusRequestEntityTooLarge: codes.OutOfRange,
 }
 
@@ -62,15 +68,51 @@ func httpRefusal(status int, text string) *refusal {
 var (
 	exceptionLine = regexp.MustCompile(`^[\w.]+(Error|Exception|Warning)?(: |$)`)
 
-	tooLarge = regexp.MustCompile(`batch-size must be <=|exceeds the maximum allowed|larger than max|^HTTP 413|ailed to allocate|Failed to increase the shared memory|out of memory`)
+	tooLarge = anyOf(
+		`batch-size must be <=`,
+		`exceeds the maximum allowed`,
+		`larger than max`,
+		`^HTTP 413`,
+		`ailed to allocate`,
+		`Failed to increase the shared memory`,
+		`out of memory`,
+	)
 	// brokenCall is what gRPC and proxies say of a server that died with the call in hand.
-	brokenCall = regexp.MustCompile(`error reading from server|transport is closing|[Ss]ocket closed|connection termination|RST_STREAM`)
-	away       = regexp.MustCompile(`is not found|has no available versions|is not at ready state|Server not ready|stopped accepting|` +
-		`Exceeds maximum queue size|Request timeout expired|is not ready yet|incomplete string length indicator`)
-	wrongRequest = regexp.MustCompile(`unexpected shape for input|data-type is '|unexpected inference (input|output)|byte size mismatch|missing required input|` +
-		`inputs but got \d+ inputs for model|only supports .* as outputs|only supports a single input tensor`)
+	brokenCall = anyOf(
+		`error reading from server`,
+		`transport is closing`,
+		`[Ss]ocket closed`,
+		`connection termination`,
+		`RST_STREAM`,
+	)
+	away = anyOf(
+		`is not found`,
+		`has no available versions`,
+		`is not at ready state`,
+		`Server not ready`,
+		`stopped accepting`,
+		`Exceeds maximum queue size`,
+		`Request timeout expired`,
+		`is not ready yet`,
+		`incomplete string length indicator`,
+	)
+	wrongRequest = anyOf(
+		`unexpected shape for input`,
+		`data-type is '`,
+		`unexpected inference (input|output)`,
+		`byte size mismatch`,
+		`missing required input`,
+		`inputs but got \d+ inputs for model`,
+		`only supports .* as outputs`,
+		`only supports a single input tensor`,
+	)
 	// badReply is MLServer failing to encode what the model returned.
-	badReply = regexp.MustCompile(`ufunc 'isnan' not supported|required argument is not a (float|an integer)|must be real number, not NoneType|in (_to_response_output|encode_response|encode_output)\n`)
+	badReply = anyOf(
+		`ufunc 'isnan' not supported`,
+		`required argument is not a (float|an integer)`,
+		`must be real number, not NoneType`,
+		`in (_to_response_output|encode_response|encode_output)\n`,
+	)
 
 	errNotFound = errors.New("not found")
 )
@@ -82,9 +124,13 @@ func (r *refusal) classify() error {
 	isServers := r.code != codes.Internal && !strings.Contains(r.text, "Failed to process the request")
 	switch {
 	case r.code == codes.Unavailable && remote.IsTLSFault(r.text):
-		return mark(model.ErrMisconfigured, fmt.Sprintf("; check the scheme, %s and %s", setting.ModelCA, setting.ModelCert))
-	case r.code == codes.Unauthenticated || r.code == codes.PermissionDenied || r.code == codes.Unavailable && strings.Contains(r.text, "restricted"):
-		return mark(model.ErrMisconfigured, fmt.Sprintf(`; give the server's credentials with %s "Name: value"`, setting.Header))
+		return mark(model.ErrMisconfigured, fmt.Sprintf("; check the scheme, %s and %s",
+			setting.ModelCA, setting.ModelCert))
+	case r.code == codes.Unauthenticated,
+		r.code == codes.PermissionDenied,
+		r.code == codes.Unavailable && strings.Contains(r.text, "restricted"):
+		return mark(model.ErrMisconfigured, fmt.Sprintf(`; give the server's credentials with %s "Name: value"`,
+			setting.Header))
 	case r.code == codes.Unimplemented:
 		return mark(model.ErrMisconfigured, fmt.Sprintf("; check the scheme, port and path in %s", setting.Model))
 	case tooLarge.MatchString(r.text):
@@ -96,10 +142,15 @@ func (r *refusal) classify() error {
 	case r.code == codes.Unavailable || r.code == codes.ResourceExhausted || isServers && away.MatchString(r.text):
 		return mark(model.ErrUnavailable, "")
 	case isServers && wrongRequest.MatchString(r.text) && !strings.Contains(r.text, "in ensemble"):
-		return mark(model.ErrMisconfigured, fmt.Sprintf("; if the model has changed, restart the worker, and else check %s, %s and %s", setting.Outputs, setting.ContentType, setting.ModelConfig))
+		return mark(model.ErrMisconfigured,
+			fmt.Sprintf("; if the model has changed, restart the worker, and else check %s, %s and %s",
+				setting.Outputs, setting.ContentType, setting.ModelConfig))
 	case badReply.MatchString(r.text):
-		return errors.New("the fault is in the model's reply, not in the row: MLServer could not encode it, as happens with None in a text or list column, " +
+		return errors.New("the fault is in the model's reply, not in the row: MLServer could not encode it, " +
+			"as happens with None in a text or list column, " +
 			"and over gRPC with NaN; have the model return JSON text there, or use REST for NaN: " + r.brief())
 	}
 	return errors.New(r.brief())
 }
+
+func anyOf(patterns ...string) *regexp.Regexp { return regexp.MustCompile(strings.Join(patterns, "|")) }

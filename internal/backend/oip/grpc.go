@@ -48,9 +48,18 @@ func newGRPC(host string, secure bool, name, version string, options remote.Opti
 		security = credentials.NewTLS(config)
 	}
 	// The default backoff grows to two minutes, and would hide the server's return.
-	reconnect := grpc.ConnectParams{Backoff: backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 2, Jitter: 0.2, MaxDelay: time.Second}, MinConnectTimeout: 5 * time.Second}
+	reconnect := grpc.ConnectParams{
+		Backoff: backoff.Config{
+			BaseDelay:  50 * time.Millisecond,
+			Multiplier: 2,
+			Jitter:     0.2,
+			MaxDelay:   time.Second,
+		},
+		MinConnectTimeout: 5 * time.Second,
+	}
 	// With passthrough, each new connection looks the name up afresh.
-	t.conn, err = grpc.NewClient("passthrough:///"+host, grpc.WithTransportCredentials(security), grpc.WithConnectParams(reconnect),
+	t.conn, err = grpc.NewClient("passthrough:///"+host,
+		grpc.WithTransportCredentials(security), grpc.WithConnectParams(reconnect),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(t.limit), grpc.MaxCallSendMsgSize(math.MaxInt32)))
 	return t, err
 }
@@ -121,9 +130,17 @@ func (t *grpcTransport) infer(ctx context.Context, r request) (response, error) 
 }
 
 func (t *grpcTransport) encode(r request) *pb.InferRequest {
-	message := &pb.InferRequest{ModelName: t.ref.GetName(), ModelVersion: t.ref.GetVersion(), Parameters: withContentType(r.dialect.contentType)}
+	message := &pb.InferRequest{
+		ModelName:    t.ref.GetName(),
+		ModelVersion: t.ref.GetVersion(),
+		Parameters:   withContentType(r.dialect.contentType),
+	}
 	for _, in := range r.inputs {
-		tensor := &pb.Tensor{Name: in.Name, Datatype: datatypeOf(in.Type), Parameters: withContentType(r.dialect.contentTypeFor(in.Type))}
+		tensor := &pb.Tensor{
+			Name:       in.Name,
+			Datatype:   datatypeOf(in.Type),
+			Parameters: withContentType(r.dialect.contentTypeFor(in.Type)),
+		}
 		for _, size := range in.Shape {
 			tensor.Shape = append(tensor.Shape, int64(size))
 		}
@@ -140,7 +157,8 @@ func decodeGRPC(reply *pb.InferResponse) (response, error) {
 	decoded := response{version: reply.GetModelVersion()}
 	raw := reply.GetRawOutputContents()
 	if len(raw) > 0 && len(raw) != len(reply.GetOutputs()) {
-		return decoded, fmt.Errorf("the model's reply has %d outputs, but the bytes of %d", len(reply.GetOutputs()), len(raw))
+		return decoded, fmt.Errorf("the model's reply has %d outputs, but the bytes of %d",
+			len(reply.GetOutputs()), len(raw))
 	}
 	for i, t := range reply.GetOutputs() {
 		out, err := newOutput(t.GetName(), t.GetDatatype(), contentTypeOf(t.GetParameters()), toInts(t.GetShape()))

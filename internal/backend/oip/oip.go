@@ -107,7 +107,8 @@ func (m *Model) connect(address remote.Address, options Options) (name, version 
 		name = match[2]
 		version = match[3]
 	} else {
-		return "", "", errors.New("write grpc://HOST:PORT/NAME[/VERSION] or http://HOST:PORT/v2/models/NAME[/versions/VERSION]")
+		return "", "", errors.New(
+			"write grpc://HOST:PORT/NAME[/VERSION] or http://HOST:PORT/v2/models/NAME[/versions/VERSION]")
 	}
 	for _, host := range address.Hosts {
 		r := &replica{host: host, header: header, model: m}

@@ -48,7 +48,8 @@ func (t *restTransport) do(ctx context.Context, url string, header http.Header, 
 func (t *restTransport) get(ctx context.Context, url string) (gjson.Result, error) {
 	reply, err := t.do(ctx, url, nil, nil)
 	if err == nil && !json.Valid(reply.Body) {
-		err = fmt.Errorf("%w: %s does not answer with JSON; check the port and path in %s", model.ErrMisconfigured, url, setting.Model)
+		err = fmt.Errorf("%w: %s does not answer with JSON; check the port and path in %s",
+			model.ErrMisconfigured, url, setting.Model)
 	}
 	return gjson.ParseBytes(reply.Body), err
 }
@@ -62,7 +63,11 @@ func stringsOf(list gjson.Result) (texts []string) {
 
 func (t *restTransport) server(ctx context.Context) (*pb.ServerMetadata, error) {
 	reply, err := t.get(ctx, t.serverURL)
-	return &pb.ServerMetadata{Name: reply.Get("name").Str, Version: reply.Get("version").Str, Extensions: stringsOf(reply.Get("extensions"))}, err
+	return &pb.ServerMetadata{
+		Name:       reply.Get("name").Str,
+		Version:    reply.Get("version").Str,
+		Extensions: stringsOf(reply.Get("extensions")),
+	}, err
 }
 
 func (t *restTransport) metadata(ctx context.Context) (*pb.ModelMetadata, error) {
@@ -74,13 +79,19 @@ func (t *restTransport) metadata(ctx context.Context) (*pb.ModelMetadata, error)
 		return tensors
 	}
 	return &pb.ModelMetadata{
-		Versions: stringsOf(reply.Get("versions")), Inputs: tensors("inputs"), Outputs: tensors("outputs"),
+		Versions:   stringsOf(reply.Get("versions")),
+		Inputs:     tensors("inputs"),
+		Outputs:    tensors("outputs"),
 		Parameters: withContentType(reply.Get("parameters." + contentTypeKey).Str),
 	}, err
 }
 
 func describeJSON(item gjson.Result) *pb.Tensor {
-	tensor := &pb.Tensor{Name: item.Get("name").Str, Datatype: item.Get("datatype").Str, Parameters: withContentType(item.Get("parameters." + contentTypeKey).Str)}
+	tensor := &pb.Tensor{
+		Name:       item.Get("name").Str,
+		Datatype:   item.Get("datatype").Str,
+		Parameters: withContentType(item.Get("parameters." + contentTypeKey).Str),
+	}
 	for _, size := range item.Get("shape").Array() {
 		tensor.Shape = append(tensor.Shape, size.Int())
 	}

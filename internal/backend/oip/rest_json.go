@@ -46,7 +46,9 @@ func encodeREST(r request) (body []byte, jsonLength int, err error) {
 	var binary [][]byte
 	body = append(body, `{"inputs":[`...)
 	for _, in := range r.inputs {
-		tensor := jsonTensor{in.Name, datatypeOf(in.Type), in.Shape, jsonParameters{ContentType: d.contentTypeFor(in.Type)}}
+		tensor := jsonTensor{
+			in.Name, datatypeOf(in.Type), in.Shape, jsonParameters{ContentType: d.contentTypeFor(in.Type)},
+		}
 		// Triton can misread a length that straddles two of its buffers, so text goes as JSON.
 		if d.binary && (in.Type.Size() > 0 || firstNotText(in) >= 0 || slices.Contains(in.Data, 0)) {
 			binary = append(binary, d.raw(in))
@@ -86,7 +88,8 @@ func firstNotText(t model.Tensor) int {
 
 func (d *dialect) appendData(dst []byte, t model.Tensor) ([]byte, error) {
 	if i := firstNotText(t); i >= 0 && !d.mlserver {
-		return nil, fmt.Errorf("%s is not text, and this server's REST takes only JSON; use its gRPC address", errtext.Quote(t.Bytes(i)))
+		return nil, fmt.Errorf("%s is not text, and this server's REST takes only JSON; use its gRPC address",
+			errtext.Quote(t.Bytes(i)))
 	}
 	for i := range valueCount(t) {
 		if i > 0 {
@@ -187,9 +190,12 @@ func (o *output) appendJSON(value gjson.Result, depth int) (err error) {
 	}
 	if signed, err := strconv.ParseInt(value.Raw, 10, 64); err == nil {
 		return o.appendInteger(uint64(signed), signed < 0)
-	} else if unsigned, err := strconv.ParseUint(value.Raw, 10, 64); err == nil {
+	}
+	if unsigned, err := strconv.ParseUint(value.Raw, 10, 64); err == nil {
 		return o.appendInteger(unsigned, false)
-	} else if value.Type == gjson.Number && laxjson.Float(value) == math.Trunc(value.Num) && math.Abs(value.Num) <= 1<<53 {
+	}
+	isWhole := value.Type == gjson.Number && laxjson.Float(value) == math.Trunc(value.Num)
+	if isWhole && math.Abs(value.Num) <= 1<<53 {
 		return o.appendInteger(uint64(int64(value.Num)), value.Num < 0)
 	}
 	return fmt.Errorf("holds %s, which is no %s", errtext.Quote(laxjson.Raw(value)), o.Type)

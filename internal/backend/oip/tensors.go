@@ -125,7 +125,10 @@ func newOutput(name, datatype, contentType string, shape []int) (o output, err e
 func (o *output) appendBytes(value []byte) (err error) {
 	if !o.isBase64 {
 		o.Data = append(o.Data, value...)
-	} else if o.Data, err = base64.StdEncoding.AppendDecode(o.Data, value); err != nil {
+	} else {
+		o.Data, err = base64.StdEncoding.AppendDecode(o.Data, value)
+	}
+	if err != nil {
 		return errors.New("is tagged base64, but is not")
 	}
 	o.Offsets = append(o.Offsets, len(o.Data))

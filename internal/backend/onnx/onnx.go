@@ -28,7 +28,9 @@ type Options struct {
 }
 
 func installAdvice() string {
-	return fmt.Sprintf("install ONNX Runtime 1.24 or later with pip install onnxruntime, or give the path of libonnxruntime with %s", setting.ONNXLibrary)
+	return fmt.Sprintf(
+		"install ONNX Runtime 1.24 or later with pip install onnxruntime, or give the path of libonnxruntime with %s",
+		setting.ONNXLibrary)
 }
 
 // findLibrary looks in the given place, or else in the Python environments at hand.
@@ -40,13 +42,17 @@ func findLibrary(given string) (string, error) {
 	if given == "" {
 		home, _ := os.UserHomeDir()
 		python, _ := exec.LookPath("python3")
-		roots = []string{os.Getenv("VIRTUAL_ENV"), os.Getenv("CONDA_PREFIX"), filepath.Dir(filepath.Dir(python)), filepath.Join(home, ".local"), "/usr/local"}
+		roots = []string{
+			os.Getenv("VIRTUAL_ENV"), os.Getenv("CONDA_PREFIX"), filepath.Dir(filepath.Dir(python)),
+			filepath.Join(home, ".local"), "/usr/local",
+		}
 	}
 	for _, root := range roots {
 		for _, below := range []string{"", "lib", "capi", "lib/python3*/*-packages/onnxruntime/capi"} {
 			for _, name := range []string{"libonnxruntime.so*", "libonnxruntime.*dylib"} {
 				// A library is code, so the working folder is never searched unasked.
-				if found, _ := filepath.Glob(filepath.Join(root, below, name)); len(found) > 0 && (given != "" || filepath.IsAbs(root)) {
+				found, _ := filepath.Glob(filepath.Join(root, below, name))
+				if len(found) > 0 && (given != "" || filepath.IsAbs(root)) {
 					return found[0], nil
 				}
 			}

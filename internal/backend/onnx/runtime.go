@@ -60,7 +60,9 @@ func Load(path string, options Options) (Model, error) {
 		return nil, err
 	}
 	s := &session{spec: model.Spec{BatchSize: 256, Concurrency: 2}, outputs: namesOf(outputs)}
-	s.oneRow = slices.ContainsFunc(inputs, func(in ort.InputOutputInfo) bool { return len(in.Dimensions) == 0 || in.Dimensions[0] >= 0 })
+	s.oneRow = slices.ContainsFunc(inputs, func(in ort.InputOutputInfo) bool {
+		return len(in.Dimensions) == 0 || in.Dimensions[0] >= 0
+	})
 	if err := s.describe(inputs, outputs); err != nil {
 		return nil, err
 	}
@@ -82,7 +84,8 @@ func choose(all []ort.InputOutputInfo, wanted []string) (chosen []ort.InputOutpu
 	for _, name := range wanted {
 		at := slices.Index(namesOf(all), name)
 		if at < 0 {
-			return nil, fmt.Errorf("it has no output %q; %s can name %s", name, setting.Outputs, errtext.List(namesOf(all)))
+			return nil, fmt.Errorf("it has no output %q; %s can name %s",
+				name, setting.Outputs, errtext.List(namesOf(all)))
 		}
 		chosen = append(chosen, all[at])
 	}
@@ -96,7 +99,9 @@ func (s *session) describe(inputs, outputs []ort.InputOutputInfo) error {
 	for _, info := range inputs {
 		spec := s.specOf(info)
 		if info.OrtValueType != ort.ONNXTypeTensor || spec.Type == 0 || len(info.Dimensions) == 0 {
-			return fmt.Errorf("input %q is no tensor of numbers or text with at least one axis, which is all that is supported", info.Name)
+			return fmt.Errorf(
+				"input %q is no tensor of numbers or text with at least one axis, which is all that is supported",
+				info.Name)
 		}
 		s.spec.Inputs = append(s.spec.Inputs, spec)
 		if slices.Contains(spec.Shape, -1) || len(spec.Shape) > 1 {
@@ -110,9 +115,11 @@ func (s *session) describe(inputs, outputs []ort.InputOutputInfo) error {
 		switch {
 		case info.OrtValueType == ort.ONNXTypeSequence && !s.oneRow:
 			spec = model.TensorSpec{Name: info.Name, Type: model.Float32, Shape: []int{-1}}
-		case info.OrtValueType != ort.ONNXTypeTensor || spec.Type == 0 || spec.Type == model.Float16 || spec.Type == model.BFloat16:
+		case info.OrtValueType != ort.ONNXTypeTensor, spec.Type == 0, spec.Type == model.Float16,
+			spec.Type == model.BFloat16:
 			// The Go binding copies only half of a 16-bit tensor.
-			return fmt.Errorf("output %q (%s, %s) is not supported; leave it out with %s, or cast it to float32", info.Name, info.OrtValueType, info.DataType, setting.Outputs)
+			return fmt.Errorf("output %q (%s, %s) is not supported; leave it out with %s, or cast it to float32",
+				info.Name, info.OrtValueType, info.DataType, setting.Outputs)
 		case len(info.Dimensions) == 0:
 			rankUnknown = true
 		}
@@ -166,7 +173,8 @@ func (s *session) Infer(ctx context.Context, inputs []model.Tensor) (reply model
 	for i, name := range s.outputs {
 		t, err := fromValue(values[len(inputs)+i])
 		if err != nil {
-			return reply, fmt.Errorf("%w: output %q %w; leave it out with %s", model.ErrMisconfigured, name, err, setting.Outputs)
+			return reply, fmt.Errorf("%w: output %q %w; leave it out with %s",
+				model.ErrMisconfigured, name, err, setting.Outputs)
 		}
 		t.Name = name
 		if s.oneRow {

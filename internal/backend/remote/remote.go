@@ -15,6 +15,7 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"os"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -57,7 +58,8 @@ func (o Options) Header() (http.Header, error) {
 func (o Options) TLS(secure bool) (*tls.Config, error) {
 	if !secure {
 		if o.CA != "" || o.Cert != "" || o.Key != "" {
-			return nil, fmt.Errorf("%s, %s and %s need an address with TLS: grpcs:// or https://", setting.ModelCA, setting.ModelCert, setting.ModelKey)
+			return nil, fmt.Errorf("%s, %s and %s need an address with TLS: grpcs:// or https://",
+				setting.ModelCA, setting.ModelCert, setting.ModelKey)
 		}
 		return nil, nil
 	}
@@ -66,7 +68,8 @@ func (o Options) TLS(secure bool) (*tls.Config, error) {
 		authority, err := os.ReadFile(o.CA)
 		config.RootCAs = x509.NewCertPool()
 		if err != nil || !config.RootCAs.AppendCertsFromPEM(authority) {
-			return nil, fmt.Errorf("%s: %w", setting.ModelCA, cmp.Or(err, errors.New("the file holds no PEM certificate")))
+			return nil, fmt.Errorf("%s: %w", setting.ModelCA,
+				cmp.Or(err, errors.New("the file holds no PEM certificate")))
 		}
 	}
 	if o.Cert != "" || o.Key != "" {
@@ -90,14 +93,16 @@ type Address struct {
 // ParseAddress reads SCHEME://HOST:PORT[,HOST:PORT...]/PATH. Its error quotes none of it.
 func ParseAddress(ref string) (a Address, err error) {
 	if strings.ContainsAny(ref, "@?#") {
-		return a, fmt.Errorf(`%s takes no user, password or query; send them with %s "Name: value"`, setting.Model, setting.Header)
+		return a, fmt.Errorf(`%s takes no user, password or query; send them with %s "Name: value"`,
+			setting.Model, setting.Header)
 	}
 	scheme, rest, _ := strings.Cut(ref, "://")
 	hosts, path, _ := strings.Cut(rest, "/")
 	a = Address{strings.ToLower(scheme), strings.Split(hosts, ","), strings.TrimSuffix("/"+path, "/")}
 	for _, host := range a.Hosts {
 		if host == "" || !httpguts.ValidHostHeader(host) {
-			return a, fmt.Errorf("%s needs HOST:PORT after its scheme, or several with commas between them", setting.Model)
+			return a, fmt.Errorf("%s needs HOST:PORT after its scheme, or several with commas between them",
+				setting.Model)
 		}
 	}
 	return a, nil
@@ -118,9 +123,12 @@ func NewClient(options Options, secure bool) (*Client, error) {
 	}
 	config, err := options.TLS(secure)
 	transport := &http.Transport{
-		Proxy: http.ProxyFromEnvironment, TLSClientConfig: config, TLSHandshakeTimeout: 10 * time.Second,
-		DialContext:        (&net.Dialer{Timeout: 5 * time.Second}).DialContext,
-		DisableCompression: true, MaxIdleConnsPerHost: 1024,
+		Proxy:               http.ProxyFromEnvironment,
+		TLSClientConfig:     config,
+		TLSHandshakeTimeout: 10 * time.Second,
+		DialContext:         (&net.Dialer{Timeout: 5 * time.Second}).DialContext,
+		DisableCompression:  true,
+		MaxIdleConnsPerHost: 1024,
 		// MLServer closes an idle connection after five seconds.
 		IdleConnTimeout: 4 * time.Second,
 	}
@@ -165,7 +173,8 @@ func (c *Client) Do(ctx context.Context, url string, header http.Header, body []
 		return Response{}, classifyFailure(err, body != nil)
 	}
 	if data.Len() > c.limit {
-		return Response{}, fmt.Errorf("%w: the reply is larger than %d MiB, %s", model.ErrTooLarge, c.limit>>20, setting.MaxReplyBytes)
+		return Response{}, fmt.Errorf("%w: the reply is larger than %d MiB, %s",
+			model.ErrTooLarge, c.limit>>20, setting.MaxReplyBytes)
 	}
 	if reply.StatusCode == http.StatusInternalServerError {
 		// MLServer closes the connection after such a reply, and does not say so.
@@ -177,18 +186,19 @@ func (c *Client) Do(ctx context.Context, url string, header http.Header, body []
 func classifyFailure(err error, rowsWereSent bool) error {
 	switch {
 	case IsTLSFault(err.Error()):
-		return fmt.Errorf("%w: %w; check the scheme, %s and %s", model.ErrMisconfigured, err, setting.ModelCA, setting.ModelCert)
+		return fmt.Errorf("%w: %w; check the scheme, %s and %s",
+			model.ErrMisconfigured, err, setting.ModelCA, setting.ModelCert)
 	case rowsWereSent:
 		return fmt.Errorf("the connection broke during the call: %w", err)
 	}
 	return fmt.Errorf("%w: %w", model.ErrUnavailable, err)
 }
 
+var tlsFault = regexp.MustCompile(
+	`x509: |remote error: tls: |does not look like a TLS handshake|HTTP response to HTTPS client`)
+
 // IsTLSFault goes by the text, as gRPC passes on nothing else.
-func IsTLSFault(text string) bool {
-	return strings.Contains(text, "x509: ") || strings.Contains(text, "remote error: tls: ") ||
-		strings.Contains(text, "does not look like a TLS handshake") || strings.Contains(text, "HTTP response to HTTPS client")
-}
+func IsTLSFault(text string) bool { return tlsFault.MatchString(text) }
 
 // Close frees the connections.
 func (c *Client) Close() { c.client.CloseIdleConnections() }

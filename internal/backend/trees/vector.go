@@ -60,12 +60,18 @@ type vectorLayout[T Sum] struct {
 }
 
 func fitsVectors(t Tree, order []int) bool {
-	return len(order) < 2*maxLeaves && !slices.ContainsFunc(order, func(i int) bool { return !t.Nodes[i].Leaf && t.Nodes[i].Categorical })
+	isCategorical := func(i int) bool { return !t.Nodes[i].Leaf && t.Nodes[i].Categorical }
+	return len(order) < 2*maxLeaves && !slices.ContainsFunc(order, isCategorical)
 }
 
 // newVectorLayout takes sound trees, and the nodes that each one reaches.
 func newVectorLayout[T Sum](trees []Tree, orders [][]int) *vectorLayout[T] {
-	v := &vectorLayout[T]{wide: hasWideVectors, trees: make([]*vectorTree, len(trees)), firstColumn: map[int]int{}, thresholds: map[int][]float32{}}
+	v := &vectorLayout[T]{
+		wide:        hasWideVectors,
+		trees:       make([]*vectorTree, len(trees)),
+		firstColumn: map[int]int{},
+		thresholds:  map[int][]float32{},
+	}
 	for i, t := range trees {
 		if !fitsVectors(t, orders[i]) {
 			continue
@@ -122,7 +128,9 @@ func (v *vectorLayout[T]) addNode(t *vectorTree, nodes []Node, at int) {
 	if !node.MissingLeft {
 		start += blockRows
 	}
-	t.splits = append(t.splits, byteSplit{uint32(start), fourTimes(firstBin + rank%thresholdsPerColumn + 1), fourTimes(len(v.leaves) - t.firstLeaf)})
+	t.splits = append(t.splits, byteSplit{
+		uint32(start), fourTimes(firstBin + rank%thresholdsPerColumn + 1), fourTimes(len(v.leaves) - t.firstLeaf),
+	})
 	v.addNode(t, nodes, node.Left)
 	t.splits[own][3] = fourTimes(len(v.leaves) - t.firstLeaf)
 	v.addNode(t, nodes, node.Right)

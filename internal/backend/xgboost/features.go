@@ -41,9 +41,13 @@ func (f *modelFile) features(stored []categoriesFile) (features []model.Feature,
 		// shifts every later name. A shifted one may even be another's.
 		if f.before(3, 4) && slices.ContainsFunc(feature.Categories, hasNonASCII) {
 			feature.Categories = nil
-			notes = append(notes, fmt.Sprintf("XGBoost %s garbles categories that are not ASCII, so those of %q are ignored: train with 3.4 or later, or list them as categories: under %s", f.version(), feature.Name, setting.Inputs))
+			notes = append(notes, fmt.Sprintf("XGBoost %s garbles categories that are not ASCII, "+
+				"so those of %q are ignored: train with 3.4 or later, or list them as categories: under %s",
+				f.version(), feature.Name, setting.Inputs))
 		} else if len(feature.Categories) == 0 {
-			notes = append(notes, fmt.Sprintf("the model does not store the categories of feature %d, %q, so its column must hold their codes, unless you list them as categories: under %s", i, feature.Name, setting.Inputs))
+			notes = append(notes, fmt.Sprintf("the model does not store the categories of feature %d, %q, "+
+				"so its column must hold their codes, unless you list them as categories: under %s",
+				i, feature.Name, setting.Inputs))
 		}
 	}
 	return features, notes, nil

@@ -88,7 +88,8 @@ func parseFile(data []byte) (*modelFile, error) {
 	case bytes.HasPrefix(data, []byte("[")) || bytes.HasPrefix(data, []byte("booster[")):
 		return nil, errors.New("it is a dump, which lacks the objective and base score; " + howToSave)
 	case !bytes.HasPrefix(data, []byte("{")):
-		return nil, errors.New("it is neither XGBoost JSON nor UBJSON, nor a LightGBM text model, nor named .onnx; if it is XGBoost's old binary format, " + howToSave)
+		return nil, errors.New("it is neither XGBoost JSON nor UBJSON, nor a LightGBM text model, nor named .onnx; " +
+			"if it is XGBoost's old binary format, " + howToSave)
 	}
 	var file modelFile
 	var err error

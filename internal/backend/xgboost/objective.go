@@ -53,7 +53,8 @@ func (f *modelFile) objective() (objective, error) {
 	name := f.Learner.Objective.Name
 	o, known := objectives[name]
 	if !known {
-		return o, fmt.Errorf("its objective, %q, is not supported; these are: %s", name, strings.Join(slices.Sorted(maps.Keys(objectives)), ", "))
+		return o, fmt.Errorf("its objective, %q, is not supported; these are: %s",
+			name, strings.Join(slices.Sorted(maps.Keys(objectives)), ", "))
 	}
 	// From 3.4 on, XGBoost keeps quantiles from crossing.
 	if name == "reg:quantileerror" && !f.before(3, 4) {

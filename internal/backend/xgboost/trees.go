@@ -48,9 +48,13 @@ func (f *modelFile) treesInUse(e *ensemble, outputs int, choice Trees) (count in
 
 	_, bySklearn := f.Learner.Attributes["scikit_learn"]
 	if choice == BestTrees || choice == "" && bySklearn {
-		return count, fmt.Sprintf("using the first %d of %d trees, up to best_iteration %d, as scikit-learn's predict does; %s all uses all", count, all, round, setting.Trees), nil
+		return count, fmt.Sprintf(
+			"using the first %d of %d trees, up to best_iteration %d, as scikit-learn's predict does; %s all uses all",
+			count, all, round, setting.Trees), nil
 	}
-	return all, fmt.Sprintf("using all %d trees, as Booster.predict does; %s best uses the first %d, up to best_iteration %d", all, setting.Trees, count, round), nil
+	return all, fmt.Sprintf(
+		"using all %d trees, as Booster.predict does; %s best uses the first %d, up to best_iteration %d",
+		all, setting.Trees, count, round), nil
 }
 
 func (e *ensemble) convert(count int) ([]trees.Tree, error) {
@@ -60,7 +64,8 @@ func (e *ensemble) convert(count int) ([]trees.Tree, error) {
 	converted := make([]trees.Tree, count)
 	for i := range converted {
 		if e.Trees[i].Parameters.LeafSize > 1 {
-			return nil, errors.New(`multi_strategy "multi_output_tree" is not supported; train with "one_output_per_tree"`)
+			return nil, errors.New(
+				`multi_strategy "multi_output_tree" is not supported; train with "one_output_per_tree"`)
 		}
 		weight := float32(1)
 		if i < len(e.Weights) {
@@ -87,9 +92,14 @@ func (t *treeFile) nodes(weight float32) (nodes []trees.Node, ok bool) {
 		// A leaf keeps its value where a split has its threshold.
 		condition := float32(t.Conditions[i])
 		nodes[i] = trees.Node{
-			Leaf: t.Left[i] == -1, Value: float64(condition * weight),
-			Feature: t.Features[i], Left: t.Left[i], Right: t.Right[i], MissingLeft: bool(t.DefaultLeft[i]),
-			Threshold: condition, Categorical: t.SplitTypes[i] != 0,
+			Leaf:        t.Left[i] == -1,
+			Value:       float64(condition * weight),
+			Feature:     t.Features[i],
+			Left:        t.Left[i],
+			Right:       t.Right[i],
+			MissingLeft: bool(t.DefaultLeft[i]),
+			Threshold:   condition,
+			Categorical: t.SplitTypes[i] != 0,
 		}
 	}
 	for i, node := range t.CategoryNodes {

@@ -68,7 +68,12 @@ func Load(data []byte, choice Trees) (*Model, error) {
 		output.Shape = []int{m.forest.Outputs()}
 	}
 	m.spec = model.Spec{
-		Inputs:  []model.TensorSpec{{Name: "features", Type: model.Float32, Shape: []int{len(features)}, Features: features}},
+		Inputs: []model.TensorSpec{{
+			Name:     "features",
+			Type:     model.Float32,
+			Shape:    []int{len(features)},
+			Features: features,
+		}},
 		Outputs: []model.TensorSpec{output},
 	}
 	return m, nil
@@ -78,7 +83,8 @@ func (m *Model) loadForest(file *modelFile, e *ensemble, choice Trees) error {
 	parameters := file.Learner.Parameters
 	outputs := max(1, parameters.Classes, parameters.Targets)
 	if parameters.Features < 1 || parameters.Features > maxFeatures || outputs > maxOutputs {
-		return fmt.Errorf("it has %d features and %d outputs; the limits are 1 to %d and %d", parameters.Features, outputs, maxFeatures, maxOutputs)
+		return fmt.Errorf("it has %d features and %d outputs; the limits are 1 to %d and %d",
+			parameters.Features, outputs, maxFeatures, maxOutputs)
 	}
 	base, err := m.objective.baseMargins(parameters.BaseScore, outputs)
 	if err != nil {

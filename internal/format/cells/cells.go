@@ -44,8 +44,10 @@ func IsMissingNumber(cell []byte) bool {
 var (
 	// eitherWay is 1,234 or 1.234: a fraction, or a thousand and more.
 	eitherWay = regexp.MustCompile(`^[+-]?[1-9]\d{0,2}[.,]\d{3}$`)
-	withPoint = regexp.MustCompile(`^[+-]?(\d*|[1-9]\d{0,2}(,\d{3})+|[1-9]\d{0,2}([ '’\x{a0}\x{202f}]\d{3})+)(\.\d*)?([eE][+-]?\d+)?$`)
-	withComma = regexp.MustCompile(`^[+-]?(\d*|[1-9]\d{0,2}(\.\d{3})+|[1-9]\d{0,2}([ '’\x{a0}\x{202f}]\d{3})+)(,\d+)?([eE][+-]?\d+)?$`)
+	withPoint = regexp.MustCompile(
+		`^[+-]?(\d*|[1-9]\d{0,2}(,\d{3})+|[1-9]\d{0,2}([ '’\x{a0}\x{202f}]\d{3})+)(\.\d*)?([eE][+-]?\d+)?$`)
+	withComma = regexp.MustCompile(
+		`^[+-]?(\d*|[1-9]\d{0,2}(\.\d{3})+|[1-9]\d{0,2}([ '’\x{a0}\x{202f}]\d{3})+)(,\d+)?([eE][+-]?\d+)?$`)
 )
 
 // Mark returns the decimal mark that a cell shows beyond doubt, or "".

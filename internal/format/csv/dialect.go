@@ -44,7 +44,8 @@ func sampleRecords(sample []byte, delimiter byte) []sampledRow {
 // Commas go last, as they may be decimal, unless they make more columns.
 func sniff(sample []byte, tabs bool) dialect {
 	delimiters := []byte("\t;|,")
-	if first, _, _ := bytes.Cut(sample, []byte("\n")); len(first) > 4 && len(first) < 7 && bytes.HasPrefix(first, []byte("sep=")) {
+	first, _, _ := bytes.Cut(sample, []byte("\n"))
+	if len(first) > 4 && len(first) < 7 && bytes.HasPrefix(first, []byte("sep=")) {
 		delimiters = first[4:5]
 	}
 	var best dialect
@@ -63,7 +64,8 @@ func sniff(sample []byte, tabs bool) dialect {
 		}
 		// In tenths, so that a few ragged rows do not decide.
 		share := (10*even + len(rows)/2) / len(rows)
-		if cmp.Or(share-bestShare, width-bestWidth) > 0 && (best.rows == nil || rows[0].line <= best.header || share > bestShare || isNames(rows[0])) {
+		isBetter := cmp.Or(share-bestShare, width-bestWidth) > 0
+		if isBetter && (best.rows == nil || rows[0].line <= best.header || share > bestShare || isNames(rows[0])) {
 			best = dialect{delimiter, rows[0].line, rows}
 			bestShare = share
 			bestWidth = width
@@ -86,7 +88,9 @@ func sniff(sample []byte, tabs bool) dialect {
 
 // isNames reports whether a row is more than numbers.
 func isNames(row sampledRow) bool {
-	return slices.ContainsFunc(row.cells, func(cell string) bool { return strings.Trim(cell, "0123456789+-.,eE ") != "" })
+	return slices.ContainsFunc(row.cells, func(cell string) bool {
+		return strings.Trim(cell, "0123456789+-.,eE ") != ""
+	})
 }
 
 // findHeader passes over titles and notes, which are narrower than the table.
@@ -108,7 +112,8 @@ func findHeader(rows []sampledRow) int {
 			}
 		}
 		// A header that lacks a name or two is still the header.
-		return 2*named >= usual && row.filled >= usual-usual/4 && !strings.HasPrefix(row.cells[0], "sep=") && (row.filled > 1 || usual == 1)
+		isFull := row.filled >= usual-usual/4 && (row.filled > 1 || usual == 1)
+		return 2*named >= usual && isFull && !strings.HasPrefix(row.cells[0], "sep=")
 	}))
 }
 

@@ -41,7 +41,11 @@ type ReadOptions struct {
 // Read learns how the text is written from sample, which is its start.
 func Read(text io.Reader, sample []byte, options ReadOptions) (table.Chunks, error) {
 	d := sniff(sample, options.Tabs)
-	r := &reader{records: records{Lines: textfile.NewLines(text), delimiter: d.delimiter}, errorAt: -1, log: options.Log}
+	r := &reader{
+		records: records{Lines: textfile.NewLines(text), delimiter: d.delimiter},
+		errorAt: -1,
+		log:     options.Log,
+	}
 	for skipped := 0; ; skipped++ {
 		if err := r.read(); errors.Is(err, io.EOF) {
 			return table.Chunks{}, errors.New("it has no header")
@@ -76,7 +80,8 @@ var totalLabel = regexp.MustCompile(`(?i)^\s*((grand |sub)?totals?|sum|summe|ges
 func (r *reader) appendRow(columns []table.Array) (textfile.Row, error) {
 	if err := r.read(); err != nil {
 		if errors.Is(err, io.EOF) && totalLabel.Match(r.label) {
-			r.log.Warn("the last row looks like a total, and is scored like any other; remove it if it is one", "line", r.labelLine)
+			r.log.Warn("the last row looks like a total, and is scored like any other; remove it if it is one",
+				"line", r.labelLine)
 		}
 		r.label = nil
 		return textfile.Row{}, err
@@ -85,7 +90,8 @@ func (r *reader) appendRow(columns []table.Array) (textfile.Row, error) {
 	r.labelLine = r.line
 	reason := r.fault
 	if count := len(r.ends); reason == "" && (count < r.width || count > r.width && r.filled() > r.width) {
-		reason = fmt.Sprintf("the row has %d cells, and the header %d; a cell that holds %q needs quotes around it", count, r.width, r.delimiter)
+		reason = fmt.Sprintf("the row has %d cells, and the header %d; a cell that holds %q needs quotes around it",
+			count, r.width, r.delimiter)
 	}
 	for i := range r.width {
 		switch {

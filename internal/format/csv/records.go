@@ -74,7 +74,8 @@ func (r *records) readAny() error {
 		case stray && r.Number > r.line:
 			return r.unclosed()
 		case stray:
-			r.fault = fmt.Sprintf(`cell %d has text after its closing quote; write a quote inside quotes as ""`, len(r.ends)+1)
+			r.fault = fmt.Sprintf(`cell %d has text after its closing quote; write a quote inside quotes as ""`,
+				len(r.ends)+1)
 			fallthrough
 		case !isQuoted:
 			r.text = append(r.text, rest[:end]...)
@@ -109,5 +110,6 @@ func (r *records) readQuoted(rest []byte) ([]byte, error) {
 }
 
 func (r *records) unclosed() error {
-	return fmt.Errorf(`line %d opens a quote that is not closed; close it, and write a quote inside quotes as ""`, r.line)
+	return fmt.Errorf(`line %d opens a quote that is not closed; close it, and write a quote inside quotes as ""`,
+		r.line)
 }

@@ -57,7 +57,9 @@ func (e *Encoder) AppendBatch(dst []byte, batch table.Batch) []byte {
 			default:
 				// An empty string is quoted, to tell it from a null; an empty cell stays empty.
 				e.cell = table.AppendText(e.cell[:0], a, i)
-				dst = e.appendCell(dst, e.cell, a.Field.IsText() || a.Field.IsBinary(), len(e.cell) == 0 && a.Field.Meta(wire.CellsKey) != wire.CellsValue)
+				isText := a.Field.IsText() || a.Field.IsBinary()
+				isEmptyValue := len(e.cell) == 0 && a.Field.Meta(wire.CellsKey) != wire.CellsValue
+				dst = e.appendCell(dst, e.cell, isText, isEmptyValue)
 			}
 			dst = append(dst, e.delimiter)
 		}

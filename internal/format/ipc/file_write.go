@@ -54,7 +54,12 @@ func (w *FileWriter) Checkpoint() (_ Checkpoint, err error) {
 	w.merger.Finish()
 	empty := table.EmptyBatch(w.fields)
 	shareDictionaries(empty.Columns, w.last.Columns)
-	return Checkpoint{w.written, w.batches, AppendStream(nil, &table.Table{Schema: &table.Schema{Fields: w.fields}, Batches: []table.Batch{empty}})}, nil
+	return Checkpoint{
+		w.written, w.batches, AppendStream(nil, &table.Table{
+			Schema:  &table.Schema{Fields: w.fields},
+			Batches: []table.Batch{empty},
+		}),
+	}, nil
 }
 
 func shareDictionaries(to, from []table.Array) {
@@ -71,7 +76,10 @@ func (w *FileWriter) Resume(c Checkpoint) (err error) {
 	if err != nil || len(dictionaries.Batches) != 1 {
 		return errors.Join(errors.New("the checkpoint is damaged"), err)
 	}
-	w.pending, w.written, w.batches, w.last = nil, c.Written, c.Batches, w.merger.Merge(dictionaries.Batches[0])
+	w.pending = nil
+	w.written = c.Written
+	w.batches = c.Batches
+	w.last = w.merger.Merge(dictionaries.Batches[0])
 	return nil
 }
 

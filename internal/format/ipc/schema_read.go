@@ -27,7 +27,10 @@ type schemaReader struct {
 }
 
 func readSchema(fields flatTables) *table.Schema {
-	r := schemaReader{schema: &table.Schema{Dictionaries: map[int][]*table.Field{}}, text: table.Budget{Limit: maxSchemaText}}
+	r := schemaReader{
+		schema: &table.Schema{Dictionaries: map[int][]*table.Field{}},
+		text:   table.Budget{Limit: maxSchemaText},
+	}
 	r.schema.Fields = r.readFields(fields, 0)
 	return r.schema
 }
@@ -67,9 +70,15 @@ func (r *schemaReader) readField(t flatTable, depth int) *table.Field {
 
 func (r *schemaReader) encodedField(values *table.Field, encoding flatTable) *table.Field {
 	f := &table.Field{
-		Name: values.Name, Nullable: values.Nullable, Metadata: values.Metadata,
-		Kind: table.Dictionary, Width: 4, Signed: true, Values: values,
-		Ordered: encoding.bool(encodingOrdered), DictionaryID: encoding.int(encodingID, 8, 0),
+		Name:         values.Name,
+		Nullable:     values.Nullable,
+		Metadata:     values.Metadata,
+		Kind:         table.Dictionary,
+		Width:        4,
+		Signed:       true,
+		Values:       values,
+		Ordered:      encoding.bool(encodingOrdered),
+		DictionaryID: encoding.int(encodingID, 8, 0),
 	}
 	if index := encoding.child(encodingIndexType); index.present() {
 		readInteger(f, index)

@@ -16,7 +16,12 @@ func (e *RowTooLargeError) Error() string {
 // Split writes the rows, in order, as streams of at most limits.Bytes and
 // limits.Rows each. The same stream always splits the same way. standIn, if
 // set, gives the stream to yield for a row that does not fit even alone.
-func Split(s *table.Table, limits Limits, yield func(rows table.Range, data []byte) error, standIn func(row int) ([]byte, error)) error {
+func Split(
+	s *table.Table,
+	limits Limits,
+	yield func(rows table.Range, data []byte) error,
+	standIn func(row int) ([]byte, error),
+) error {
 	rows := s.Rows()
 	if rows == 0 {
 		data := AppendStream(nil, &table.Table{Schema: s.Schema, Metadata: s.Metadata})

@@ -48,7 +48,8 @@ func learnShape(l *textfile.Lines) (*shape, error) {
 		object, reason, err := nextObject(l)
 		switch {
 		case errors.Is(err, io.EOF) && objects == 0:
-			return nil, errors.New("no line of it is a whole JSON object; write one object on each line, without indentation")
+			return nil, errors.New(
+				"no line of it is a whole JSON object; write one object on each line, without indentation")
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:

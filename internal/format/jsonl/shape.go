@@ -194,7 +194,9 @@ func (s *shape) append(a *table.Array, value gjson.Result) (fault string) {
 		return s.appendEntries(a, value)
 	case s.kind != kind:
 		a.AppendNulls(1)
-		return fmt.Sprintf("%s is not of the type that the first lines gave its key; read the lines from a file, not a pipe", errtext.Quote(laxjson.Raw(value)))
+		return fmt.Sprintf(
+			"%s is not of the type that the first lines gave its key; read the lines from a file, not a pipe",
+			errtext.Quote(laxjson.Raw(value)))
 	case kind == boolShape:
 		if value.Bool() {
 			word[0] = 1
@@ -241,7 +243,8 @@ func (s *shape) appendFields(columns []table.Array, object gjson.Result) (fault 
 		switch at, known := s.index[key.Str]; {
 		case s.isRow && key.Str == wire.ErrorColumn, !known && value.Type == gjson.Null:
 		case !known:
-			fault = fmt.Sprintf("key %s is not in the first lines; read the lines from a file, not a pipe", errtext.Quote(key.Str))
+			fault = fmt.Sprintf("key %s is not in the first lines; read the lines from a file, not a pipe",
+				errtext.Quote(key.Str))
 		case columns[at].Len > length:
 			fault = fmt.Sprintf("key %s is given twice", errtext.Quote(key.Str))
 		default:

@@ -60,8 +60,11 @@ func checkLists(group *schema.GroupNode) error {
 		if !ok {
 			continue
 		}
-		if child.RepetitionType() == parquet.Repetitions.Repeated && child.ConvertedType() == schema.ConvertedTypes.List {
-			return fmt.Errorf("column %q has nested lists in the two-level form of old writers, which is not supported; %s", child.Path(), rewriteAdvice)
+		isRepeated := child.RepetitionType() == parquet.Repetitions.Repeated
+		if isRepeated && child.ConvertedType() == schema.ConvertedTypes.List {
+			return fmt.Errorf(
+				"column %q has nested lists in the two-level form of old writers, which is not supported; %s",
+				child.Path(), rewriteAdvice)
 		}
 		if err := checkLists(child); err != nil {
 			return err
@@ -80,7 +83,8 @@ func checkChunk(file io.ReaderAt, size int64, chunk *metadata.ColumnChunkMetaDat
 	}
 	from := chunk.DataPageOffset()
 	length := chunk.TotalCompressedSize()
-	if dictionary := chunk.DictionaryPageOffset(); chunk.HasDictionaryPage() && dictionary > 0 && (dictionary < from || from == 0) {
+	dictionary := chunk.DictionaryPageOffset()
+	if chunk.HasDictionaryPage() && dictionary > 0 && (dictionary < from || from == 0) {
 		from = dictionary
 	}
 	if from < 0 || length < 0 || from > size || length > size-from {
@@ -126,7 +130,8 @@ func checkPage(file io.ReaderAt, from, room int64) (h pageHeader, err error) {
 	if err := s.skimStruct(); err != nil {
 		return h, fmt.Errorf("a page at byte %d is damaged: %w", from, err)
 	}
-	if min(h.size, h.plainSize, h.values) < 0 || h.size > s.left || h.plainSize > maxPageBytes || h.dictionaryValues > 8*h.plainSize {
+	isTooLarge := h.size > s.left || h.plainSize > maxPageBytes || h.dictionaryValues > 8*h.plainSize
+	if min(h.size, h.plainSize, h.values) < 0 || isTooLarge {
 		return h, fmt.Errorf("the page at byte %d is damaged, or larger than %d MiB", from, maxPageBytes>>20)
 	}
 	h.length = room - s.left + h.size
@@ -134,7 +139,8 @@ func checkPage(file io.ReaderAt, from, room int64) (h pageHeader, err error) {
 		return h, nil
 	}
 	sum := crc32.NewIEEE()
-	if _, err := io.Copy(sum, bufio.NewReaderSize(io.NewSectionReader(file, from+h.length-h.size, h.size), 1<<20)); err != nil {
+	page := io.NewSectionReader(file, from+h.length-h.size, h.size)
+	if _, err := io.Copy(sum, bufio.NewReaderSize(page, 1<<20)); err != nil {
 		return h, err
 	}
 	if sum.Sum32() != uint32(h.checksum) {

@@ -22,8 +22,9 @@ func withPandasIndex(d table.Chunks, metadata *string, rows int64) table.Chunks 
 	}
 	index := pandas.Indexes[0]
 	beyond := index.Start + rows*index.Step - index.Stop
-	if index.Kind != "range" || index.Name == "" || index.Step == 0 || beyond/index.Step != 0 || beyond*index.Step < 0 ||
-		slices.ContainsFunc(d.Fields, func(f *table.Field) bool { return f.Name == index.Name }) {
+	spansTheRows := index.Step != 0 && beyond/index.Step == 0 && beyond*index.Step >= 0
+	isTaken := slices.ContainsFunc(d.Fields, func(f *table.Field) bool { return f.Name == index.Name })
+	if index.Kind != "range" || index.Name == "" || !spansTheRows || isTaken {
 		return d
 	}
 	field := table.NewNumber(index.Name, table.Int, 8)

@@ -50,7 +50,8 @@ type reader struct {
 // recoverLibrary, deferred, turns a panic of the Parquet library into an error.
 func recoverLibrary(err *error) {
 	if panicked := recover(); panicked != nil {
-		*err = fmt.Errorf("it is damaged, or uses what the Parquet library lacks (%v); if other tools read it, %s", panicked, rewriteAdvice)
+		*err = fmt.Errorf("it is damaged, or uses what the Parquet library lacks (%v); if other tools read it, %s",
+			panicked, rewriteAdvice)
 	}
 }
 
@@ -74,11 +75,17 @@ func Read(source io.ReaderAt, size int64, rows int) (_ table.Chunks, err error) 
 	}
 	// Some old writers leave the total at zero.
 	if stated := r.file.NumRows(); stated != r.total && stated != 0 {
-		return table.Chunks{}, fmt.Errorf("it is damaged: its footer counts %d rows, and its row groups %d", stated, r.total)
+		return table.Chunks{}, fmt.Errorf("it is damaged: its footer counts %d rows, and its row groups %d",
+			stated, r.total)
 	}
 	metadata, err := r.readSchema()
 	progress := func() float64 { return float64(r.done) / float64(max(1, r.total)) }
-	return withPandasIndex(table.Chunks{Fields: r.fields, Metadata: metadata, Next: r.next, Progress: progress}, r.file.MetaData().KeyValueMetadata().FindValue("pandas"), r.total), err
+	return withPandasIndex(table.Chunks{
+		Fields:   r.fields,
+		Metadata: metadata,
+		Next:     r.next,
+		Progress: progress,
+	}, r.file.MetaData().KeyValueMetadata().FindValue("pandas"), r.total), err
 }
 
 func (r *reader) readSchema() (_ []table.KeyValue, err error) {
@@ -102,7 +109,8 @@ func (r *reader) readSchema() (_ []table.KeyValue, err error) {
 		f = table.Bare(f)
 		if len(stored.Schema.Fields) == len(fields) {
 			// What Parquet has no word for is restored from the writer's own schema.
-			if own := table.Plain(stored.Schema.Fields[i], true); own.Name == f.Name && table.Bare(own).Type() == f.Type() {
+			own := table.Plain(stored.Schema.Fields[i], true)
+			if own.Name == f.Name && table.Bare(own).Type() == f.Type() {
 				f = own
 			}
 		}
@@ -166,7 +174,8 @@ func (r *reader) next() (_ table.Chunk, err error) {
 	for i, column := range r.columns {
 		chunked, err := column.NextBatch(count)
 		if err == nil && (int64(chunked.Len()) != count || len(chunked.Chunks()) != 1) {
-			err = fmt.Errorf("%d rows could be read where the footer promises %d; it is damaged, or else %s", chunked.Len(), count, rewriteAdvice)
+			err = fmt.Errorf("%d rows could be read where the footer promises %d; it is damaged, or else %s",
+				chunked.Len(), count, rewriteAdvice)
 		}
 		if err != nil {
 			return table.Chunk{}, fmt.Errorf("column %q, after row %d: %w", r.fields[i].Name, r.done, err)
@@ -181,7 +190,8 @@ func (r *reader) next() (_ table.Chunk, err error) {
 	}
 	for i, f := range stream.Schema.Fields {
 		if want := table.Bare(r.fields[i]).Type(); f.Type() != want {
-			return table.Chunk{}, fmt.Errorf("column %q was read as %s, not %s; %s", f.Name, f.Type(), want, rewriteAdvice)
+			return table.Chunk{}, fmt.Errorf("column %q was read as %s, not %s; %s",
+				f.Name, f.Type(), want, rewriteAdvice)
 		}
 	}
 	r.left = r.left - count
@@ -238,7 +248,8 @@ func (r *reader) rehearse(field pqarrow.SchemaField, inStruct bool) error {
 	if err != nil {
 		return err
 	}
-	leaf := file.NewRecordReader(r.file.MetaData().Schema.Column(field.ColIndex), field.LevelInfo, field.Field.Type, memory.DefaultAllocator, r.file.BufferPool())
+	leaf := file.NewRecordReader(r.file.MetaData().Schema.Column(field.ColIndex), field.LevelInfo, field.Field.Type,
+		memory.DefaultAllocator, r.file.BufferPool())
 	defer leaf.Release()
 	leaf.SetPageReader(pages)
 	for left := r.left; left > 0; leaf.Reset() {

@@ -43,12 +43,17 @@ type checkpoint struct {
 }
 
 // NewEncoder starts a file or, given a checkpoint, goes on with one.
-func NewEncoder(out io.Writer, fields []*table.Field, keyValues []table.KeyValue, resume json.RawMessage) (_ *Encoder, err error) {
+func NewEncoder(
+	out io.Writer, fields []*table.Field, keyValues []table.KeyValue, resume json.RawMessage,
+) (_ *Encoder, err error) {
 	defer recoverLibrary(&err)
 	e := &Encoder{out: out, physical: &table.Schema{}}
 	// Readers restore categoricals, durations and zones from the stored schema.
 	stored := make([]*table.Field, len(fields))
-	options := []parquet.WriterProperty{parquet.WithCompression(compress.Codecs.Snappy), parquet.WithDictionaryDefault(false), parquet.WithCreatedBy("volley")}
+	options := []parquet.WriterProperty{
+		parquet.WithCompression(compress.Codecs.Snappy), parquet.WithDictionaryDefault(false),
+		parquet.WithCreatedBy("volley"),
+	}
 	for i, f := range fields {
 		stored[i] = table.Plain(f, f.Decoded().IsText())
 		e.physical.Fields = append(e.physical.Fields, table.Bare(table.Plain(f, false)))
@@ -56,14 +61,17 @@ func NewEncoder(out io.Writer, fields []*table.Field, keyValues []table.KeyValue
 	}
 	e.stored = base64.StdEncoding.EncodeToString(ipc.AppendSchema(nil, stored, keyValues))
 	e.properties = parquet.NewWriterProperties(options...)
-	reader, err := arrowipc.NewReader(bytes.NewReader(ipc.AppendStream(nil, &table.Table{Schema: e.physical, Metadata: keyValues})))
+	reader, err := arrowipc.NewReader(bytes.NewReader(ipc.AppendStream(nil,
+		&table.Table{Schema: e.physical, Metadata: keyValues})))
 	if err != nil {
 		return nil, err
 	}
 	e.schema = reader.Schema()
 	for i, f := range e.schema.Fields() {
-		if _, err := pqarrow.ToParquet(arrow.NewSchema([]arrow.Field{f}, nil), e.properties, pqarrow.DefaultWriterProps()); err != nil {
-			return nil, fmt.Errorf("column %q is %s, which Parquet cannot hold; write Arrow, or leave it out with %s", f.Name, fields[i].Type(), setting.Keep)
+		alone := arrow.NewSchema([]arrow.Field{f}, nil)
+		if _, err := pqarrow.ToParquet(alone, e.properties, pqarrow.DefaultWriterProps()); err != nil {
+			return nil, fmt.Errorf("column %q is %s, which Parquet cannot hold; write Arrow, or leave it out with %s",
+				f.Name, fields[i].Type(), setting.Keep)
 		}
 	}
 	if resume == nil {
@@ -100,7 +108,10 @@ func (e *Encoder) Write(batch table.Batch) (err error) {
 			return err
 		}
 	}
-	reader, err := arrowipc.NewReader(bytes.NewReader(ipc.AppendStream(nil, &table.Table{Schema: e.physical, Batches: []table.Batch{batch}})))
+	reader, err := arrowipc.NewReader(bytes.NewReader(ipc.AppendStream(nil, &table.Table{
+		Schema:  e.physical,
+		Batches: []table.Batch{batch},
+	})))
 	if err != nil {
 		return err
 	}
@@ -143,7 +154,8 @@ func moveGroups(footer *metadata.FileMetaData, by int64) {
 	for _, group := range footer.RowGroups {
 		offsets := []*int64{group.FileOffset}
 		for _, column := range group.Columns {
-			offsets = append(offsets, &column.FileOffset, &column.MetaData.DataPageOffset, column.MetaData.DictionaryPageOffset, column.MetaData.IndexPageOffset)
+			offsets = append(offsets, &column.FileOffset, &column.MetaData.DataPageOffset,
+				column.MetaData.DictionaryPageOffset, column.MetaData.IndexPageOffset)
 		}
 		for _, offset := range offsets {
 			if offset != nil && *offset > 0 {

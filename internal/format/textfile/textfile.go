@@ -27,7 +27,8 @@ func Decode(content io.Reader, name string) (io.Reader, error) {
 		var err error
 		charset, err = htmlindex.Get(name)
 		if err != nil {
-			return nil, fmt.Errorf("--encoding %q is unknown; give a name such as windows-1252, shift_jis or utf-16le", name)
+			return nil, fmt.Errorf("--encoding %q is unknown; give a name such as windows-1252, shift_jis or utf-16le",
+				name)
 		}
 	}
 	return transform.NewReader(content, unicode.BOMOverride(charset.NewDecoder())), nil
@@ -78,7 +79,8 @@ func (l *Lines) Next() ([]byte, error) {
 		return nil, fmt.Errorf("after line %d: %w", l.Number-1, l.Err())
 	}
 	if !utf8.Valid(l.Bytes()) {
-		return nil, fmt.Errorf("line %d is not UTF-8; name the file's encoding, as in --encoding windows-1252", l.Number)
+		return nil, fmt.Errorf("line %d is not UTF-8; name the file's encoding, as in --encoding windows-1252",
+			l.Number)
 	}
 	return l.Bytes(), nil
 }

@@ -64,11 +64,14 @@ func Connect(remote Remote, log *slog.Logger) (*Broker, error) {
 	switch {
 	case errors.As(err, &badURL):
 		// The parser's own message would quote the password.
-		return nil, errors.New("--nats is not a URL like nats://HOST:4222; percent-encode special characters in a password")
+		return nil, errors.New(
+			"--nats is not a URL like nats://HOST:4222; percent-encode special characters in a password")
 	case errors.Is(err, nats.ErrAuthorization):
-		return nil, fmt.Errorf("NATS at %s: %w; check --nats-creds, --nats-nkey, or the user in --nats", redact(remote.URL), err)
+		return nil, fmt.Errorf("NATS at %s: %w; check --nats-creds, --nats-nkey, or the user in --nats",
+			redact(remote.URL), err)
 	case err != nil:
-		return nil, fmt.Errorf("NATS at %s: %w; check --nats and its TLS flags, and that the server is running", redact(remote.URL), err)
+		return nil, fmt.Errorf("NATS at %s: %w; check --nats and its TLS flags, and that the server is running",
+			redact(remote.URL), err)
 	}
 	return b, nil
 }
@@ -101,8 +104,10 @@ func connect(remote Remote, log *slog.Logger, options ...nats.Option) (*Broker, 
 	link := outage.New(log, "lost the broker; reconnecting", "the broker is back")
 	refusals := outage.New(log, "the broker reports an error", "")
 	conn, err := nats.Connect(remote.URL, append(options,
-		nats.Name("volley"), nats.CustomInboxPrefix("_INBOX.volley"), nats.Timeout(connectTimeout), nats.PingInterval(5*time.Second), nats.MaxPingsOutstanding(3),
-		nats.MaxReconnects(-1), nats.ReconnectWait(250*time.Millisecond), nats.IgnoreAuthErrorAbort(), nats.NoCallbacksAfterClientClose(),
+		nats.Name("volley"), nats.CustomInboxPrefix("_INBOX.volley"), nats.Timeout(connectTimeout),
+		nats.PingInterval(5*time.Second), nats.MaxPingsOutstanding(3),
+		nats.MaxReconnects(-1), nats.ReconnectWait(250*time.Millisecond), nats.IgnoreAuthErrorAbort(),
+		nats.NoCallbacksAfterClientClose(),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { link.Fail(errors.Join(nats.ErrDisconnected, err)) }),
 		nats.ReconnectHandler(func(*nats.Conn) { link.Succeed() }),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { refusals.Fail(err) }),

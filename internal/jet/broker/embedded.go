@@ -31,7 +31,12 @@ type embeddedServer struct {
 }
 
 func startEmbedded(config Embedded, log *slog.Logger) (*embeddedServer, error) {
-	options := &server.Options{JetStream: true, NoSigs: true, DontListen: config.Listen == "", MaxPayload: embeddedMaxPayload}
+	options := &server.Options{
+		JetStream:  true,
+		NoSigs:     true,
+		DontListen: config.Listen == "",
+		MaxPayload: embeddedMaxPayload,
+	}
 	if config.Listen != "" {
 		host, port, err := net.SplitHostPort(config.Listen)
 		if err == nil {
@@ -59,7 +64,9 @@ func startEmbedded(config Embedded, log *slog.Logger) (*embeddedServer, error) {
 	s.Start()
 	if fatal := logger.fatal.Load(); fatal != nil {
 		s.stop()
-		return nil, fmt.Errorf("embedded broker: %s; to use a server that is already running give --nats, or else choose another --broker-listen or --broker-store", *fatal)
+		return nil, fmt.Errorf("embedded broker: %s; "+
+			"to use a server that is already running give --nats, "+
+			"or else choose another --broker-listen or --broker-store", *fatal)
 	}
 	if !s.ReadyForConnections(connectTimeout) {
 		s.stop()
@@ -82,7 +89,8 @@ func claimStore(store string) (dir string, release func(), err error) {
 	case err != nil:
 		return "", nil, fmt.Errorf("--broker-store: %w", err)
 	case !locked:
-		return "", nil, fmt.Errorf("another worker runs a broker in %q; join it with --nats, or choose another --broker-store", store)
+		return "", nil, fmt.Errorf(
+			"another worker runs a broker in %q; join it with --nats, or choose another --broker-store", store)
 	}
 	return store, func() { _ = lock.Close() }, nil
 }

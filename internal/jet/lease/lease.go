@@ -46,11 +46,15 @@ func guard(ctx context.Context, js jetstream.JetStream, replicas int, name strin
 	locks, err := js.KeyValue(ctx, bucket)
 	if errors.Is(err, jetstream.ErrBucketNotFound) {
 		locks, err = js.CreateKeyValue(ctx, jetstream.KeyValueConfig{
-			Bucket: bucket, TTL: lifetime, Replicas: streams.Replicas(js, replicas), Metadata: map[string]string{wire.MetaFormat: wire.Format},
+			Bucket:   bucket,
+			TTL:      lifetime,
+			Replicas: streams.Replicas(js, replicas),
+			Metadata: map[string]string{wire.MetaFormat: wire.Format},
 		})
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the key-value bucket %s, through which workers take turns at this model: %w", bucket, err)
+		return nil, fmt.Errorf("the key-value bucket %s, through which workers take turns at this model: %w",
+			bucket, err)
 	}
 	return guarded{m, locks, fmt.Sprintf("%.16x", sha256.Sum256([]byte(name)))}, nil
 }
@@ -66,7 +70,8 @@ func (g guarded) Infer(ctx context.Context, inputs []model.Tensor) (model.Reply,
 	reply, err := g.Model.Infer(ctx, inputs)
 	close(finished)
 	if lost := <-held; lost != nil && err == nil {
-		return model.Reply{}, fmt.Errorf("%w: another worker may have called it at the same time: %w", model.ErrUnavailable, lost)
+		return model.Reply{}, fmt.Errorf("%w: another worker may have called it at the same time: %w",
+			model.ErrUnavailable, lost)
 	}
 	return reply, err
 }
@@ -79,7 +84,9 @@ func (g guarded) acquire(ctx context.Context) (uint64, error) {
 		case <-ctx.Done():
 			return 0, ctx.Err()
 		}
-		if revision, err := g.locks.Create(ctx, g.key, nil); !errors.Is(err, jetstream.ErrKeyExists) && !errors.Is(err, jetstream.ErrKeyRevisionMismatch) {
+		revision, err := g.locks.Create(ctx, g.key, nil)
+		isTaken := errors.Is(err, jetstream.ErrKeyExists) || errors.Is(err, jetstream.ErrKeyRevisionMismatch)
+		if !isTaken {
 			return revision, err
 		}
 	}

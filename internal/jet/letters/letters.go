@@ -62,11 +62,19 @@ func (g *gathering) add(msg jetstream.Msg) bool {
 }
 
 // Read visits the letters that are stored now, oldest first.
-func Read(ctx context.Context, js jetstream.JetStream, stream jetstream.Stream, subject string, from streams.From, visit func(*Letter) error) error {
+func Read(
+	ctx context.Context,
+	js jetstream.JetStream,
+	stream jetstream.Stream,
+	subject string,
+	from streams.From,
+	visit func(*Letter) error,
+) error {
 	open := map[string]*gathering{}
 	err := streams.Read(ctx, js, stream, subject, from, func(msg jetstream.Msg, meta *jetstream.MsgMetadata) error {
 		header := msg.Headers()
-		if err := streams.CheckFormat(fmt.Sprintf("dead letter %d", meta.Sequence.Stream), header.Get(wire.HeaderFormat)); err != nil {
+		name := fmt.Sprintf("dead letter %d", meta.Sequence.Stream)
+		if err := streams.CheckFormat(name, header.Get(wire.HeaderFormat)); err != nil {
 			return err
 		}
 		id := header.Get(jetstream.MsgIDHeader)
@@ -84,7 +92,9 @@ func Read(ctx context.Context, js jetstream.JetStream, stream jetstream.Stream, 
 		delete(open, id)
 		return visit(&g.Letter)
 	})
-	for _, g := range slices.SortedFunc(maps.Values(open), func(a, b *gathering) int { return a.Time.Compare(b.Time) }) {
+	for _, g := range slices.SortedFunc(maps.Values(open), func(a, b *gathering) int {
+		return a.Time.Compare(b.Time)
+	}) {
 		if err == nil {
 			err = visit(&g.Letter)
 		}

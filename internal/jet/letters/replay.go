@@ -17,7 +17,9 @@ import (
 var errIncomplete = errors.New("a part of it is missing from the stream")
 
 // Replay stores the letter as new input, with its producer's own headers.
-func (l *Letter) Replay(ctx context.Context, js jetstream.JetStream, publisher *publish.Publisher, subject string) error {
+func (l *Letter) Replay(
+	ctx context.Context, js jetstream.JetStream, publisher *publish.Publisher, subject string,
+) error {
 	if len(l.Payloads) == 0 {
 		return errIncomplete
 	}
@@ -42,7 +44,8 @@ func (l *Letter) Replay(ctx context.Context, js jetstream.JetStream, publisher *
 			msg.Header.Del(jetstream.MsgIDHeader)
 		}
 		if !publish.Fits(msg, limit) {
-			return fmt.Errorf("it has %d bytes, and %q takes %d; raise the server's max_payload", len(payload), subject, limit)
+			return fmt.Errorf("it has %d bytes, and %q takes %d; raise the server's max_payload",
+				len(payload), subject, limit)
 		}
 		messages = append(messages, msg)
 	}

@@ -46,7 +46,8 @@ func (g *Gatherer) Add(msg jetstream.Msg) (whole, spent []jetstream.Msg, err err
 	}
 	g.waitingBytes += set.size()
 	if g.waitingBytes > maxWaitingBytes {
-		return nil, nil, fmt.Errorf("over %d GiB of results lack some of their parts; give this reader a consumer of its own",
+		return nil, nil, fmt.Errorf(
+			"over %d GiB of results lack some of their parts; give this reader a consumer of its own",
 			maxWaitingBytes>>30)
 	}
 	return nil, nil, nil

@@ -58,7 +58,8 @@ func Split(msg *nats.Msg, limit int, byRows bool) ([]*nats.Msg, error) {
 	}
 	room := Room(msg, limit)
 	if room <= 0 {
-		return nil, fmt.Errorf("the stream of %q takes messages of %d bytes, which leaves no room beside the headers; raise its max_msg_size", msg.Subject, limit)
+		return nil, fmt.Errorf("the stream of %q takes messages of %d bytes, "+
+			"which leaves no room beside the headers; raise its max_msg_size", msg.Subject, limit)
 	}
 	if byRows {
 		if parts, err := splitRows(msg.Data, room); err == nil {

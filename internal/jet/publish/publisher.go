@@ -59,8 +59,13 @@ type pending struct {
 // New returns a Publisher, which must be closed.
 func New(conn *nats.Conn, log *slog.Logger) (p *Publisher, err error) {
 	p = &Publisher{
-		Outage: outage.New(log, "the broker is not storing messages; holding them and retrying", "the broker stores messages again"),
-		conn:   conn, inbox: conn.NewInbox() + ".", room: semaphore.NewWeighted(maxBytesInFlight), closed: make(chan struct{}), pending: map[string]*pending{},
+		Outage: outage.New(log, "the broker is not storing messages; holding them and retrying",
+			"the broker stores messages again"),
+		conn:    conn,
+		inbox:   conn.NewInbox() + ".",
+		room:    semaphore.NewWeighted(maxBytesInFlight),
+		closed:  make(chan struct{}),
+		pending: map[string]*pending{},
 	}
 	p.acks, err = conn.Subscribe(p.inbox+"*", p.answered)
 	if err != nil {
@@ -195,7 +200,9 @@ func (p *Publisher) overdue(all bool) (replies []string) {
 func isPermanent(err error) bool {
 	var refusal *jetstream.APIError
 	return errors.As(err, &refusal) && refusal.Code == http.StatusBadRequest ||
-		errors.Is(err, nats.ErrMaxPayload) || errors.Is(err, nats.ErrBadHeaderMsg) || errors.Is(err, nats.ErrConnectionClosed)
+		errors.Is(err, nats.ErrMaxPayload) ||
+		errors.Is(err, nats.ErrBadHeaderMsg) ||
+		errors.Is(err, nats.ErrConnectionClosed)
 }
 
 func (p *Publisher) retry(reply string, cause error) {

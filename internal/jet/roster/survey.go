@@ -45,15 +45,21 @@ func Survey(ctx context.Context, js jetstream.JetStream, before []Pipeline) ([]P
 	for _, f := range found {
 		c := f.Consumer
 		p := Pipeline{
-			Name: f.Name, Input: f.Input, Backlog: int64(c.NumPending) + int64(c.NumAckPending),
-			Workers: slices.DeleteFunc(append([]Worker{}, workers...), func(w Worker) bool { return w.Pipeline != f.Name }),
-			acked:   int64(c.Delivered.Consumer) - int64(c.NumAckPending), time: now,
+			Name:    f.Name,
+			Input:   f.Input,
+			Backlog: int64(c.NumPending) + int64(c.NumAckPending),
+			Workers: slices.DeleteFunc(append([]Worker{}, workers...), func(w Worker) bool {
+				return w.Pipeline != f.Name
+			}),
+			acked: int64(c.Delivered.Consumer) - int64(c.NumAckPending),
+			time:  now,
 		}
 		p.DeadLetters, err = count(ctx, js, f.DeadLetter)
 		if err != nil {
 			return nil, err
 		}
-		if i := slices.IndexFunc(before, func(b Pipeline) bool { return b.Name == p.Name && b.Input == p.Input }); i >= 0 {
+		isSame := func(b Pipeline) bool { return b.Name == p.Name && b.Input == p.Input }
+		if i := slices.IndexFunc(before, isSame); i >= 0 {
 			p.compare(before[i])
 		}
 		all = append(all, p)

@@ -23,7 +23,9 @@ const DefaultRows = 1024
 type Sent struct{ Rows, Messages int }
 
 // All publishes all rows, at most maxRows in a message, and waits until they are stored.
-func All(ctx context.Context, s *send.Sender, sources []files.Source, options format.ReadOptions, maxRows int) (Sent, error) {
+func All(
+	ctx context.Context, s *send.Sender, sources []files.Source, options format.ReadOptions, maxRows int,
+) (Sent, error) {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	run := &fileRun{sender: s, maxRows: maxRows, fail: fail}

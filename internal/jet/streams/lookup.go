@@ -21,7 +21,12 @@ type Pipeline struct {
 
 func routeOf(info *jetstream.ConsumerInfo) Route {
 	output, recorded := info.Config.Metadata[wire.MetaOutput]
-	return Route{Name: info.Name, Input: info.Config.FilterSubject, Output: output, DeadLetter: info.Config.Metadata[wire.MetaDeadLetter]}.WithDefaults(recorded)
+	return Route{
+		Name:       info.Name,
+		Input:      info.Config.FilterSubject,
+		Output:     output,
+		DeadLetter: info.Config.Metadata[wire.MetaDeadLetter],
+	}.WithDefaults(recorded)
 }
 
 // List finds the pipelines of all streams.
@@ -95,7 +100,8 @@ func findConsumer(ctx context.Context, js jetstream.JetStream, known Route) (*je
 	case len(all) == 0:
 		return nil, errors.New("no pipeline has run on this server; start one with worker run")
 	case known.Name != "" && len(matches) == 0:
-		return nil, fmt.Errorf("%s: no pipeline is called %q; this server has %s", setting.Name, known.Name, errtext.List(names))
+		return nil, fmt.Errorf("%s: no pipeline is called %q; this server has %s",
+			setting.Name, known.Name, errtext.List(names))
 	}
 	return nil, fmt.Errorf("choose one pipeline with %s; this server has %s", setting.Name, errtext.List(names))
 }

@@ -37,8 +37,11 @@ const errCodeUnavailable, errCodeNoPeers, errCodeConsumerOffline, errCodeStreamO
 
 func isPassing(err error) bool {
 	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok {
-		return slices.Contains([]jetstream.ErrorCode{errCodeUnavailable, errCodeConsumerOffline, errCodeStreamOffline}, refusal.ErrorCode) ||
+		return slices.Contains([]jetstream.ErrorCode{
+			errCodeUnavailable, errCodeConsumerOffline, errCodeStreamOffline,
+		}, refusal.ErrorCode) ||
 			refusal.ErrorCode == errCodeNoPeers && strings.Contains(refusal.Description, "offline")
 	}
-	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, nats.ErrTimeout) || errors.Is(err, nats.ErrNoResponders)
+	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, nats.ErrTimeout) ||
+		errors.Is(err, nats.ErrNoResponders)
 }

@@ -23,7 +23,9 @@ type Needs struct {
 
 // Preflight vets what exists already, and changes nothing. The consumer is the
 // route's own, unless one is given. The error is for what cannot work.
-func Preflight(ctx context.Context, js jetstream.JetStream, needs Needs, consumer jetstream.Consumer) (warnings []string, err error) {
+func Preflight(
+	ctx context.Context, js jetstream.JetStream, needs Needs, consumer jetstream.Consumer,
+) (warnings []string, err error) {
 	p := preflight{Needs: needs}
 	input, err := Find(ctx, js, needs.Input)
 	if err == nil {
@@ -71,11 +73,15 @@ func (p *preflight) refuse(when bool, format string, args ...any) {
 }
 
 func dropsOld(c jetstream.StreamConfig) bool {
-	return c.Discard == jetstream.DiscardOld && (c.MaxMsgs > 0 || c.MaxBytes > 0) || c.MaxMsgsPerSubject > 0 && !c.DiscardNewPerSubject
+	dropsWhenFull := c.Discard == jetstream.DiscardOld && (c.MaxMsgs > 0 || c.MaxBytes > 0)
+	dropsBySubject := c.MaxMsgsPerSubject > 0 && !c.DiscardNewPerSubject
+	return dropsWhenFull || dropsBySubject
 }
 
 func (p *preflight) checkInput(info *jetstream.StreamInfo) {
-	p.warn(dropsOld(info.Config), "input stream %s discards old messages when it is full, scored or not; set its discard policy to new", info.Config.Name)
+	p.warn(dropsOld(info.Config),
+		"input stream %s discards old messages when it is full, scored or not; set its discard policy to new",
+		info.Config.Name)
 }
 
 func (p *preflight) checkConsumer(info *jetstream.ConsumerInfo, streamSubjects []string) {
@@ -91,30 +97,46 @@ func (p *preflight) checkConsumer(info *jetstream.ConsumerInfo, streamSubjects [
 	if c.FilterSubject != "" {
 		filters = []string{c.FilterSubject}
 	}
-	p.refuse(len(filters) > 0 && !slices.Contains(filters, p.Input), "consumer %s reads %q, not %s %q; choose another %s, or delete the consumer", name, filters, setting.Input, p.Input, setting.Name)
+	p.refuse(len(filters) > 0 && !slices.Contains(filters, p.Input),
+		"consumer %s reads %q, not %s %q; choose another %s, or delete the consumer",
+		name, filters, setting.Input, p.Input, setting.Name)
 	if len(filters) == 0 {
 		filters = streamSubjects
 	}
 	for _, target := range p.targets() {
 		p.refuse(slices.ContainsFunc(filters, func(filter string) bool { return Overlap(filter, target.subject) }),
-			"consumer %s would read what is written to %s %q; choose another subject", name, target.setting, target.subject)
+			"consumer %s would read what is written to %s %q; choose another subject",
+			name, target.setting, target.subject)
 	}
-	p.refuse(c.AckPolicy != jetstream.AckExplicitPolicy, "consumer %s has ack policy %s, which loses rows; create it with explicit acks", name, c.AckPolicy)
+	p.refuse(c.AckPolicy != jetstream.AckExplicitPolicy,
+		"consumer %s has ack policy %s, which loses rows; create it with explicit acks", name, c.AckPolicy)
 	p.refuse(c.HeadersOnly, "consumer %s delivers headers only; create it without that setting", name)
-	p.warn(c.MaxDeliver > 0, "consumer %s has MaxDeliver %d: a message that is handed back that often is never scored, and leaves no dead letter; set it to -1", name, c.MaxDeliver)
-	p.warn(len(c.BackOff) > 0, "consumer %s has a BackOff, which makes its AckWait %s; remove it, as the worker paces its own retries", name, c.AckWait)
+	p.warn(c.MaxDeliver > 0, "consumer %s has MaxDeliver %d: a message that is handed back that often is never "+
+		"scored, and leaves no dead letter; set it to -1", name, c.MaxDeliver)
+	p.warn(len(c.BackOff) > 0,
+		"consumer %s has a BackOff, which makes its AckWait %s; remove it, as the worker paces its own retries",
+		name, c.AckWait)
 	p.warn(c.MaxAckPending > 0 && c.MaxAckPending < p.Pending,
-		"consumer %s has MaxAckPending %d, and each worker needs %d to fill its batches from one-row messages; raise it, or set it to -1", name, c.MaxAckPending, p.Pending)
+		"consumer %s has MaxAckPending %d, and each worker needs %d to fill its batches from one-row messages; "+
+			"raise it, or set it to -1", name, c.MaxAckPending, p.Pending)
 }
 
 func (p *preflight) checkTarget(t target, info *jetstream.StreamInfo) {
 	c := info.Config
 	what := fmt.Sprintf("stream %s (%s)", c.Name, t.setting)
-	p.refuse(c.NoAck || c.Sealed, "%s is sealed or has NoAck set, so nothing can be stored in it for sure; choose another subject", what)
-	p.refuse(c.RePublish != nil && Overlap(c.RePublish.Destination, p.Input) && (c.RePublish.Source == "" || Overlap(c.RePublish.Source, t.subject)),
-		"%s republishes to %s %q, which would score its own results without end; change one of them", what, setting.Input, p.Input)
-	p.warn(dropsOld(c), "%s discards old messages when it is full, read or not; set its discard policy to new, and the worker will wait instead", what)
-	p.warn(c.Duplicates < 2*p.AckWait, "%s has a duplicate window of %s, so a message redelivered after the AckWait of %s may be stored twice; raise it to %s or more", what, c.Duplicates, p.AckWait, 2*p.AckWait)
-	p.warn(c.Retention == jetstream.InterestPolicy && info.State.Consumers == 0, "%s has interest retention and no consumer, so it drops all that it is sent; create its consumer first", what)
-	p.warn(c.PersistMode == jetstream.AsyncPersistMode, "%s persists asynchronously, and loses stored messages if the server is killed; use the default mode", what)
+	p.refuse(c.NoAck || c.Sealed,
+		"%s is sealed or has NoAck set, so nothing can be stored in it for sure; choose another subject", what)
+	feedsInput := c.RePublish != nil && Overlap(c.RePublish.Destination, p.Input)
+	p.refuse(feedsInput && (c.RePublish.Source == "" || Overlap(c.RePublish.Source, t.subject)),
+		"%s republishes to %s %q, which would score its own results without end; change one of them",
+		what, setting.Input, p.Input)
+	p.warn(dropsOld(c), "%s discards old messages when it is full, read or not; "+
+		"set its discard policy to new, and the worker will wait instead", what)
+	p.warn(c.Duplicates < 2*p.AckWait, "%s has a duplicate window of %s, "+
+		"so a message redelivered after the AckWait of %s may be stored twice; raise it to %s or more",
+		what, c.Duplicates, p.AckWait, 2*p.AckWait)
+	p.warn(c.Retention == jetstream.InterestPolicy && info.State.Consumers == 0,
+		"%s has interest retention and no consumer, so it drops all that it is sent; create its consumer first", what)
+	p.warn(c.PersistMode == jetstream.AsyncPersistMode,
+		"%s persists asynchronously, and loses stored messages if the server is killed; use the default mode", what)
 }

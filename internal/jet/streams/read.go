@@ -17,10 +17,18 @@ type From struct {
 }
 
 // Read visits a subject's messages in order, and leaves them in the stream.
-func Read(ctx context.Context, js jetstream.JetStream, stream jetstream.Stream, subject string, from From, visit func(jetstream.Msg, *jetstream.MsgMetadata) error) error {
+func Read(
+	ctx context.Context,
+	js jetstream.JetStream,
+	stream jetstream.Stream,
+	subject string,
+	from From,
+	visit func(jetstream.Msg, *jetstream.MsgMetadata) error,
+) error {
 	info := stream.CachedInfo()
 	if info.Config.Retention == jetstream.WorkQueuePolicy {
-		return fmt.Errorf("stream %s is a work queue, whose messages cannot be read without taking them away", info.Config.Name)
+		return fmt.Errorf("stream %s is a work queue, whose messages cannot be read without taking them away",
+			info.Config.Name)
 	}
 	config := jetstream.OrderedConsumerConfig{FilterSubjects: []string{subject}, InactiveThreshold: 30 * time.Second}
 	if !from.Time.IsZero() {

@@ -25,7 +25,8 @@ func Find(ctx context.Context, js jetstream.JetStream, subject string) (jetstrea
 	}
 	switch {
 	case errors.Is(err, nats.ErrNoResponders) && js.Conn().ConnectedClusterName() == "":
-		return nil, fmt.Errorf("the server has no JetStream for this account; start it with -js, or check %s", setting.Domain)
+		return nil, fmt.Errorf("the server has no JetStream for this account; start it with -js, or check %s",
+			setting.Domain)
 	case err != nil:
 		return nil, fmt.Errorf("looking for the stream of %q: %w", subject, err)
 	}
@@ -35,7 +36,8 @@ func Find(ctx context.Context, js jetstream.JetStream, subject string) (jetstrea
 // CheckFormat refuses what a later release stored. What others made has no format.
 func CheckFormat(what, format string) error {
 	if format != "" && format != wire.Format {
-		return fmt.Errorf("%s has Volley's format %q, and this worker reads format %s; use a newer worker", what, format, wire.Format)
+		return fmt.Errorf("%s has Volley's format %q, and this worker reads format %s; use a newer worker",
+			what, format, wire.Format)
 	}
 	return nil
 }
@@ -48,7 +50,9 @@ func Ensure(ctx context.Context, js jetstream.JetStream, subject string, replica
 		return stream, err
 	}
 	config := jetstream.StreamConfig{
-		Name: strings.ToUpper(Name(subject)), Subjects: []string{subject}, Replicas: Replicas(js, replicas),
+		Name:     strings.ToUpper(Name(subject)),
+		Subjects: []string{subject},
+		Replicas: Replicas(js, replicas),
 		// If someone adds a limit later, it must push back and not drop messages.
 		Discard:  jetstream.DiscardNew,
 		Metadata: map[string]string{wire.MetaFormat: wire.Format},
@@ -65,7 +69,8 @@ func Ensure(ctx context.Context, js jetstream.JetStream, subject string, replica
 	if stream, findErr := Find(ctx, js, subject); findErr == nil {
 		return stream, nil
 	}
-	return nil, fmt.Errorf("creating a stream for %q with %d replicas: %w; check %s, or create the stream yourself", subject, config.Replicas, err, setting.Replicas)
+	return nil, fmt.Errorf("creating a stream for %q with %d replicas: %w; check %s, or create the stream yourself",
+		subject, config.Replicas, err, setting.Replicas)
 }
 
 // Replicas resolves the zero value of Config.Replicas.

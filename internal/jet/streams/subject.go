@@ -45,7 +45,8 @@ func (r Route) WithDefaults(hasOtherSinks bool) Route {
 // Check needs no server.
 func (r Route) Check() error {
 	if r.Name == "" || Name(r.Name) != r.Name {
-		return fmt.Errorf("%s %s must be 1 to %d letters, digits, - or _", setting.Name, errtext.Quote(r.Name), maxNameLength)
+		return fmt.Errorf("%s %s must be 1 to %d letters, digits, - or _",
+			setting.Name, errtext.Quote(r.Name), maxNameLength)
 	}
 	if err := CheckSubject(setting.Input.String(), r.Input, true); err != nil {
 		return err
@@ -55,11 +56,13 @@ func (r Route) Check() error {
 			return err
 		}
 		if Overlap(r.Input, target.subject) {
-			return fmt.Errorf("%s %q would feed %s %q, and be scored again without end; choose another subject", target.setting, target.subject, setting.Input, r.Input)
+			return fmt.Errorf("%s %q would feed %s %q, and be scored again without end; choose another subject",
+				target.setting, target.subject, setting.Input, r.Input)
 		}
 	}
 	if r.Output == r.DeadLetter {
-		return fmt.Errorf("%s and %s are both %q; readers would take dead letters for results", setting.Output, setting.DeadLetter, r.Output)
+		return fmt.Errorf("%s and %s are both %q; readers would take dead letters for results",
+			setting.Output, setting.DeadLetter, r.Output)
 	}
 	return nil
 }
@@ -77,9 +80,11 @@ func (r Route) targets() []target {
 func CheckSubject(what, subject string, wildcards bool) error {
 	tokens := strings.Split(subject, ".")
 	unprintable := strings.ContainsFunc(subject, func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsPrint(r) })
+	isMalformed := slices.Contains(tokens, "") || slices.Contains(tokens[:len(tokens)-1], ">")
 	switch {
-	case unprintable || len(subject) > maxSubjectLength || slices.Contains(tokens, "") || slices.Contains(tokens[:len(tokens)-1], ">"):
-		return fmt.Errorf("%s %s is not a subject; write words with dots between them and no spaces, up to %d bytes", what, errtext.Quote(subject), maxSubjectLength)
+	case unprintable || isMalformed || len(subject) > maxSubjectLength:
+		return fmt.Errorf("%s %s is not a subject; write words with dots between them and no spaces, up to %d bytes",
+			what, errtext.Quote(subject), maxSubjectLength)
 	case strings.HasPrefix(subject, "$") || tokens[0] == "_INBOX":
 		return fmt.Errorf("%s %q is reserved by NATS; choose another subject", what, subject)
 	case !wildcards && (slices.Contains(tokens, "*") || slices.Contains(tokens, ">")):

@@ -97,10 +97,12 @@ func (c Client) Count(subject string) int {
 // All reads what a subject holds now.
 func (c Client) All(subject string) (messages []jetstream.Msg) {
 	c.t.Helper()
-	testkit.Must(c.t, streams.Read(context.Background(), c, c.Covering(subject), subject, streams.From{}, func(msg jetstream.Msg, _ *jetstream.MsgMetadata) error {
-		messages = append(messages, msg)
-		return nil
-	}))
+	testkit.Must(c.t,
+		streams.Read(context.Background(), c, c.Covering(subject), subject, streams.From{},
+			func(msg jetstream.Msg, _ *jetstream.MsgMetadata) error {
+				messages = append(messages, msg)
+				return nil
+			}))
 	return messages
 }
 
@@ -124,6 +126,7 @@ func (c Client) AwaitAcks(name string) {
 	c.t.Helper()
 	testkit.Eventually(c.t, "all acks", func() bool {
 		info := c.Info("volley."+name+".in", name)
-		return info != nil && info.NumPending == 0 && info.NumAckPending == 0 && info.AckFloor.Stream >= c.Covering("volley."+name+".in").CachedInfo().State.LastSeq
+		isIdle := info != nil && info.NumPending == 0 && info.NumAckPending == 0
+		return isIdle && info.AckFloor.Stream >= c.Covering("volley."+name+".in").CachedInfo().State.LastSeq
 	})
 }

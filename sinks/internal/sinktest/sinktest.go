@@ -21,8 +21,12 @@ func Result(t testkit.Fataler, sequence int, ids, scores, errors string) sinks.R
 			testkit.Col("id", arrow.BinaryTypes.String, ids),
 			testkit.Col("score", arrow.PrimitiveTypes.Float64, scores),
 			testkit.Col(wire.ErrorColumn, arrow.BinaryTypes.String, errors)),
-		Kept:   1,
-		Source: sinks.Source{Stream: "IN", Sequence: uint64(sequence), Time: time.Date(2026, 1, 1, 0, 0, sequence, 0, time.UTC)},
+		Kept: 1,
+		Source: sinks.Source{
+			Stream:   "IN",
+			Sequence: uint64(sequence),
+			Time:     time.Date(2026, 1, 1, 0, 0, sequence, 0, time.UTC),
+		},
 		Header: map[string][]string{wire.HeaderModelVersion: {"7"}},
 	}
 }

@@ -45,12 +45,14 @@ type Place struct{ Microseconds, Sequence, Row int64 }
 
 // Compare is negative if p came first.
 func (p Place) Compare(q Place) int {
-	return cmp.Or(cmp.Compare(p.Microseconds, q.Microseconds), cmp.Compare(p.Sequence, q.Sequence), cmp.Compare(p.Row, q.Row))
+	return cmp.Or(cmp.Compare(p.Microseconds, q.Microseconds), cmp.Compare(p.Sequence, q.Sequence),
+		cmp.Compare(p.Row, q.Row))
 }
 
 // Origin lists the columns that an Entry has after those of its result.
 var Origin = []*table.Field{
-	table.NewMoment(wire.SourceTimeColumn), table.NewNumber(wire.SourceSequenceColumn, table.Int, 8), table.NewNumber(wire.SourceRowColumn, table.Int, 8),
+	table.NewMoment(wire.SourceTimeColumn), table.NewNumber(wire.SourceSequenceColumn, table.Int, 8),
+	table.NewNumber(wire.SourceRowColumn, table.Int, 8),
 	table.NewField(wire.ModelVersionColumn, table.Utf8),
 }
 
@@ -75,7 +77,8 @@ func (e *Entry) open() bool {
 	seen := make(map[string]bool, len(e.Fields))
 	for _, f := range e.Fields {
 		if seen[f.Name] {
-			e.Reject(fmt.Errorf("a sink would get two columns called %s; rename one, or leave it out with %s", errtext.Quote(f.Name), setting.Keep))
+			e.Reject(fmt.Errorf("a sink would get two columns called %s; rename one, or leave it out with %s",
+				errtext.Quote(f.Name), setting.Keep))
 			return false
 		}
 		seen[f.Name] = true
@@ -111,7 +114,8 @@ func (e *Entry) Find(names []string) ([]int, error) {
 	for i, name := range names {
 		found[i] = slices.IndexFunc(e.Fields, func(f *table.Field) bool { return f.Name == name })
 		if found[i] < 0 {
-			return nil, fmt.Errorf("the result has no column %s for the sink's key; add it to %s", errtext.Quote(name), setting.Keep)
+			return nil, fmt.Errorf("the result has no column %s for the sink's key; add it to %s",
+				errtext.Quote(name), setting.Keep)
 		}
 	}
 	return found, nil

@@ -43,9 +43,12 @@ func New(name string, log *slog.Logger) *Spool {
 		log = slog.Default()
 	}
 	return &Spool{
-		outage: outage.New(log.With("sink", name), "the sink is not storing results; holding them and retrying", "the sink stores results again"),
-		room:   semaphore.NewWeighted(maxBytes), queue: make(chan *Entry, maxBytes/entryCost),
-		flush: make(chan struct{}, 1), stopped: make(chan struct{}),
+		outage: outage.New(log.With("sink", name), "the sink is not storing results; holding them and retrying",
+			"the sink stores results again"),
+		room:    semaphore.NewWeighted(maxBytes),
+		queue:   make(chan *Entry, maxBytes/entryCost),
+		flush:   make(chan struct{}, 1),
+		stopped: make(chan struct{}),
 	}
 }
 

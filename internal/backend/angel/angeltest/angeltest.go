@@ -23,7 +23,9 @@ func WantScores(t *testing.T, m model.Model, folder string) {
 	var values []float32
 	keys, offsets := []int64{}, []int{0}
 	for _, c := range cases {
-		keys, values, offsets = append(keys, c.Keys...), append(values, c.Values...), append(offsets, len(keys)+len(c.Keys))
+		keys = append(keys, c.Keys...)
+		values = append(values, c.Values...)
+		offsets = append(offsets, len(keys))
 	}
 	input := model.NewTensor("features", values, len(cases), m.Spec().Inputs[0].Shape[0])
 	input.Keys = keys
