@@ -4,6 +4,10 @@
 // A message is checked, bound and encoded once, when it arrives. Batches are
 // then plain copies of encoded rows, so a row's encoding cannot depend on which
 // other rows share its batch.
+//
+// The worker itself has tables already, and so calls [Codec.Bind] and
+// [Message.FillResult]. [Codec.Decode], [Message.Result] and [Message.DeadLetter]
+// do the same for other programs, on IPC streams.
 package arrowcodec
 
 import (

@@ -16,7 +16,7 @@ type Model interface {
 	// There is a tensor for each of the Spec's inputs, in that order, but for
 	// optional ones that no column feeds. Their memory is reused after Infer
 	// returns, so Infer must neither change it nor keep it, not even in the
-	// reply. The reply passes to the caller.
+	// reply. The reply passes to the caller. Infer must return when ctx ends.
 	Infer(ctx context.Context, inputs []Tensor) (Reply, error)
 }
 

@@ -14,7 +14,7 @@ type account struct {
 
 	mu sync.Mutex
 	// These count the works that have not yet reached a state.
-	undecoded, unreleased, unacked int
+	undecoded, unscored, unreleased, unacked int
 	// openRows are decoded, and not yet settled.
 	openRows               int
 	scoredRows, failedRows int64
@@ -44,10 +44,11 @@ func wake(sleeper chan<- struct{}) {
 	}
 }
 
-func (a *account) receive(w *Work) {
+func (a *account) noteReceived(w *Work) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.undecoded++
+	a.unscored++
 	a.unreleased++
 	a.unacked++
 	a.receivedBytes += w.Bytes
@@ -56,7 +57,7 @@ func (a *account) receive(w *Work) {
 	}
 }
 
-func (a *account) decode(rows int) {
+func (a *account) noteDecoded(rows int) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.undecoded--
@@ -79,9 +80,6 @@ func (a *account) settle(rows int) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.openRows -= rows
-	if rows < 0 {
-		return
-	}
 	a.pace.settled += rows
 	a.trickle.works = 0
 	a.settledSinceWake += rows
@@ -91,7 +89,19 @@ func (a *account) settle(rows int) {
 	}
 }
 
-func (a *account) release(w *Work) {
+func (a *account) reopen(rows int) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.openRows += rows
+}
+
+func (a *account) noteScored() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.unscored--
+}
+
+func (a *account) noteReleased(w *Work) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.isFull() {
@@ -104,7 +114,7 @@ func (a *account) release(w *Work) {
 	a.failedRows += int64(w.FailedRows)
 }
 
-func (a *account) ack() {
+func (a *account) noteAcked() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.unacked--

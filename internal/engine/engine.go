@@ -22,14 +22,15 @@ const (
 	drainCheck    = 10 * time.Millisecond
 )
 
-// Config wires an engine. All of it is required.
+// Config wires an engine.
 type Config struct {
 	Source Source
 	Stages []Stage
 	Output Output
 	// Memory is what the engine and its parts may use, in bytes.
 	Memory int
-	// DrainTimeout is how long held work goes on after Run's context has ended.
+	// DrainTimeout is how long held work goes on after Run's context has ended. Zero
+	// stops at once.
 	DrainTimeout time.Duration
 	Metrics      *metrics.Set
 }
@@ -71,7 +72,7 @@ func (e *Engine) Run(ctx context.Context) error {
 	e.life, e.stop = context.WithCancelCause(context.WithoutCancel(ctx))
 	var running sync.WaitGroup
 	for _, part := range e.parts() {
-		running.Go(func() { e.stopOn(part.Run(e.life)) })
+		running.Go(func() { part.Run(e.life, e.stopOn) })
 	}
 	running.Go(e.decodeAll)
 	running.Go(func() { e.limitDrain(ctx) })
@@ -91,7 +92,7 @@ func (e *Engine) Run(ctx context.Context) error {
 // receive is the first step of a work. The others follow in their order.
 func (e *Engine) receive(w *Work) {
 	w.account = e.account
-	e.account.receive(w)
+	e.account.noteReceived(w)
 	e.received <- w
 }
 
@@ -104,7 +105,7 @@ func (e *Engine) decode(w *Work) (rows int) {
 	}
 	w.rows = rows
 	w.openRows = rows
-	e.account.decode(rows)
+	e.account.noteDecoded(rows)
 	e.advance(w)
 	return rows
 }
@@ -113,11 +114,12 @@ func (e *Engine) decode(w *Work) (rows int) {
 func (e *Engine) advance(w *Work) {
 	if w.Err != nil || w.nextStage == len(e.config.Stages) {
 		w.Settle(w.openRows)
+		e.account.noteScored()
 		e.config.Output.Store(e.life, w, e.afterOutput)
 		return
 	}
-	// Each stage settles all rows anew.
-	w.Settle(w.openRows - w.rows)
+	// The rows that an earlier stage has settled are open again for this one.
+	w.Reopen(w.rows - w.openRows)
 	stage := e.config.Stages[w.nextStage]
 	w.nextStage++
 	stage.Submit(e.life, w, e.afterStage)
@@ -133,7 +135,7 @@ func (e *Engine) ack(w *Work, storeErr error) {
 	e.config.Source.Ack(w)
 	w.recycle()
 	// Last, so that a drain does not end before the ack is sent.
-	e.account.ack()
+	e.account.noteAcked()
 }
 
 func (e *Engine) parts() []Runner {
@@ -154,25 +156,27 @@ func (e *Engine) stopOn(err error) {
 func (e *Engine) limitDrain(ctx context.Context) {
 	select {
 	case <-ctx.Done():
-		outage.Sleep(e.life, e.config.DrainTimeout)
+		if outage.Sleep(e.life, e.config.DrainTimeout/2) {
+			// What is scored by now should not be lost for the sake of a slow call.
+			e.config.Output.Flush()
+		}
+		outage.Sleep(e.life, e.config.DrainTimeout/2)
 		e.stop(errStopped)
 	case <-e.life.Done():
 	}
 }
 
-// awaitAcks waits out an outage only for as long as ctx has not ended.
+// awaitAcks waits out a stage's outage only for as long as ctx has not ended.
 func (e *Engine) awaitAcks(ctx context.Context) {
 	tick := time.NewTicker(drainCheck)
 	defer tick.Stop()
 	for e.life.Err() == nil {
 		progress := e.Progress()
-		if progress.Scoring+progress.Storing == 0 {
-			return
-		}
-		if ctx.Err() != nil && e.demand().Stalled > drainPatience {
-			return
-		}
-		if progress.Scoring == 0 {
+		isStalled := ctx.Err() != nil && e.demand().Stalled > drainPatience
+		if progress.Scoring == 0 || isStalled {
+			if progress.Storing == 0 {
+				return
+			}
 			e.config.Output.Flush()
 		}
 		select {

@@ -70,8 +70,8 @@ func (s *stage) count() int {
 	return len(s.seen)
 }
 
-func (s *stage) Drain()                    {}
-func (s *stage) Run(context.Context) error { return nil }
+func (s *stage) Drain()                           {}
+func (s *stage) Run(context.Context, func(error)) {}
 
 func messages(t *testing.T, count, bytes int) [][]byte {
 	row := `["` + strings.Repeat("x", bytes) + `"]`
@@ -251,4 +251,40 @@ func TestTheEngineAndTheScorerKnowNoBroker(t *testing.T) {
 			t.Errorf("they depend on %s", name)
 		}
 	}
+}
+
+// lagging passes the first work, and keeps the others.
+type lagging struct{ *stage }
+
+func (l lagging) Submit(ctx context.Context, w *engine.Work, done func(*engine.Work)) {
+	if w.Origin == 0 {
+		l.stage.Submit(ctx, w, done)
+	}
+}
+
+func TestADrainStoresWhatIsScoredThoughOtherWorkIsStuck(t *testing.T) {
+	for _, stalled := range []time.Duration{0, time.Minute} {
+		synctest.Test(t, func(t *testing.T) {
+			source, s := enginetest.NewSource(messages(t, 2, 1)...), newStage(0)
+			e := start(t, source, &enginetest.Output{OnFlush: true}, lagging{s})
+			pass(time.Second)
+			s.change(func(d *engine.Demand) { d.Stalled = stalled })
+			e.cancel()
+			testkit.Must(t, e.wait())
+			testkit.Equal(t, "acked and handed back", [2]int64{source.Acked.Load(), source.HandedBack.Load()}, [2]int64{1, 1})
+		})
+	}
+}
+
+// blocked takes no work.
+type blocked struct{ enginetest.Output }
+
+func (*blocked) Store(ctx context.Context, _ *engine.Work, _ func(*engine.Work, error)) { <-ctx.Done() }
+
+func TestWorkThatAnOutputDoesNotTakeCountsAsStoring(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		e := start(t, enginetest.NewSource(messages(t, 3, 1)...), &blocked{}, newStage(0))
+		pass(time.Second)
+		testkit.Equal(t, "scoring and storing", [2]int{e.Progress().Scoring, e.Progress().Storing}, [2]int{0, 3})
+	})
 }

@@ -19,7 +19,8 @@ type Source interface {
 	Decode(w *Work) error
 	// Ack is called once for each work, when all that became of it is durable.
 	Ack(w *Work)
-	// HandBack gives up every work that was not acked. It is the engine's last call.
+	// HandBack gives up every work that was not acked. An Ack that still comes after
+	// it, from an output that was late, has to be ignored.
 	HandBack()
 }
 
@@ -29,7 +30,7 @@ type Room struct{ Works, Bytes int }
 // Stage adds columns or fails rows. The last stage fills w.Result.
 type Stage interface {
 	Runner
-	// Submit owns w until it calls done, from any goroutine. It calls w.Settle as
+	// Submit owns w until it calls done, from any goroutine. It may call w.Settle as
 	// it finishes rows. When ctx ends, it may drop w without a word.
 	Submit(ctx context.Context, w *Work, done func(*Work))
 	Demand() Demand
@@ -64,6 +65,7 @@ type Output interface {
 
 // Runner has work of its own, which no call from the engine triggers.
 type Runner interface {
-	// Run does that work until ctx ends. An error stops the engine.
-	Run(ctx context.Context) error
+	// Run does that work until ctx ends. It calls fail to stop the engine, which
+	// ends ctx. A nil error is ignored.
+	Run(ctx context.Context, fail func(error))
 }

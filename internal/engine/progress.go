@@ -8,10 +8,10 @@ import (
 type Progress struct {
 	// Scored and Failed count the rows that the output has taken.
 	Scored, Failed int64
-	// Scoring counts the works that the output has not taken yet, and Storing those
-	// that it has taken and not yet made durable.
+	// Scoring counts the works that are not yet scored, and Storing those that are
+	// scored and not yet stored.
 	Scoring, Storing int
-	// Bytes is the memory of the works that are Scoring.
+	// Bytes is the memory of the works that are not yet released.
 	Bytes int
 }
 
@@ -23,8 +23,8 @@ func (e *Engine) Progress() Progress {
 	return Progress{
 		Scored:  a.scoredRows,
 		Failed:  a.failedRows,
-		Scoring: a.unreleased,
-		Storing: a.unacked - a.unreleased,
+		Scoring: a.unscored,
+		Storing: a.unacked - a.unscored,
 		Bytes:   a.receivedBytes + a.grownBytes,
 	}
 }

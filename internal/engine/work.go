@@ -83,11 +83,19 @@ func (w *Work) Grow(bytes int) {
 func (w *Work) Borrow(memory Releaser) { w.borrowed = append(w.borrowed, memory) }
 
 // Settle says that so many rows need no more from the stage, which makes room for
-// others. A negative number takes that back.
+// others.
 func (w *Work) Settle(rows int) {
 	if rows != 0 {
 		w.openRows -= rows
 		w.account.settle(rows)
+	}
+}
+
+// Reopen takes back a Settle.
+func (w *Work) Reopen(rows int) {
+	if rows != 0 {
+		w.openRows += rows
+		w.account.reopen(rows)
 	}
 }
 
@@ -111,7 +119,7 @@ func (w *Work) Release() {
 	w.Payload = nil
 	w.Table = emptied(w.Table)
 	w.Result = result.Table{}
-	w.account.release(w)
+	w.account.noteReleased(w)
 }
 
 // emptied keeps the slices of a table's first batch for the next one.

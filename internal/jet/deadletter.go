@@ -36,12 +36,12 @@ type letter struct {
 // it rejects the work.
 func letterOf(w *engine.Work) letter {
 	if w.Err != nil {
-		return letter{failed: wire.FailedMessage, covers: "m", reason: w.Err.Error(), data: w.Payload}
+		return letter{failed: wire.FailedMessage, covers: coversMessage, reason: w.Err.Error(), data: w.Payload}
 	}
 	failures := w.Result.Failures()
 	l := letter{
 		failed: wire.FailedRows,
-		covers: "d:" + table.NameRanges(failures.Rows),
+		covers: coversFailedRows + table.NameRanges(failures.Rows),
 		reason: failures.Reason(),
 		data:   w.Payload,
 	}
@@ -117,7 +117,7 @@ func (d *deadLetters) letterOfRefused(ctx context.Context, from *delivery, refus
 	}
 	l := letter{
 		failed: wire.FailedRows,
-		covers: "s:" + table.NameRanges(rows),
+		covers: coversRefusedRows + table.NameRanges(rows),
 		reason: fmt.Sprintf("row %d: %s", refused[0].Row+1, refused[0].Reason),
 	}
 	if len(refused) > 1 {

@@ -16,6 +16,15 @@ import (
 	"github.com/volley-inference/volley/internal/wire"
 )
 
+// These end a message id, and tell apart all that one input can lead to. The last
+// two are followed by the rows.
+const (
+	coversResult      = "r"
+	coversMessage     = "m"
+	coversFailedRows  = "d:"
+	coversRefusedRows = "s:"
+)
+
 // maxCarriedBytes leaves room for our own headers under JetStream's limit.
 const maxCarriedBytes = wire.MaxHeaderBytes - 8<<10
 

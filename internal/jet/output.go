@@ -98,6 +98,7 @@ func (o *Output) Store(ctx context.Context, w *engine.Work, done func(*engine.Wo
 	w.Grow(w.Result.Size())
 	o.slow.start(func() {
 		err := o.storeLetter(ctx, w, letterOf(w))
+		// A work that was rejected, be it only now by letterOf, has no result.
 		if err != nil || w.Err != nil {
 			done(w, err)
 			return
@@ -113,7 +114,7 @@ func (o *Output) write(ctx context.Context, w *engine.Work, done func(*engine.Wo
 	// The one more is this function's, so that the work is not acked under it.
 	writing.unanswered.Store(int32(len(o.sinks)) + 1)
 
-	header := o.headers.make(w, "r")
+	header := o.headers.make(w, coversResult)
 	inject(writing.span, header)
 	r := sinks.Result{
 		Kept:   w.Result.Kept,
@@ -202,10 +203,9 @@ func (o *Output) timeSinks(began time.Time) {
 }
 
 // Run outlasts the dead letters that are being stored.
-func (o *Output) Run(ctx context.Context) error {
+func (o *Output) Run(ctx context.Context, _ func(error)) {
 	<-ctx.Done()
 	o.slow.wait()
-	return nil
 }
 
 // Flush implements engine.Output.

@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/volley-inference/volley/internal/jet/streams"
 	"github.com/volley-inference/volley/internal/outage"
@@ -17,18 +17,18 @@ import (
 const streamGrace = 10 * time.Second
 
 // Run keeps the held messages alive, and watches the consumer.
-func (s *Source) Run(ctx context.Context) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return s.keepAlive(ctx) })
-	group.Go(func() error { return s.watch(ctx) })
-	return group.Wait()
+func (s *Source) Run(ctx context.Context, fail func(error)) {
+	var running sync.WaitGroup
+	running.Go(func() { s.keepAlive(ctx) })
+	fail(s.watch(ctx))
+	running.Wait()
 }
 
-func (s *Source) keepAlive(ctx context.Context) error {
+func (s *Source) keepAlive(ctx context.Context) {
 	for {
 		step := s.consumer.info().Config.AckWait / 6
 		if !outage.Sleep(ctx, min(step, time.Second)) {
-			return nil
+			return
 		}
 		if s.config.JetStream.Conn().IsConnected() {
 			s.acks.keepAlive(time.Now().Add(-2 * step))

@@ -20,7 +20,7 @@ type scoredWork struct {
 	done func(*engine.Work, error)
 }
 
-// mostChunks is above any way's maxChunks, so that Store never waits.
+// mostChunks is the highest of any way's maxChunks, so that Store never waits.
 const mostChunks = 256
 
 func newInOrder(out *output, progress func(int64, float64)) *inOrder {
@@ -34,7 +34,7 @@ func (o *inOrder) Store(_ context.Context, w *engine.Work, done func(*engine.Wor
 // Flush has nothing to do, as a work is written as soon as it is its turn.
 func (o *inOrder) Flush() {}
 
-func (o *inOrder) Run(ctx context.Context) error {
+func (o *inOrder) Run(ctx context.Context, _ func(error)) {
 	early := map[int]scoredWork{}
 	next := 0
 	for ctx.Err() == nil {
@@ -50,7 +50,6 @@ func (o *inOrder) Run(ctx context.Context) error {
 		case <-ctx.Done():
 		}
 	}
-	return nil
 }
 
 func (o *inOrder) write(w *engine.Work) error {

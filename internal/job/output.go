@@ -121,7 +121,7 @@ func (o *output) add(s scored) error {
 	o.waiting = append(o.waiting, s)
 	o.waitingBytes += s.result.Size()
 	if s.hasScores || o.waitingBytes > maxWaitingBytes {
-		return o.release()
+		return o.startAndWriteWaiting()
 	}
 	return nil
 }
@@ -140,8 +140,8 @@ func (o *output) checkVersion(version string) error {
 	}
 }
 
-// release starts the file with the columns of the latest result, and writes all that waited.
-func (o *output) release() error {
+// startAndWriteWaiting starts the file with the columns of the latest result.
+func (o *output) startAndWriteWaiting() error {
 	last := o.waiting[len(o.waiting)-1].result
 	fields := slices.Clone(last.Schema.Fields)
 	for i, f := range fields {
@@ -247,7 +247,7 @@ func (o *output) finish(ctx context.Context) error {
 		if len(o.waiting) == 0 {
 			return errors.New("there is no input")
 		}
-		if err := o.release(); err != nil {
+		if err := o.startAndWriteWaiting(); err != nil {
 			return err
 		}
 	}

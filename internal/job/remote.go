@@ -13,7 +13,6 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/nats-io/nuid"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/volley-inference/volley/internal/engine"
 	"github.com/volley-inference/volley/internal/jet/parts"
@@ -84,23 +83,20 @@ func (r *remote) Demand() engine.Demand { return engine.Demand{Rows: math.MaxInt
 
 func (r *remote) Drain() {}
 
-func (r *remote) Run(ctx context.Context) error {
-	group, ctx := errgroup.WithContext(ctx)
+func (r *remote) Run(ctx context.Context, fail func(error)) {
+	var running sync.WaitGroup
 	if r.pipeline.Model == nil {
 		close(r.ready)
-		group.Go(func() error { return r.watchWorkers(ctx) })
+		running.Go(func() { fail(r.watchWorkers(ctx)) })
 	} else {
-		group.Go(func() error { return r.runOwnPipeline(ctx) })
+		running.Go(func() { fail(r.runOwnPipeline(ctx)) })
 	}
-	group.Go(func() error {
-		select {
-		case err := <-r.failed:
-			return err
-		case <-ctx.Done():
-			return nil
-		}
-	})
-	return group.Wait()
+	select {
+	case err := <-r.failed:
+		fail(err)
+	case <-ctx.Done():
+	}
+	running.Wait()
 }
 
 func (r *remote) watchWorkers(ctx context.Context) error {

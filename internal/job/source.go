@@ -35,7 +35,7 @@ func newSource(config Config, features featureColumns, resume place, way scoring
 
 // Run reads ahead of Pull. It does not wait for the reading to end, as a read of
 // a pipe cannot be interrupted.
-func (s *source) Run(ctx context.Context) error {
+func (s *source) Run(ctx context.Context, _ func(error)) {
 	s.reading.yield = func(w *engine.Work) error {
 		select {
 		case s.works <- w:
@@ -48,7 +48,6 @@ func (s *source) Run(ctx context.Context) error {
 		s.err = cmp.Or(s.reading.readAll(), io.EOF)
 		close(s.works)
 	}()
-	return nil
 }
 
 func (s *source) Pull(ctx context.Context, room engine.Room, deliver func(*engine.Work)) error {

@@ -91,7 +91,7 @@ func (c *caller) score(ctx context.Context, r *replica, tensors *arrowcodec.Batc
 	return c.codec.Check(reply, tensors.Rows())
 }
 
-// infer turns a hang or a panic into an error.
+// infer turns a panic into an error, and ends ctx at the timeout.
 func (c *caller) infer(ctx context.Context, m model.Model, inputs []model.Tensor) (reply model.Reply, err error) {
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()

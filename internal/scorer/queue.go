@@ -92,6 +92,7 @@ func (q *queue) finishOrRescore(t *task) {
 			t.message.Rows(), t.scoreBytes>>20, setting.Memory))
 		return
 	}
+	t.chooseVersion()
 	if again := t.reopenOtherVersions(); len(again) > 0 {
 		q.add(t, again)
 		return

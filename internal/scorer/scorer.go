@@ -8,9 +8,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/volley-inference/volley/arrowcodec"
 	"github.com/volley-inference/volley/batcher"
@@ -114,14 +113,14 @@ func variesInShape(input model.TensorSpec) bool {
 	return !input.Sparse && slices.Contains(input.Shape, -1)
 }
 
-// Run calls the model until ctx ends. An error says that no call can succeed.
-func (s *Scorer) Run(ctx context.Context) error {
-	group, ctx := errgroup.WithContext(ctx)
+// Run calls the model until ctx ends. It fails when no call can succeed.
+func (s *Scorer) Run(ctx context.Context, fail func(error)) {
+	var running sync.WaitGroup
 	for index := range s.limiter.most {
-		group.Go(func() error { return s.newSlot(index).serve(ctx) })
+		running.Go(func() { fail(s.newSlot(index).serve(ctx)) })
 	}
-	group.Go(func() error { return s.watch(ctx) })
-	return group.Wait()
+	fail(s.watch(ctx))
+	running.Wait()
 }
 
 func (s *Scorer) watch(ctx context.Context) error {

@@ -24,8 +24,8 @@ type task struct {
 	// version is what the answers must agree on. It is empty until all rows have
 	// been scored once.
 	version string
-	// versionAnswers says that this version has answered since it was chosen.
-	versionAnswers bool
+	// versionStillAnswers says that this version has answered since it was chosen.
+	versionStillAnswers bool
 }
 
 var tasks = sync.Pool{New: func() any { return new(task) }}
@@ -63,7 +63,7 @@ func (t *task) answer(answer arrowcodec.Answer, bytesPerRow, maxBytes int) (wasL
 		t.dropAnswers()
 	}
 	if answer.Scores.Version == t.version {
-		t.versionAnswers = true
+		t.versionStillAnswers = true
 	}
 	t.settle(count)
 	return t.openRows == 0
@@ -83,15 +83,17 @@ func (t *task) settle(rows int) {
 	t.work.Settle(rows)
 }
 
-// reopenOtherVersions sees to it that all rows of a work come from one version. It
-// returns those that have to be scored again. It sticks to a version for as long
-// as that one still answers.
-func (t *task) reopenOtherVersions() (again []arrowcodec.Span) {
-	if !t.versionAnswers && len(t.answers) > 0 {
+// chooseVersion picks the one that all rows of the work have to come from. It sticks
+// to a version for as long as that one still answers.
+func (t *task) chooseVersion() {
+	if !t.versionStillAnswers && len(t.answers) > 0 {
 		t.version = t.answers[len(t.answers)-1].Scores.Version
 	}
-	t.versionAnswers = false
+	t.versionStillAnswers = false
+}
 
+// reopenOtherVersions returns the rows that have to be scored again.
+func (t *task) reopenOtherVersions() (again []arrowcodec.Span) {
 	isOther := func(answer arrowcodec.Answer) bool { return answer.Scores.Version != t.version }
 	reopened := 0
 	for _, answer := range t.answers {
@@ -106,7 +108,8 @@ func (t *task) reopenOtherVersions() (again []arrowcodec.Span) {
 	t.answers = slices.DeleteFunc(t.answers, isOther)
 	bytesPerRow := t.scoreBytes / (t.message.Rows() - t.message.Failed())
 	t.scoreBytes -= reopened * bytesPerRow
-	t.settle(-reopened)
+	t.openRows += reopened
+	t.work.Reopen(reopened)
 	return again
 }
 

@@ -45,7 +45,7 @@ func TestAResultIsAnsweredOnlyWhenItsFileIsThere(t *testing.T) {
 		time.Sleep(time.Minute - 1)
 		synctest.Wait()
 		testkit.Equal(t, "answers and files before roll_age", len(answer)+len(contents(t, folder)), 0)
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		synctest.Wait()
 		testkit.Equal(t, "answers", len(answer), 1)
 		testkit.Must(t, <-answer)

@@ -89,7 +89,7 @@ func (s *Source) Ack(*engine.Work) { s.Acked.Add(1) }
 func (s *Source) HandBack() { s.HandedBack.Store(s.Pulled.Load() - s.Acked.Load()) }
 
 // Run implements engine.Source.
-func (s *Source) Run(context.Context) error { return nil }
+func (s *Source) Run(context.Context, func(error)) {}
 
 // Stored is what became of a work: a Result as an IPC stream, or else an Err.
 type Stored struct {
@@ -139,7 +139,7 @@ func (o *Output) Flush() {
 }
 
 // Run implements engine.Output.
-func (o *Output) Run(context.Context) error { return nil }
+func (o *Output) Run(context.Context, func(error)) {}
 
 // All is in the order of storing.
 func (o *Output) All() []Stored {
