@@ -1,12 +1,18 @@
 package arrowcodec
 
-import "github.com/volley-inference/volley/model"
+import (
+	"slices"
+
+	"github.com/volley-inference/volley/model"
+)
 
 // Batch joins rows of messages into the tensors of one call. The zero value is
 // empty. It is for one goroutine, and keeps its memory from call to call.
 type Batch struct {
 	tensors []model.Tensor
 	rows    int
+	// isView says that the tensors point into a message.
+	isView bool
 }
 
 // Reset empties the batch, and ends the life of its tensors.
@@ -29,6 +35,10 @@ func (b *Batch) Add(m *Message, from, to int) {
 			}
 			t.Keys = append(t.Keys, e.keys[start:end]...)
 		}
+		if e.size > 0 && b.isView {
+			t.Data = slices.Clip(e.data[start*e.size : end*e.size])
+			continue
+		}
 		if e.size > 0 {
 			t.Data = append(t.Data, e.data[start*e.size:end*e.size]...)
 			continue
@@ -38,6 +48,14 @@ func (b *Batch) Add(m *Message, from, to int) {
 			t.Offsets = append(t.Offsets, len(t.Data))
 		}
 	}
+}
+
+// Tensors is a Batch of only these rows, but copies no numbers. The tensors are valid
+// until the Message is released.
+func (m *Message) Tensors(from, to int) []model.Tensor {
+	b := Batch{isView: true}
+	b.Add(m, from, to)
+	return b.tensors
 }
 
 func (b *Batch) start(m *Message, row int) {

@@ -33,7 +33,7 @@ type caller struct {
 
 // request is one call to make.
 type request struct {
-	tensors *arrowcodec.Batch
+	tensors []model.Tensor
 	// rows are those in the tensors. A probe has none.
 	rows []rows
 	// replica is the one to prefer.
@@ -78,17 +78,17 @@ func (c *caller) call(ctx context.Context, r request) (*arrowcodec.Scores, isola
 }
 
 // score checks that the reply fits the call.
-func (c *caller) score(ctx context.Context, r *replica, tensors *arrowcodec.Batch) (*arrowcodec.Scores, error) {
+func (c *caller) score(ctx context.Context, r *replica, tensors []model.Tensor) (*arrowcodec.Scores, error) {
 	r.calls.Add(1)
 	defer r.calls.Add(-1)
 	began := time.Now()
-	reply, err := c.infer(ctx, r.model, tensors.Tensors())
+	reply, err := c.infer(ctx, r.model, tensors)
 	c.meters.modelTime.Record(time.Since(began).Seconds())
 	if err != nil {
 		return nil, err
 	}
 	reply.Version = errtext.OneLine(cmp.Or(reply.Version, c.version))
-	return c.codec.Check(reply, tensors.Rows())
+	return c.codec.Check(reply, tensors[0].Shape[0])
 }
 
 // infer turns a panic into an error, and ends ctx at the timeout.

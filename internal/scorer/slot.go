@@ -62,16 +62,23 @@ func (s *slot) scoreBatch(ctx context.Context, batch []rows, idle time.Duration)
 // score makes one call, and hands out the answers if it succeeds. The error is for
 // when the slot has to stop.
 func (s *slot) score(ctx context.Context, batch []rows, preferred int) (isolate.Outcome, error) {
-	s.tensors.Reset()
-	for _, r := range batch {
-		s.tensors.Add(r.Source.message, r.From, r.To)
-	}
-	scores, outcome, err := s.call(ctx, request{tensors: &s.tensors, rows: batch, replica: preferred})
+	scores, outcome, err := s.call(ctx, request{tensors: s.gather(batch), rows: batch, replica: preferred})
 	if scores != nil {
 		s.isolator.keepProbe(batch, scores, outcome.Time)
 		s.queue.answer(batch, scores)
 	}
 	return outcome, err
+}
+
+func (s *slot) gather(batch []rows) []model.Tensor {
+	if r := batch[0]; len(batch) == 1 {
+		return r.Source.message.Tensors(r.From, r.To)
+	}
+	s.tensors.Reset()
+	for _, r := range batch {
+		s.tensors.Add(r.Source.message, r.From, r.To)
+	}
+	return s.tensors.Tensors()
 }
 
 func (s *slot) call(ctx context.Context, r request) (*arrowcodec.Scores, isolate.Outcome, error) {
@@ -130,7 +137,7 @@ func (s *slot) callFor(ctx context.Context, action isolate.Action[*task]) (isola
 	if action.Verb == isolate.Call {
 		return s.score(ctx, action.Rows, action.Replica)
 	}
-	_, outcome, err := s.call(ctx, request{tensors: s.isolator.currentProbe(), replica: action.Replica})
+	_, outcome, err := s.call(ctx, request{tensors: s.isolator.currentProbe().Tensors(), replica: action.Replica})
 	return outcome, err
 }
 
