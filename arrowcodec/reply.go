@@ -40,18 +40,6 @@ func (s *Scores) Size() (bytes int) {
 	return bytes
 }
 
-// FirstScored is the first row of the batch that the reply does not name as failed.
-// It is past the batch if the reply names them all.
-func (s *Scores) FirstScored() int {
-	failed := make([]bool, len(s.failures)+1)
-	for _, failure := range s.failures {
-		if failure.Row < len(failed) {
-			failed[failure.Row] = true
-		}
-	}
-	return slices.Index(failed, false)
-}
-
 // Check accepts a reply to a batch of so many rows, or says what is wrong with it.
 func (c *Codec) Check(reply model.Reply, rows int) (scores *Scores, err error) {
 	scores = &Scores{Version: reply.Version, failures: reply.Failures}

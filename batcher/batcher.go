@@ -36,9 +36,9 @@ type Config struct {
 type Batcher[T any] struct {
 	// turn lets one caller of Next at a time watch the queue, so that an
 	// arrival wakes one goroutine and not all of them.
-	turn        chan struct{}
-	changed     chan struct{}
-	maxRowBytes int
+	turn                 chan struct{}
+	changed              chan struct{}
+	maxRowBytes, maxRows int
 
 	mu    sync.Mutex
 	queue queue[T]
@@ -50,6 +50,7 @@ func New[T any](config Config) *Batcher[T] {
 		turn:        make(chan struct{}, 1),
 		changed:     make(chan struct{}, 1),
 		maxRowBytes: cmp.Or(config.MaxBytes, math.MaxInt),
+		maxRows:     cmp.Or(config.MaxRows, math.MaxInt),
 		queue:       newQueue[T](config),
 	}
 }
@@ -81,6 +82,14 @@ func (b *Batcher[T]) SetMaxBytes(bytes int) {
 	b.wake()
 }
 
+// SetMaxRows bounds later batches, but never above the Config's MaxRows.
+func (b *Batcher[T]) SetMaxRows(rows int) {
+	b.mu.Lock()
+	b.queue.maxRows = max(1, min(rows, b.maxRows))
+	b.mu.Unlock()
+	b.wake()
+}
+
 // Drain ends all waiting for fuller batches, now and for rows added later.
 func (b *Batcher[T]) Drain() {
 	b.mu.Lock()
@@ -100,17 +109,12 @@ func (b *Batcher[T]) Next(ctx context.Context, dst []Range[T]) ([]Range[T], erro
 		return dst, ctx.Err()
 	}
 	for ctx.Err() == nil {
-		b.mu.Lock()
-		lane, wait := b.queue.next(time.Now())
-		if lane != nil && wait <= 0 {
-			dst = b.queue.take(lane, dst)
-			b.mu.Unlock()
-			return dst, nil
+		batch, wait := b.takeIfDue(dst)
+		if len(batch) > len(dst) {
+			return batch, nil
 		}
-		b.mu.Unlock()
-
 		var due <-chan time.Time
-		if lane != nil {
+		if wait > 0 {
 			due = time.After(wait)
 		}
 		select {
@@ -120,6 +124,26 @@ func (b *Batcher[T]) Next(ctx context.Context, dst []Range[T]) ([]Range[T], erro
 		}
 	}
 	return dst, ctx.Err()
+}
+
+// TryNext is Next, but returns dst as it is where that would wait.
+func (b *Batcher[T]) TryNext(dst []Range[T]) []Range[T] {
+	batch, _ := b.takeIfDue(dst)
+	return batch
+}
+
+// takeIfDue returns how long to wait, if rows are queued but no batch is due.
+func (b *Batcher[T]) takeIfDue(dst []Range[T]) (batch []Range[T], wait time.Duration) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	lane, wait := b.queue.next(time.Now())
+	switch {
+	case lane == nil:
+		return dst, 0
+	case wait > 0:
+		return dst, wait
+	}
+	return b.queue.take(lane, dst), 0
 }
 
 func (b *Batcher[T]) wake() {

@@ -126,6 +126,7 @@ func (p *pipeline) open(ctx context.Context) error {
 
 func (p *pipeline) openScorer(ctx context.Context) (err error) {
 	config := p.config.forScorer(p.metrics)
+	config.Sample = func(ctx context.Context) { p.engine.Sample(ctx) }
 	config.Model, err = lease.GuardIfExclusive(ctx, p.config.JetStream, p.config.Replicas, config.Model)
 	if err != nil {
 		return err

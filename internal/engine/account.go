@@ -25,7 +25,6 @@ type account struct {
 
 	settledSinceWake int
 	pace             pace
-	trickle          trickle
 }
 
 func newAccount(maxBytes int) *account {
@@ -52,9 +51,6 @@ func (a *account) noteReceived(w *Work) {
 	a.unreleased++
 	a.unacked++
 	a.receivedBytes += w.Bytes
-	if a.trickle.running {
-		a.trickle.works++
-	}
 }
 
 func (a *account) noteDecoded(rows int) {
@@ -81,7 +77,6 @@ func (a *account) settle(rows int) {
 	defer a.mu.Unlock()
 	a.openRows -= rows
 	a.pace.settled += rows
-	a.trickle.works = 0
 	a.settledSinceWake += rows
 	if a.openRows < wakeEvery || a.settledSinceWake >= wakeEvery {
 		a.settledSinceWake = 0

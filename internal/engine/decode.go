@@ -10,7 +10,7 @@ import (
 const largeWork = 64 << 10
 
 // decodeAll takes each received work up to its first stage. Small works go in
-// their order, and large ones side by side.
+// their order, and large ones side by side once they queue up.
 func (e *Engine) decodeAll() {
 	var helpers errgroup.Group
 	helpers.SetLimit(runtime.GOMAXPROCS(0))
@@ -24,7 +24,7 @@ func (e *Engine) decodeAll() {
 		if !ok {
 			return
 		}
-		if w.Bytes < largeWork || !hasSeenRows {
+		if w.Bytes < largeWork || !hasSeenRows || len(e.received) == 0 {
 			rows := e.decode(w)
 			hasSeenRows = hasSeenRows || rows > 0
 			continue

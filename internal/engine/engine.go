@@ -40,6 +40,7 @@ type Engine struct {
 	config   Config
 	account  *account
 	received chan *Work
+	sampling chan struct{}
 
 	// life ends when the engine stops for good, which is after the drain.
 	life context.Context
@@ -58,6 +59,7 @@ func New(config Config) *Engine {
 		config:   config,
 		account:  newAccount(config.Memory / 8),
 		received: make(chan *Work, MaxWorks),
+		sampling: make(chan struct{}, 1),
 	}
 	e.afterStage = e.advance
 	e.afterOutput = e.ack

@@ -219,26 +219,18 @@ func TestMemoryBoundsWhatIsReceivedAndWhatItGrowsBy(t *testing.T) {
 	})
 }
 
-func TestAnImpasseLetsInAFewMoreAndEmptyPullsDoNotUseThatUp(t *testing.T) {
+func TestASampleGoesThroughTheStagesAndIsNeitherStoredNorAcked(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		source, s := enginetest.NewSource(messages(t, 1, 1)...), newStage(100*time.Hour)
-		start(t, source, &enginetest.Output{}, s)
-		synctest.Wait()
-		s.change(func(d *engine.Demand) { d.Problem = errors.New("every row fails") })
-		impasses := func(count int) {
-			for range count {
-				s.change(func(d *engine.Demand) { d.Impasses++ })
-				pass(time.Second)
-			}
-		}
-		impasses(200)
-		source.Add(messages(t, 2000, 1)...)
-		pass(time.Minute)
-		testkit.Equal(t, "pulled in the outage", source.Pulled.Load(), 1)
-		impasses(1)
-		testkit.Equal(t, "pulled after one impasse", source.Pulled.Load(), 1+16)
-		impasses(200)
-		testkit.Equal(t, "pulled after many", source.Pulled.Load(), 1+1024)
+		source, output := enginetest.NewSource(messages(t, 100, 1)...), &enginetest.Output{}
+		first, second := newStage(time.Hour), newStage(time.Second)
+		e := start(t, source, output, first, second)
+		pass(time.Second)
+		before := e.Progress()
+		first.delay = 0
+		e.Sample(t.Context())
+		testkit.Equal(t, "works at the second stage", second.seen, []int{-1})
+		testkit.Equal(t, "progress", e.Progress(), before)
+		testkit.Equal(t, "stored, and pulled", [2]int{len(output.All()), int(source.Pulled.Load())}, [2]int{0, 64})
 	})
 }
 

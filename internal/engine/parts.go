@@ -12,6 +12,9 @@ type Source interface {
 	// it. It returns io.EOF when no more will come. Any other error stops the
 	// engine, so a source rides out an outage by itself.
 	Pull(ctx context.Context, room Room, deliver func(*Work)) error
+	// Peek returns a copy of some work that is still to be delivered, or nil. It
+	// chooses another each time, and may be called beside Pull.
+	Peek(ctx context.Context) *Work
 	// Limit is the most works that may be held at once.
 	Limit() int
 	// Decode fills w.Table. It is called from several goroutines at once. An error
@@ -48,9 +51,6 @@ type Demand struct {
 	// Problem has stalled the stage for the time in Stalled.
 	Problem error
 	Stalled time.Duration
-	// Impasses counts the times that the stage could only have gone on with other
-	// rows than it has. For each, a few more works are let in.
-	Impasses int
 }
 
 // Output is where work becomes durable.

@@ -65,7 +65,6 @@ func (e *Engine) demand() Demand {
 		all.MaxWorks = max(all.MaxWorks, one.MaxWorks)
 		all.Problem = cmp.Or(all.Problem, one.Problem)
 		all.Stalled = max(all.Stalled, one.Stalled)
-		all.Impasses += one.Impasses
 	}
 	return all
 }

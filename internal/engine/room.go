@@ -13,10 +13,6 @@ const (
 	rateWindow = 50 * time.Millisecond
 	// maxPullBytes bounds one pull.
 	maxPullBytes = 16 << 20
-
-	// After an impasse trickleStep more works are let in, up to maxTrickle in all.
-	trickleStep = 16
-	maxTrickle  = 1024
 )
 
 // room says how much is worth pulling now, if at most limit works may be held. It
@@ -25,7 +21,6 @@ func (a *account) room(demand Demand, limit int, now time.Time) Room {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.pace.measure(now)
-	a.trickle.running = false
 	return Room{Works: a.worksToPull(demand, limit), Bytes: a.pullBytes()}
 }
 
@@ -33,14 +28,6 @@ func (a *account) worksToPull(demand Demand, limit int) int {
 	atHand := min(cmp.Or(demand.MaxWorks, limit), limit)
 	free := min(limit-a.unacked, atHand-a.unreleased)
 	if free <= 0 || a.isFull() {
-		return 0
-	}
-	if a.trickle.isDue(demand) {
-		a.trickle.impasses = demand.Impasses
-		a.trickle.running = true
-		return min(free, trickleStep)
-	}
-	if demand.Problem != nil && a.openRows > 0 {
 		return 0
 	}
 	if a.pace.rowsPerWork == 0 {
@@ -92,18 +79,4 @@ func (p *pace) measure(now time.Time) {
 	p.rowsPerSecond = float64(p.settled) / elapsed.Seconds()
 	p.settled = 0
 	p.measured = now
-}
-
-// trickle lets in a few works for a stage that is stuck with the rows that it has.
-type trickle struct {
-	// impasses is how many of them have been answered with a pull.
-	impasses int
-	// running is set during such a pull.
-	running bool
-	// works counts what these pulls have brought since a row was last settled.
-	works int
-}
-
-func (t *trickle) isDue(demand Demand) bool {
-	return demand.Impasses > t.impasses && t.works < maxTrickle
 }

@@ -29,6 +29,8 @@ type Work struct {
 	Received time.Time
 	// Span is the parent of the stages' spans.
 	Span trace.Span
+	// IsSample marks a work that was only peeked at. It is neither stored nor acked.
+	IsSample bool
 
 	Table table.Table
 

@@ -106,7 +106,7 @@ func findOnDisk(name string, isTable func(string) bool) ([]Source, error) {
 			Size:  info.Size(),
 			Stamp: fmt.Sprint(info.ModTime().UnixNano()),
 			Once:  !info.Mode().IsRegular(),
-			Open:  func() (File, error) { return os.Open(name) },
+			Open:  func() (File, error) { return openOnDisk(name, info) },
 		}}, nil
 	}
 	entries, err := os.ReadDir(name)

@@ -17,6 +17,10 @@ type place struct {
 	Row    int64
 }
 
+func (p place) isBefore(q place) bool {
+	return p.Source < q.Source || p.Source == q.Source && p.Row < q.Row
+}
+
 // chunk says which rows of the input a work has. It is the work's Origin.
 type chunk struct {
 	// number counts the chunks of this run, from 0.
@@ -31,6 +35,9 @@ type chunk struct {
 }
 
 func chunkOf(w *engine.Work) *chunk { return w.Origin.(*chunk) }
+
+// end is the place after the last row.
+func (c chunk) end() place { return place{c.start.Source, c.start.Row + int64(c.rows)} }
 
 // part is the chunk of some of the rows.
 func (c chunk) part(rows table.Range) chunk {

@@ -100,17 +100,20 @@ type scoring struct {
 
 // score runs the engine over all rows that the output does not have yet.
 func score(ctx context.Context, config Config, features featureColumns, out *output) error {
-	open := scoreHere
-	if config.Pipeline.JetStream != nil {
-		open = scoreThroughBroker
+	var e *engine.Engine
+	var way scoring
+	var err error
+	if config.Pipeline.JetStream == nil {
+		way, err = scoreHere(config, func(ctx context.Context) { e.Sample(ctx) })
+	} else {
+		way, err = scoreThroughBroker(ctx, config)
 	}
-	way, err := open(ctx, config)
 	if err != nil {
 		return err
 	}
 	defer way.close()
 
-	e := engine.New(engine.Config{
+	e = engine.New(engine.Config{
 		Source:  newSource(config, features, out.state.Next, way),
 		Stages:  []engine.Stage{way.stage},
 		Output:  newInOrder(out, config.Progress),
@@ -131,7 +134,7 @@ func score(ctx context.Context, config Config, features featureColumns, out *out
 	return ctx.Err()
 }
 
-func scoreHere(_ context.Context, config Config) (scoring, error) {
+func scoreHere(config Config, sample func(context.Context)) (scoring, error) {
 	p := config.Pipeline
 	name := cmp.Or(p.Name, streams.Name(p.Model.Spec().Name))
 	set := metrics.NewSet(name)
@@ -146,6 +149,7 @@ func scoreHere(_ context.Context, config Config) (scoring, error) {
 		Timeout:       p.Timeout,
 		Memory:        p.Memory,
 		GiveUpAfter:   p.GiveUpAfter,
+		Sample:        sample,
 		Logger:        config.Log,
 		Metrics:       set,
 	})

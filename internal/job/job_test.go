@@ -8,7 +8,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -159,4 +161,46 @@ func TestAJobThatFailsLeavesTheOldOutput(t *testing.T) {
 	_, err := Run(t.Context(), config)
 	testkit.WantError(t, err, "misconfigured")
 	testkit.Equal(t, "output", string(testkit.ReadFile(t, config.Output)), "old")
+}
+
+// badFirst has so many rows that the model fails on, and then 100 good ones.
+func badFirst(rows int) string {
+	var text strings.Builder
+	text.WriteString("id,x\n")
+	for id := range rows + 100 {
+		fmt.Fprintf(&text, "%d,%d\n", id, id-rows)
+	}
+	return text.String()
+}
+
+// inProcess has no cache, which spares the test the waits that allow for one.
+type inProcess struct{ doubler.Model }
+
+func (m *inProcess) Spec() model.Spec {
+	spec := m.Model.Spec()
+	spec.Computes = true
+	return spec
+}
+
+func TestGoodRowsBehindMoreBadOnesThanAJobHolds(t *testing.T) {
+	const bad = 5000
+	for _, isPipe := range []bool{false, true} {
+		config := configFor(t, &inProcess{}, testkit.WriteFile(t, "in.csv", badFirst(bad)))
+		config.Sources[0].Once = isPipe
+		config.Pipeline.GiveUpAfter = time.Minute
+		summary, got := run(t, config)
+		testkit.Equal(t, "scored and failed", [2]int64{summary.Scored, summary.Failed}, [2]int64{100, bad})
+		testkit.WantText(t, got, "\n5000,0,\n5001,2,\n", "\n5099,198,\n")
+	}
+}
+
+func TestAnInputThatIsOverwrittenEndsTheJob(t *testing.T) {
+	input, _ := numbers(t, 0, 400_000)
+	other, _ := numbers(t, 400_000, 900_000)
+	config := configFor(t, &doubler.Model{}, input)
+	overwrite := sync.OnceValue(func() error { return os.WriteFile(input, testkit.ReadFile(t, other), 0o600) })
+	config.Progress = func(int64, float64) { _ = overwrite() }
+	_, err := Run(t.Context(), config)
+	testkit.Must(t, overwrite())
+	testkit.WantError(t, err, "in.csv", "changed while it was being read")
 }

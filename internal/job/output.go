@@ -179,7 +179,7 @@ func (o *output) write(s scored) error {
 		first += batch.Rows
 	}
 	summary.add(s.chunk, s.result)
-	o.state.Next = place{s.start.Source, s.start.Row + int64(s.rows)}
+	o.state.Next = s.end()
 	o.groupRows += s.result.Rows()
 	o.groupBytes += s.result.Size()
 	if o.isGroupFull() {

@@ -1,6 +1,7 @@
 package scorer
 
 import (
+	"cmp"
 	"sync"
 	"time"
 
@@ -50,4 +51,11 @@ func (c *batchCap) set(bytes int) {
 	c.bytes = bytes
 	c.since = time.Now()
 	c.batcher.SetMaxBytes(bytes)
+}
+
+// get is the most bytes of a batch.
+func (c *batchCap) get() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return cmp.Or(c.bytes, noCap)
 }

@@ -17,78 +17,47 @@ import (
 
 var errTimeout = errors.New("the model did not answer in time")
 
-// caller makes single calls, and learns from each how the model is doing.
+// caller makes single calls.
 type caller struct {
 	codec    *arrowcodec.Codec
 	replicas *replicas
-	limiter  *limiter
 	meters   *meters
 	tracer   *tracer
+	// seen is nil for a model that has no cache.
+	seen *seenCalls
 	// version stands for a reply that names none.
 	version string
 	timeout time.Duration
-
-	exclusive exclusive
 }
 
-// request is one call to make.
-type request struct {
-	tensors []model.Tensor
-	// rows are those in the tensors. A probe has none.
-	rows []rows
-	// replica is the one to prefer.
-	replica int
-	// alone says that the slot has locked caller.exclusive.
-	alone bool
-}
-
-// call waits while all replicas rest. The scores are nil unless the outcome is a success.
-func (c *caller) call(ctx context.Context, r request) (*arrowcodec.Scores, isolate.Outcome) {
-	replica, err := c.replicas.pick(ctx, r.replica)
-	if err != nil {
-		return nil, isolate.Outcome{Err: err}
-	}
-	if !r.alone {
-		if err := c.exclusive.share(ctx); err != nil {
-			return nil, isolate.Outcome{Err: err}
-		}
-		defer c.exclusive.unshare()
-	}
-
-	traced, span := c.tracer.start(ctx, r.rows)
+// call returns scores only with a success.
+func (c *caller) call(ctx context.Context, what *call, inputs []model.Tensor) (*arrowcodec.Scores, isolate.Outcome) {
+	ctx, span := c.tracer.start(ctx, what.Rows)
 	defer span.End()
-	scores, err := c.score(traced, replica, r.tensors)
-	outcome := isolate.Outcome{Err: err, Replica: replica.index, Time: time.Now()}
-	if err == nil {
-		outcome.Version = scores.Version
-		c.replicas.succeed(replica, scores.Version)
-		return scores, outcome
-	}
-
-	metrics.MarkFailed(span, "failed_call")
-	switch {
-	case errors.Is(err, model.ErrUnavailable) && ctx.Err() == nil:
+	scores, err := c.score(ctx, c.replicas.all[what.Replica].model, inputs)
+	outcome := isolate.Outcome{Err: err, Hung: errors.Is(err, errTimeout)}
+	if errors.Is(err, model.ErrUnavailable) {
 		c.meters.retries.Add(1)
-		c.limiter.giveWay()
-		c.replicas.rest(replica.index, err)
-	case errors.Is(err, errTimeout):
-		c.limiter.giveWay()
 	}
-	return nil, outcome
+	if err != nil {
+		metrics.MarkFailed(span, "failed_call")
+		return nil, outcome
+	}
+	c.replicas.noteVersion(scores.Version)
+	outcome.Repeated = c.seen != nil && c.seen.add(c.seen.hash(inputs))
+	return scores, outcome
 }
 
 // score checks that the reply fits the call.
-func (c *caller) score(ctx context.Context, r *replica, tensors []model.Tensor) (*arrowcodec.Scores, error) {
-	r.calls.Add(1)
-	defer r.calls.Add(-1)
+func (c *caller) score(ctx context.Context, m model.Model, inputs []model.Tensor) (*arrowcodec.Scores, error) {
 	began := time.Now()
-	reply, err := c.infer(ctx, r.model, tensors)
+	reply, err := c.infer(ctx, m, inputs)
 	c.meters.modelTime.Record(time.Since(began).Seconds())
 	if err != nil {
 		return nil, err
 	}
 	reply.Version = errtext.OneLine(cmp.Or(reply.Version, c.version))
-	return c.codec.Check(reply, tensors[0].Shape[0])
+	return c.codec.Check(reply, inputs[0].Shape[0])
 }
 
 // infer turns a panic into an error, and ends ctx at the timeout.
@@ -101,7 +70,7 @@ func (c *caller) infer(ctx context.Context, m model.Model, inputs []model.Tensor
 		}
 	}()
 	reply, err = m.Infer(ctx, inputs)
-	if ctx.Err() != nil && isolate.IsSuspect(err) {
+	if ctx.Err() != nil && err != nil && !errors.Is(err, model.ErrUnavailable) {
 		err = fmt.Errorf("%w (%s is %s)", errTimeout, setting.Timeout, c.timeout)
 	}
 	return reply, err

@@ -2,6 +2,7 @@ package scorer
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -34,6 +35,9 @@ type Config struct {
 	Timeout                     time.Duration
 	Memory                      int
 	GiveUpAfter                 time.Duration
+
+	// Sample, if set, submits a work from further down the input, as engine.Engine.Sample does.
+	Sample func(context.Context)
 
 	// Logger and Metrics are required.
 	Logger  *slog.Logger

@@ -17,6 +17,10 @@ const maxAutoConcurrency = 256
 type limiter struct {
 	most  int
 	limit atomic.Int32
+	// calls are in flight, and sinceFull counts those begun since they reached the limit.
+	calls, sinceFull atomic.Int32
+	// hasSpareSlot keeps the limit at two or more.
+	hasSpareSlot atomic.Bool
 
 	mu sync.Mutex
 	// search is nil if the limit is fixed.
@@ -57,6 +61,24 @@ func (l *limiter) await(ctx context.Context, slot int) bool {
 	return false
 }
 
+// begin counts a call, and reports whether the limit has been reached lately.
+func (l *limiter) begin() (isFull bool) {
+	limit := l.limit.Load()
+	if l.calls.Add(1) >= limit {
+		l.sinceFull.Store(0)
+	}
+	return l.sinceFull.Add(1) <= 2*limit
+}
+
+func (l *limiter) end() { l.calls.Add(-1) }
+
+// keepSpareSlot lets other rows pass a suspect that hangs, unless the limit is fixed.
+func (l *limiter) keepSpareSlot(keep bool) {
+	if l.hasSpareSlot.Swap(keep) != keep {
+		l.adjust(func(*search) {})
+	}
+}
+
 // observe takes a batch that a slot waited for, and then was busy with.
 func (l *limiter) observe(rows int, waited, busy time.Duration) {
 	l.adjust(func(s *search) { s.observe(rows, waited, busy) })
@@ -72,7 +94,12 @@ func (l *limiter) adjust(change func(*search)) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	change(l.search)
-	if before := l.limit.Swap(int32(l.search.limit)); int(before) < l.search.limit {
+	limit := int32(l.search.limit)
+	if l.hasSpareSlot.Load() {
+		limit = max(limit, 2)
+	}
+	before := l.limit.Swap(limit)
+	if before < limit {
 		close(l.raised)
 		l.raised = make(chan struct{})
 	}

@@ -61,9 +61,13 @@ func reportByFeature(counts map[string]int64, report metrics.Report) {
 	}
 }
 
-func (m *meters) noteBatch(batch []rows) {
-	count := float64(isolate.CountRows(batch))
+func (m *meters) noteCall(c *call) {
+	if !c.IsFirst {
+		m.isolationCalls.Add(1)
+		return
+	}
+	count := float64(isolate.CountRows(c.Rows))
 	m.batchRows.Record(count)
 	m.batchFill.Record(count / float64(m.maxBatchSize))
-	m.waitTime.Record(time.Since(batch[0].Source.work.Received).Seconds())
+	m.waitTime.Record(time.Since(c.Rows[0].Source.work.Received).Seconds())
 }

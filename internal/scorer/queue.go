@@ -1,27 +1,43 @@
 package scorer
 
 import (
+	"context"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"github.com/volley-inference/volley/arrowcodec"
 	"github.com/volley-inference/volley/batcher"
 	"github.com/volley-inference/volley/internal/engine"
 	"github.com/volley-inference/volley/internal/scorer/isolate"
 	"github.com/volley-inference/volley/internal/setting"
+	"github.com/volley-inference/volley/model"
 )
 
 // queue holds the rows of all works, from their binding to their answer.
 type queue struct {
-	codec   *arrowcodec.Codec
-	batcher *batcher.Batcher[*task]
+	codec      *arrowcodec.Codec
+	batcher    *batcher.Batcher[*task]
+	callMemory *callMemory
+	witnesses  *witnesses
+	// queued counts the rows in the batcher.
+	queued atomic.Int64
+	// lastRanges belongs to the slot whose turn it is to take a batch.
+	lastRanges int
 	// maxScoreBytes bounds the answers of one work.
 	maxScoreBytes int
 }
 
-func newQueue(codec *arrowcodec.Codec, config Config) *queue {
+func newQueue(codec *arrowcodec.Codec, config Config, spec model.Spec, w *witnesses) *queue {
 	bounds := batcher.Config{MaxRows: config.MaxBatchSize, MaxBytes: config.MaxBatchBytes, MaxDelay: config.MaxDelay}
-	return &queue{codec: codec, batcher: batcher.New[*task](bounds), maxScoreBytes: config.Memory / 4}
+	b := batcher.New[*task](bounds)
+	return &queue{
+		codec:         codec,
+		batcher:       b,
+		callMemory:    newCallMemory(config.Memory/4, spec, b),
+		witnesses:     w,
+		maxScoreBytes: config.Memory / 4,
+	}
 }
 
 // submit binds a work's columns, and queues the rows that the model can take.
@@ -34,7 +50,11 @@ func (q *queue) submit(w *engine.Work, done func(*engine.Work)) {
 	}
 	t := newTask(w, message, done)
 	w.Borrow(t)
-	w.Grow(message.Size())
+	if w.IsSample {
+		q.sample(t)
+		return
+	}
+	w.Grow(message.Size() + q.callMemory.resultBytes(t.openRows))
 	w.Settle(message.Failed())
 	if t.openRows == 0 {
 		t.finish()
@@ -47,19 +67,52 @@ func (q *queue) submit(w *engine.Work, done func(*engine.Work)) {
 
 func (q *queue) add(t *task, spans []arrowcodec.Span) {
 	for _, span := range spans {
-		r := rows{Source: t, From: span.From, To: span.To, RowBytes: span.RowBytes, Group: span.Shape}
+		r := t.rowsOf(span)
+		q.queued.Add(int64(r.Rows()))
 		if err := q.batcher.Add(r); err != nil {
+			q.queued.Add(-int64(r.Rows()))
 			q.fail(r, fmt.Sprintf("%v; raise %s", err, setting.MaxBatchBytes))
 		}
 	}
 }
 
-// putBack queues rows that were in a batch before.
-func (q *queue) putBack(batch []rows) {
-	for _, r := range batch {
-		// The batcher has accepted them once.
-		_ = q.batcher.Add(r)
+// sample keeps some rows of a work that is not to be scored.
+func (q *queue) sample(t *task) {
+	var spans []rows
+	for span := range t.message.Unfailed() {
+		spans = append(spans, t.rowsOf(span))
 	}
+	q.witnesses.addSamples(spans)
+	t.work.FailedRows = t.message.Failed()
+	t.done(t.work)
+}
+
+func (q *queue) hasRows() bool { return q.queued.Load() > 0 }
+
+// take waits for a batch, and returns nil if ctx ends first.
+func (q *queue) take(ctx context.Context) []rows {
+	batch, _ := q.batcher.Next(ctx, q.newBatch())
+	return q.noteTaken(batch)
+}
+
+// takeIfDue returns nil if it would have to wait.
+func (q *queue) takeIfDue() []rows {
+	if !q.hasRows() {
+		return nil
+	}
+	return q.noteTaken(q.batcher.TryNext(q.newBatch()))
+}
+
+// newBatch has room for as many ranges as the last had.
+func (q *queue) newBatch() []rows { return make([]rows, 0, q.lastRanges) }
+
+func (q *queue) noteTaken(batch []rows) []rows {
+	if len(batch) == 0 {
+		return nil
+	}
+	q.lastRanges = len(batch)
+	q.queued.Add(-int64(isolate.CountRows(batch)))
+	return batch
 }
 
 // answer gives each work its share of a batch's scores.

@@ -35,13 +35,13 @@ type Scorer struct {
 	config Config
 	spec   model.Spec
 
-	queue    *queue
-	caller   *caller
-	isolator *isolator
-	limiter  *limiter
-	replicas *replicas
-	batchCap *batchCap
-	meters   *meters
+	queue      *queue
+	caller     *caller
+	dispatcher *dispatcher
+	witnesses  *witnesses
+	limiter    *limiter
+	replicas   *replicas
+	batchCap   *batchCap
 }
 
 // New checks the config against the model, and starts nothing.
@@ -57,23 +57,32 @@ func New(config Config) (*Scorer, error) {
 		return nil, err
 	}
 
+	// A model in process has no cache.
+	var seen *seenCalls
+	if !spec.Computes {
+		seen = newSeenCalls()
+	}
 	s := &Scorer{config: config, spec: spec}
-	s.queue = newQueue(codec, config)
+	s.witnesses = &witnesses{
+		askForSample: config.Sample,
+		seen:         seen,
+		maxRows:      config.MaxBatchSize,
+		maxBytes:     config.MaxBatchBytes,
+	}
+	s.queue = newQueue(codec, config, spec, s.witnesses)
 	s.limiter = newLimiter(config.Concurrency, spec)
 	s.replicas = newReplicas(config.Model, spec.Version, config.Logger)
 	s.batchCap = &batchCap{batcher: s.queue.batcher}
-	s.meters = newMeters(config, codec, s.limiter)
+	s.dispatcher = newDispatcher(config, seen != nil, s.queue, s.limiter, s.replicas)
 	s.caller = &caller{
-		codec:     codec,
-		replicas:  s.replicas,
-		limiter:   s.limiter,
-		meters:    s.meters,
-		tracer:    newTracer(config.Name, spec.Name),
-		version:   spec.Version,
-		timeout:   config.Timeout,
-		exclusive: newExclusive(),
+		codec:    codec,
+		replicas: s.replicas,
+		meters:   newMeters(config, codec, s.limiter),
+		tracer:   newTracer(config.Name, spec.Name),
+		seen:     seen,
+		version:  spec.Version,
+		timeout:  config.Timeout,
 	}
-	s.isolator = &isolator{}
 	return s, nil
 }
 
@@ -89,7 +98,7 @@ func (s *Scorer) Submit(_ context.Context, w *engine.Work, done func(*engine.Wor
 }
 
 // Drain implements engine.Stage.
-func (s *Scorer) Drain() { s.queue.batcher.Drain() }
+func (s *Scorer) Drain() { s.dispatcher.drain() }
 
 // Demand keeps a full batch waiting for each slot that frees up.
 func (s *Scorer) Demand() engine.Demand {
@@ -98,12 +107,11 @@ func (s *Scorer) Demand() engine.Demand {
 		batches += spareShapes
 	}
 	demand := engine.Demand{
-		Rows:      max(32, batches*s.config.MaxBatchSize),
+		Rows:      max(32, batches*s.config.MaxBatchSize) + int(s.dispatcher.singles.Load()),
 		BatchRows: s.config.MaxBatchSize,
-		Impasses:  int(s.isolator.impasses.Load()),
 	}
 	demand.Stalled, demand.Problem = s.replicas.outage()
-	if s.spec.Computes && demand.Problem == nil {
+	if s.spec.Computes {
 		demand.MaxWorks = maxInProcess
 	}
 	return demand
@@ -136,5 +144,14 @@ func (s *Scorer) watch(ctx context.Context) error {
 }
 
 func (s *Scorer) newSlot(index int) *slot {
-	return &slot{index: index, queue: s.queue, caller: s.caller, isolator: s.isolator, batchCap: s.batchCap}
+	return &slot{
+		index:      index,
+		dispatcher: s.dispatcher,
+		queue:      s.queue,
+		caller:     s.caller,
+		witnesses:  s.witnesses,
+		limiter:    s.limiter,
+		batchCap:   s.batchCap,
+		callMemory: s.queue.callMemory,
+	}
 }

@@ -3,6 +3,7 @@ package scorer
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"slices"
 	"strings"
@@ -35,10 +36,12 @@ func score(t *testing.T, config Config, messages ...[]byte) (s scoring) {
 	synctest.Test(t, func(t *testing.T) {
 		config.Logger = slog.New(slog.DiscardHandler)
 		config.Metrics = metrics.NewSet("m")
+		var e *engine.Engine
+		config.Sample = func(ctx context.Context) { e.Sample(ctx) }
 		stage, err := New(config)
 		testkit.Must(t, err)
 		output := &enginetest.Output{}
-		e := engine.New(engine.Config{
+		e = engine.New(engine.Config{
 			Source:  enginetest.NewSource(messages...).End(),
 			Stages:  []engine.Stage{stage},
 			Output:  output,
@@ -242,4 +245,93 @@ func TestGivingUpTakesItsTimeAndBlamesNoRow(t *testing.T) {
 	if s.took < time.Minute || s.took > time.Minute+2*time.Second {
 		t.Fatalf("it gave up after %s", s.took)
 	}
+}
+
+func TestARowMaySayAnythingAndFailsAlone(t *testing.T) {
+	for _, said := range []error{model.ErrUnavailable, model.ErrMisconfigured, model.ErrTooLarge} {
+		var sizes []int
+		m := &doubler.Model{Fault: func(_ context.Context, _ int64, xs []int64) (string, error) {
+			if slices.Min(xs) < 0 {
+				return "", said
+			}
+			sizes = append(sizes, len(xs))
+			return "", nil
+		}}
+		config := Config{Model: m, MaxBatchSize: 64, Concurrency: 1}
+		score(t, config, doubler.Messages(t, 64*200, 64, 0, 700)...).want(t, 64*200, 0, 700)
+		testkit.Equal(t, "the last batch", sizes[len(sizes)-1], 64)
+	}
+}
+
+// caching answers a call that it has answered before, as Triton's response cache does.
+func caching(fault doubler.Fault) *doubler.Model {
+	var answered sync.Map
+	return &doubler.Model{Fault: func(ctx context.Context, call int64, xs []int64) (string, error) {
+		if _, ok := answered.Load(fmt.Sprint(xs)); ok {
+			return "", nil
+		}
+		_, err := fault(ctx, call, xs)
+		if err == nil {
+			answered.Store(fmt.Sprint(xs), true)
+		}
+		return "", err
+	}}
+}
+
+func TestAnOutageBehindACacheBlamesNoRowThoughMessagesRepeat(t *testing.T) {
+	for _, batch := range []int{1, 64} {
+		var outageEnds atomic.Pointer[time.Time]
+		m := caching(func(_ context.Context, call int64, _ []int64) (string, error) {
+			if call > 1 {
+				outageEnds.CompareAndSwap(nil, new(time.Now().Add(20*time.Minute)))
+			}
+			if call > 1 && time.Now().Before(*outageEnds.Load()) {
+				return "", errInternal
+			}
+			return "", nil
+		})
+		var messages [][]byte
+		for _, message := range doubler.Messages(t, 300*batch, batch) {
+			messages = append(messages, doubler.Message(t, 0, batch), message)
+		}
+		s := score(t, Config{Model: m, MaxBatchSize: batch, Concurrency: 1}, messages...)
+		testkit.Must(t, s.err)
+		testkit.Equal(t, "results", len(s.results), 600)
+		testkit.Equal(t, "a row has failed", strings.Contains(s.reasons(t), "fails"), false)
+	}
+}
+
+func TestGoodRowsBehindMoreBadOnesThanAreHeld(t *testing.T) {
+	poison := make([]int, 3000)
+	for i := range poison {
+		poison[i] = i
+	}
+	messages := doubler.Messages(t, 3500, 10, poison...)
+	score(t, Config{Model: &doubler.Model{}, MaxBatchSize: 16}, messages...).want(t, 3500, poison...)
+}
+
+func TestAProbeOfTextAndSparseRowsIsASoundTensor(t *testing.T) {
+	text := model.NewTextTensor("t", []string{"ab", "c"}, 1, 2)
+	sparse := model.NewTensor("s", []float32{1, 2}, 1, 9)
+	sparse.Keys, sparse.Offsets = []int64{3, 7}, []int{0, 2}
+	row := []model.Tensor{text, sparse}
+	joined := appendRow(appendRow(nil, row), row)
+
+	testkit.Equal(t, "text", joined[0], model.NewTextTensor("t", []string{"ab", "c", "ab", "c"}, 2, 2))
+	want := model.NewTensor("s", []float32{1, 2, 1, 2}, 2, 9)
+	want.Keys, want.Offsets = []int64{3, 7, 3, 7}, []int{0, 2, 4}
+	testkit.Equal(t, "sparse", joined[1], want)
+	testkit.Equal(t, "the row itself", row[0].Shape, []int{1, 2})
+}
+
+func TestARowIsNotBlamedForAFailureThatACacheHasKept(t *testing.T) {
+	var failed sync.Map
+	m := &doubler.Model{Fault: func(_ context.Context, call int64, xs []int64) (string, error) {
+		if _, isKept := failed.Load(fmt.Sprint(xs)); isKept || 2 <= call && call < 6 {
+			failed.Store(fmt.Sprint(xs), true)
+			return "", errInternal
+		}
+		return "", nil
+	}}
+	score(t, Config{Model: m, MaxBatchSize: 4, Concurrency: 1}, doubler.Message(t, 0, 5)).want(t, 5)
 }

@@ -3,6 +3,8 @@ package scorer
 import (
 	"context"
 	"errors"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/volley-inference/volley/arrowcodec"
@@ -12,147 +14,123 @@ import (
 
 // slot makes one call to the model at a time.
 type slot struct {
-	index    int
-	queue    *queue
-	caller   *caller
-	isolator *isolator
-	batchCap *batchCap
-
-	tensors arrowcodec.Batch
-	// alone is set while no other slot may call.
-	alone bool
+	index      int
+	dispatcher *dispatcher
+	queue      *queue
+	caller     *caller
+	witnesses  *witnesses
+	limiter    *limiter
+	batchCap   *batchCap
+	callMemory *callMemory
 }
 
-// serve scores batches until ctx ends. An error says that no call can succeed.
+// serve makes calls until ctx ends. An error says that no call can succeed.
 func (s *slot) serve(ctx context.Context) error {
-	var batch []rows
-	for s.caller.limiter.await(ctx, s.index) {
+	for s.limiter.await(ctx, s.index) {
 		idleSince := time.Now()
-		var err error
-		batch, err = s.queue.batcher.Next(ctx, batch[:0])
-		if err == nil {
-			err = s.scoreBatch(ctx, batch, time.Since(idleSince))
+		c := s.dispatcher.next(ctx)
+		if c == nil {
+			return nil
 		}
-		if err != nil && ctx.Err() == nil {
+		if err := s.make(ctx, c, time.Since(idleSince)); err != nil && ctx.Err() == nil {
 			return err
 		}
-		clear(batch)
 	}
 	return nil
 }
 
-// scoreBatch waits for a model that is away, and isolates a batch that fails.
-func (s *slot) scoreBatch(ctx context.Context, batch []rows, idle time.Duration) error {
-	s.caller.meters.noteBatch(batch)
+// make holds the call's memory until its results are handed on, so that an output
+// that is blocked stops the calls.
+func (s *slot) make(ctx context.Context, c *call, idle time.Duration) error {
+	release, err := s.callMemory.reserve(ctx, c.Rows)
+	if err != nil {
+		return err
+	}
+	defer release()
+
+	s.caller.meters.noteCall(c)
+	isFull := s.limiter.begin()
 	began := time.Now()
-	for {
-		outcome, err := s.score(ctx, batch, isolate.AnyReplica)
-		switch {
-		case err != nil:
-			return err
-		case outcome.Err == nil:
-			s.caller.limiter.observe(isolate.CountRows(batch), idle, time.Since(began))
-			return nil
-		case isolate.IsSuspect(outcome.Err):
-			return s.isolate(ctx, batch, outcome)
+	scores, outcome := s.call(ctx, c)
+	s.limiter.end()
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+
+	verdict, isCalm := s.dispatcher.report(c, outcome)
+	if scores != nil && c.Kind == isolate.Score {
+		s.queue.answer(c.Rows, scores)
+	}
+	for _, blame := range verdict.Blamed {
+		s.queue.fail(blame.Row, "the model fails on this row: "+blame.Err.Error())
+	}
+	if verdict.TooLarge != nil {
+		s.batchCap.lower(verdict.TooLarge)
+	}
+
+	isOverloaded := errors.Is(outcome.Err, model.ErrUnavailable) || outcome.Hung
+	switch {
+	case isOverloaded && c.IsFirst:
+		s.limiter.giveWay()
+	case isCalm:
+		s.limiter.observe(isolate.CountRows(c.Rows), idle, time.Since(began))
+	case isFull && !isOverloaded && !c.Alone:
+		// A search for bad rows goes by calls, and is held up by other things than slots.
+		s.limiter.observe(1, 0, time.Since(began))
+	}
+	return verdict.Stop
+}
+
+// call returns scores only with a success.
+func (s *slot) call(ctx context.Context, c *call) (*arrowcodec.Scores, isolate.Outcome) {
+	switch c.Kind {
+	case isolate.Probe:
+		scores, outcome := s.caller.call(ctx, c, s.witnesses.probe(c.MustBeNew, s.batchCap.get()))
+		s.witnesses.noteProbe(outcome.Err != nil)
+		return scores, outcome
+	case isolate.Sample:
+		row := s.witnesses.sample(ctx)
+		if row == nil {
+			return nil, isolate.Outcome{Err: isolate.ErrNoSample}
 		}
+		scores, outcome := s.caller.call(ctx, c, row.Tensors())
+		if scores != nil {
+			s.witnesses.keep(row, scores.Version)
+		} else {
+			// Its neighbours are likely to be as bad.
+			s.witnesses.dropSamples()
+		}
+		return scores, outcome
 	}
-}
 
-// score makes one call, and hands out the answers if it succeeds. The error is for
-// when the slot has to stop.
-func (s *slot) score(ctx context.Context, batch []rows, preferred int) (isolate.Outcome, error) {
-	scores, outcome, err := s.call(ctx, request{tensors: s.gather(batch), rows: batch, replica: preferred})
+	room := batches.Get().(*arrowcodec.Batch)
+	defer batches.Put(room)
+	scores, outcome := s.caller.call(ctx, c, gather(s.withCopies(c), room))
 	if scores != nil {
-		s.isolator.keepProbe(batch, scores, outcome.Time)
-		s.queue.answer(batch, scores)
+		s.witnesses.keepIfDue(c.Rows[0], scores.Version)
+		s.callMemory.noteReply(c.Rows, scores)
 	}
-	return outcome, err
+	return scores, outcome
 }
 
-func (s *slot) gather(batch []rows) []model.Tensor {
+func (s *slot) withCopies(c *call) []rows {
+	count := 1 + c.Copies
+	if count == 1 || count > s.witnesses.maxRows || count*c.Rows[0].RowBytes > s.witnesses.maxBytes {
+		return c.Rows
+	}
+	return slices.Repeat(c.Rows, count)
+}
+
+// batches are shared by the slots, so that one that is idle holds no memory.
+var batches = sync.Pool{New: func() any { return new(arrowcodec.Batch) }}
+
+func gather(batch []rows, room *arrowcodec.Batch) []model.Tensor {
 	if r := batch[0]; len(batch) == 1 {
 		return r.Source.message.Tensors(r.From, r.To)
 	}
-	s.tensors.Reset()
+	room.Reset()
 	for _, r := range batch {
-		s.tensors.Add(r.Source.message, r.From, r.To)
+		room.Add(r.Source.message, r.From, r.To)
 	}
-	return s.tensors.Tensors()
-}
-
-func (s *slot) call(ctx context.Context, r request) (*arrowcodec.Scores, isolate.Outcome, error) {
-	r.alone = s.alone
-	scores, outcome := s.caller.call(ctx, r)
-	if ctx.Err() != nil {
-		return nil, outcome, ctx.Err()
-	}
-	if errors.Is(outcome.Err, model.ErrMisconfigured) {
-		return nil, outcome, outcome.Err
-	}
-	if outcome.Err == nil {
-		s.isolator.noteSuccess()
-	}
-	return scores, outcome, nil
-}
-
-// isolate does what the isolation asks for, until no row of the batch is left.
-func (s *slot) isolate(ctx context.Context, batch []rows, failure isolate.Outcome) error {
-	defer s.endAlone()
-	search := s.isolator.open(batch, failure)
-	for {
-		action, ok := s.isolator.next(search)
-		if !ok {
-			return nil
-		}
-		if !action.Alone {
-			s.endAlone()
-		} else if err := s.beginAlone(ctx); err != nil {
-			return err
-		}
-		switch action.Verb {
-		case isolate.Call, isolate.Probe:
-			outcome, err := s.callFor(ctx, action)
-			if err != nil {
-				return err
-			}
-			s.isolator.report(search, outcome)
-		case isolate.Blame:
-			s.queue.fail(action.Rows[0], "the model fails on this row: "+action.Err.Error())
-		case isolate.Requeue:
-			s.queue.putBack(action.Rows)
-		case isolate.Park:
-			s.queue.putBack(action.Rows)
-			s.isolator.impasses.Add(1)
-		case isolate.Rest:
-			s.caller.replicas.rest(action.Replica, action.Err)
-		case isolate.LowerCap:
-			s.batchCap.lower(action.Rows)
-		}
-	}
-}
-
-func (s *slot) callFor(ctx context.Context, action isolate.Action[*task]) (isolate.Outcome, error) {
-	s.caller.meters.isolationCalls.Add(1)
-	if action.Verb == isolate.Call {
-		return s.score(ctx, action.Rows, action.Replica)
-	}
-	_, outcome, err := s.call(ctx, request{tensors: s.isolator.currentProbe().Tensors(), replica: action.Replica})
-	return outcome, err
-}
-
-func (s *slot) beginAlone(ctx context.Context) error {
-	if s.alone {
-		return nil
-	}
-	err := s.caller.exclusive.lock(ctx)
-	s.alone = err == nil
-	return err
-}
-
-func (s *slot) endAlone() {
-	if s.alone {
-		s.caller.exclusive.unlock()
-		s.alone = false
-	}
+	return room.Tensors()
 }

@@ -39,6 +39,10 @@ func newTask(w *engine.Work, message *arrowcodec.Message, done func(*engine.Work
 	return t
 }
 
+func (t *task) rowsOf(span arrowcodec.Span) rows {
+	return rows{Source: t, From: span.From, To: span.To, RowBytes: span.RowBytes, Group: span.Shape}
+}
+
 // Release frees the message, whose memory the work's result uses.
 func (t *task) Release() {
 	t.message.Release()

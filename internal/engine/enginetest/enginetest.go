@@ -25,6 +25,9 @@ type Source struct {
 	Pulled, Acked, HandedBack atomic.Int64
 
 	messages chan []byte
+
+	mu  sync.Mutex
+	all [][]byte
 }
 
 // NewSource returns a source that has these messages, and waits for more.
@@ -36,6 +39,9 @@ func NewSource(messages ...[]byte) *Source {
 
 // Add queues messages.
 func (s *Source) Add(messages ...[]byte) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.all = append(s.all, messages...)
 	for _, message := range messages {
 		s.messages <- message
 	}
@@ -70,6 +76,20 @@ func (s *Source) Pull(ctx context.Context, room engine.Room, deliver func(*engin
 		}
 	}
 	return nil
+}
+
+// Peek implements engine.Source.
+func (s *Source) Peek(context.Context) *engine.Work {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	waiting := s.all[s.Pulled.Load():]
+	if len(waiting) == 0 {
+		return nil
+	}
+	w := engine.NewWork()
+	w.Origin = -1
+	w.Payload = waiting[len(waiting)-1-int(engine.PeekDistance(uint64(len(waiting))))]
+	return w
 }
 
 // Decode implements engine.Source.

@@ -1,151 +1,65 @@
 package isolate
 
 import (
-	"errors"
 	"flag"
 	"fmt"
 	"math/rand/v2"
 	"os"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
-	"pgregory.net/rapid"
-
-	"github.com/volley-inference/volley/batcher"
 	"github.com/volley-inference/volley/internal/testkit"
 	"github.com/volley-inference/volley/model"
 )
 
-var update = flag.Bool("update", false, "write the transcripts in testdata anew")
-
 var (
-	errBadRow = errors.New("bad row")
-	errBroken = errors.New("broken")
+	update    = flag.Bool("update", false, "write the transcripts in testdata anew")
+	histories = flag.Int("histories", 2000, "how many random histories are simulated")
 )
 
-// world is a model, and all that a Case has made of it.
-type world struct {
-	rows int
-	bad  []int
-	// fault, if set, may fail any call. It counts them from 1, and a probe has no rows.
-	fault func(call int, rows []int) error
-	// warm says that some row has succeeded, so that there is a probe.
-	warm bool
-
-	calls                     int
-	now                       time.Time
-	history                   History
-	answered, blamed, putBack []int
-	transcript                strings.Builder
+func (w *world) tail() string {
+	text := w.transcript.String()
+	return text[max(0, len(text)-5000):]
 }
 
-func (w *world) call(rows []int) Outcome {
-	w.calls++
-	w.now = w.now.Add(time.Second)
-	var err error
-	if w.fault != nil {
-		err = w.fault(w.calls, rows)
-	}
-	if err == nil && slices.ContainsFunc(rows, func(row int) bool { return slices.Contains(w.bad, row) }) {
-		err = errBadRow
-	}
-	if err == nil {
-		w.warm = true
-		w.history.NoteSuccess()
-		w.answered = append(w.answered, rows...)
-	}
-	return Outcome{Err: err, Time: w.now, CanProbe: w.warm}
-}
-
-func (w *world) run(random *rand.Rand) {
-	batch := []batcher.Range[string]{{To: w.rows}}
-	first := w.call(list(batch))
-	w.note(Action[string]{Verb: Call, Rows: batch}, &first)
-	if first.Err == nil {
-		return
-	}
-	c := Open(batch, first, &w.history, random)
-	for action, ok := c.Next(); ok; action, ok = c.Next() {
-		switch action.Verb {
-		case Call, Probe:
-			outcome := w.call(list(action.Rows))
-			w.note(action, &outcome)
-			c.Report(outcome)
-			continue
-		case Blame:
-			w.blamed = append(w.blamed, list(action.Rows)...)
-		case Requeue, Park:
-			w.putBack = append(w.putBack, list(action.Rows)...)
-		case Rest, LowerCap:
-		}
-		w.note(action, nil)
-	}
-}
-
-func list(batch []batcher.Range[string]) (rows []int) {
-	for _, r := range batch {
-		for row := r.From; row < r.To; row++ {
-			rows = append(rows, row)
-		}
-	}
-	return rows
-}
-
-var verbs = map[Verb]string{
-	Call: "call", Probe: "probe", Blame: "blame", Requeue: "requeue", Park: "park", Rest: "rest", LowerCap: "lower cap",
-}
-
-func (w *world) note(action Action[string], outcome *Outcome) {
-	line := verbs[action.Verb]
-	if len(action.Rows) > 0 {
-		line += fmt.Sprint(" ", list(action.Rows))
-	}
-	switch {
-	case outcome == nil && action.Err != nil:
-		line += ": " + action.Err.Error()
-	case outcome == nil:
-	case outcome.Err != nil:
-		line += " -> " + outcome.Err.Error()
-	default:
-		line += " -> ok"
-	}
-	if action.Alone && outcome != nil {
-		line += " (alone)"
-	}
-	w.transcript.WriteString(line + "\n")
-}
-
-func during(first, last int, err error) func(int, []int) error {
-	return func(call int, _ []int) error {
-		if first <= call && call <= last {
-			return err
-		}
-		return nil
+// wantRightFates also wants every bad row to be blamed.
+func (w *world) wantRightFates(t *testing.T) {
+	t.Helper()
+	if blamed := w.goodRows("blamed"); len(blamed) > 0 || len(w.fates) < w.rows {
+		t.Fatalf("good rows %v are blamed, and %d rows wait:\n%s", blamed, w.rows-len(w.fates), w.tail())
 	}
 }
 
 func TestTranscripts(t *testing.T) {
-	tooLarge := func(_ int, rows []int) error {
+	overTwoRows := func(_, _ int, rows []int) error {
 		if len(rows) > 2 {
 			return model.ErrTooLarge
 		}
 		return nil
 	}
+	staleProbe := func(call, _ int, rows []int) error {
+		if call > 1 && slices.Contains(rows, 0) {
+			return errBadRow
+		}
+		return nil
+	}
 	for name, w := range map[string]*world{
-		"one-bad-row":          {rows: 8, bad: []int{5}},
-		"two-bad-rows":         {rows: 4, bad: []int{0, 3}, warm: true},
-		"a-fluke":              {rows: 8, fault: during(1, 1, errBroken)},
-		"an-outage":            {rows: 4, fault: during(1, 6, errBroken), warm: true},
-		"away-while-halving":   {rows: 2, bad: []int{1}, fault: during(2, 4, model.ErrUnavailable)},
-		"an-outage-in-a-proof": {rows: 1, fault: during(1, 3, errBroken), warm: true},
-		"a-cold-start":         {rows: 4, bad: []int{0, 2}},
-		"nothing-works":        {rows: 4, bad: []int{0, 1, 2, 3}},
-		"too-large":            {rows: 8, fault: tooLarge},
+		"one-bad-row":              {rows: 16, bad: poison(errBadRow, 5)},
+		"a-fluke":                  {rows: 8, outageAt: 1, outageFor: 1},
+		"an-outage":                {rows: 12, batch: 4, outageAt: 2, outageFor: time.Second},
+		"an-outage-that-says-so":   {rows: 12, batch: 4, outageAt: 2, outageFor: time.Second, outageErr: model.ErrUnavailable},
+		"an-outage-with-a-cache":   {rows: 4, batch: 1, outageAt: 2, outageFor: 3 * time.Second, cache: cachesCalls},
+		"a-row-says-unavailable":   {rows: 8, batch: 4, bad: poison(model.ErrUnavailable, 6)},
+		"a-row-says-misconfigured": {rows: 8, batch: 4, bad: poison(model.ErrMisconfigured, 0)},
+		"a-row-says-too-large":     {rows: 8, bad: poison(model.ErrTooLarge, 2)},
+		"calls-are-too-large":      {rows: 8, fault: overTwoRows},
+		"a-stale-probe":            {rows: 4, batch: 1, arriveEvery: time.Second, bad: poison(errBadRow, 1), fault: staleProbe},
+		"a-cold-start":             {rows: 40, batch: 2, window: 2, bad: poison(errBadRow, 0, 1)},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w.run(rand.New(rand.NewPCG(1, 1)))
+			w.run(1, time.Minute)
+			w.wantRightFates(t)
 			path := "testdata/" + name + ".txt"
 			if *update {
 				testkit.Must(t, os.WriteFile(path, []byte(w.transcript.String()), 0o600))
@@ -155,22 +69,160 @@ func TestTranscripts(t *testing.T) {
 	}
 }
 
-func TestEachRowHasOneFateAndOnlyBadRowsAreBlamed(t *testing.T) {
-	testkit.Property(t, func(t *rapid.T) {
-		w := &world{rows: rapid.IntRange(1, 64).Draw(t, "rows"), warm: rapid.Bool().Draw(t, "warm")}
-		w.bad = rapid.SliceOfN(rapid.IntRange(0, w.rows-1), 0, 5).Draw(t, "bad")
-		begins := rapid.IntRange(1, 40).Draw(t, "outage begins")
-		lasts := rapid.IntRange(0, 60).Draw(t, "outage lasts")
-		w.fault = during(begins, begins+lasts-1, errBroken)
-		w.run(rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0)))
+var anyError = []error{errBadRow, errTimeout, model.ErrUnavailable, model.ErrTooLarge, model.ErrMisconfigured}
 
-		for _, row := range w.blamed {
-			if !slices.Contains(w.bad, row) {
-				t.Fatalf("good row %d was blamed:\n%s", row, &w.transcript)
+func oneOf[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
+
+func randomWorld(random *rand.Rand) *world {
+	w := &world{
+		rows:        1 + random.IntN(300),
+		batch:       oneOf(random, 1, 2, 8, 64),
+		slots:       oneOf(random, 1, 2, 4, 16),
+		replicas:    oneOf(random, 1, 1, 2, 3),
+		arriveEvery: oneOf(random, 0, 0, time.Millisecond, 200*time.Millisecond),
+		cache:       oneOf(random, noCache, cachesCalls, cachesRows),
+		merges:      random.IntN(3) == 0,
+		restart:     oneOf(random, 0, 0, 0, time.Millisecond, 2*time.Second),
+		chance:      oneOf(random, 0, 0, 0.02, 0.1, 0.3),
+		outageAt:    1 + random.IntN(1<<random.IntN(9)),
+		outageFor:   oneOf(random, 0, 1, 100*time.Millisecond, 5*time.Second, 2*time.Minute),
+		outageErr:   oneOf(random, errBroken, errTimeout, model.ErrUnavailable, model.ErrTooLarge),
+		bad:         map[int]error{},
+	}
+	share := oneOf(random, 0, 0.01, 0.1)
+	badFirst := oneOf(random, 0, 0, 0, 1, w.rows/3)
+	for row := range w.rows - 1 {
+		if random.Float64() < share {
+			w.bad[row] = oneOf(random, anyError...)
+		} else if row < badFirst {
+			w.bad[row] = oneOf(random, errBadRow, model.ErrUnavailable, model.ErrTooLarge)
+		}
+	}
+	return w
+}
+
+// mayBlameGoodRows is the case that the manual leaves open: an outage behind a cache
+// that answers the probes.
+func (w *world) mayBlameGoodRows() bool {
+	return w.outageFor > 1 && (w.cache == cachesRows || w.cache == cachesCalls && w.batch <= 2)
+}
+
+func TestRandomHistories(t *testing.T) {
+	var blamedBehindCache, stopped, badRowsWait int
+	for history := range uint64(*histories) {
+		seed := testkit.Seed()<<32 + history
+		w := randomWorld(rand.New(rand.NewPCG(seed, 0)))
+		settings := fmt.Sprintf("history %d: %d rows (%d bad), batch %d, %d slots, %d replicas, every %s, cache %d, "+
+			"merges %v, restart %s, chance %v, outage at %d for %s (%v)", history, w.rows, len(w.bad), w.batch, w.slots,
+			w.replicas, w.arriveEvery, w.cache, w.merges, w.restart, w.chance, w.outageAt, w.outageFor, w.outageErr)
+		w.isSilent = true
+		w.run(seed, 100*time.Hour)
+
+		blamed := w.goodRows("blamed")
+		switch {
+		case len(w.blamedBesideUnseen) > 0, len(blamed) > 0 && !w.mayBlameGoodRows():
+			t.Errorf("%s: good rows %v are blamed, %v beside unseen ones", settings, blamed, w.blamedBesideUnseen)
+		case w.stopped != nil && len(w.answeredRows) == 0:
+			// Before any row has succeeded, a model is believed that says it is misconfigured.
+			stopped++
+		case len(w.goodRows("")) > 0:
+			t.Errorf("%s: good rows %v wait (%v)", settings, w.goodRows(""), w.stopped)
+		case len(blamed) > 0:
+			blamedBehindCache++
+		case len(w.fates) < w.rows:
+			badRowsWait++
+		}
+		if t.Failed() {
+			w = randomWorld(rand.New(rand.NewPCG(seed, 0)))
+			w.run(seed, 100*time.Hour)
+			t.Fatal(w.tail())
+		}
+	}
+	t.Logf("of %d histories, %d blame a good row behind a cache with no unseen row at hand, "+
+		"%d stop at a cold start, and %d leave bad rows waiting", *histories, blamedBehindCache, stopped, badRowsWait)
+}
+
+func withBadShare(w *world, share float64) *world {
+	random := testkit.Random()
+	w.bad = map[int]error{}
+	for row := range w.rows {
+		if random.Float64() < share {
+			w.bad[row] = errBadRow
+		}
+	}
+	return w
+}
+
+func TestOnePercentOfBadRowsCostAtMostSixteenCallsEach(t *testing.T) {
+	for _, batch := range []int{64, 256, 1024} {
+		for _, slots := range []int{1, 2, 8, 64} {
+			w := withBadShare(&world{rows: 50_000, batch: batch, slots: slots}, 0.01)
+			w.run(testkit.Seed(), time.Hour)
+			w.wantRightFates(t)
+			each := float64(w.calls-w.rows/batch) / float64(len(w.bad))
+			t.Logf("batches of %d, %d slots: %.1f calls for each bad row, in %s", batch, slots, each, w.now)
+			if each > 16 || w.longestGap > time.Second {
+				t.Errorf("and no row was answered for %s", w.longestGap)
 			}
 		}
-		fates := slices.Concat(w.answered, w.blamed, w.putBack)
-		slices.Sort(fates)
-		testkit.Equal(t, "rows with a fate", fates, list([]batcher.Range[string]{{To: w.rows}}))
-	})
+	}
+}
+
+func TestOtherRowsPassOneThatHangs(t *testing.T) {
+	w := &world{rows: 6000, batch: 256, slots: 2, arriveEvery: latency, bad: poison(errTimeout, 10)}
+	w.run(testkit.Seed(), time.Hour)
+	w.wantRightFates(t)
+	testkit.Equal(t, "rows keep flowing", w.longestGap < 10*latency, true)
+}
+
+func TestGoodRowsBehindAnyNumberOfBadOnesAreScored(t *testing.T) {
+	for _, good := range []int{1, 500} {
+		for _, err := range []error{errBadRow, model.ErrUnavailable} {
+			w := &world{rows: 3000 + good, batch: 256, slots: 2, bad: map[int]error{}}
+			for row := range 3000 {
+				w.bad[row] = err
+			}
+			w.run(testkit.Seed(), 2*time.Hour)
+			w.wantRightFates(t)
+			t.Logf("%d good rows, %v: %s", good, err, w.now)
+		}
+	}
+}
+
+func TestALongOutageBehindACacheBlamesNoRow(t *testing.T) {
+	for _, w := range []*world{
+		{cache: cachesCalls, batch: 256, outageFor: 5 * time.Hour},
+		{cache: cachesCalls, batch: 1, outageFor: 5 * time.Hour},
+		{cache: cachesRows, batch: 64, outageFor: longWait - time.Second},
+	} {
+		w.rows, w.slots, w.outageAt = 2000, 2, 3
+		w.run(testkit.Seed(), 10*time.Hour)
+		w.wantRightFates(t)
+	}
+}
+
+func TestFailuresInAPatternBlameNoGoodRow(t *testing.T) {
+	for period := 2; period < 7; period++ {
+		for _, mostFail := range []bool{false, true} {
+			for seed := range uint64(20) {
+				w := &world{rows: 1 + int(seed), batch: 1 + int(seed%3), fault: func(call, _ int, _ []int) error {
+					if (call%period == 1) != mostFail {
+						return errBroken
+					}
+					return nil
+				}}
+				w.run(testkit.Seed()<<32+seed, time.Hour)
+				w.wantRightFates(t)
+			}
+		}
+	}
+}
+
+func TestAModelIsMisconfiguredOnlyIfEveryCallSaysSo(t *testing.T) {
+	for _, begins := range []int{1, 5} {
+		w := &world{rows: 1000, batch: 8, outageAt: begins, outageFor: time.Hour, outageErr: model.ErrMisconfigured}
+		w.run(testkit.Seed(), time.Minute)
+		testkit.WantError(t, w.stopped, "misconfigured")
+		testkit.Equal(t, "blamed", w.goodRows("blamed"), nil)
+	}
 }
