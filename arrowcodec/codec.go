@@ -24,7 +24,9 @@ import (
 
 const (
 	maxPlans = 128
-	maxNotes = 1024
+	// columnCost is about what a plan keeps for each column, the schema included.
+	columnCost = 1024
+	maxNotes   = 1024
 )
 
 // Codec serves one model. Its methods are safe for concurrent use.
@@ -41,7 +43,9 @@ type Codec struct {
 	// inputs is nil until a message has fixed those of a model that declares none.
 	inputs []*input
 	plans  map[*table.Schema]*plan
-	noted  map[string]bool
+	// planBytes is their memory.
+	planBytes int
+	noted     map[string]bool
 }
 
 // New checks the config against the model. Bindings that are not exact are
@@ -82,7 +86,7 @@ func (c *Codec) currentOutputs() []output {
 // The Message points into payload until it is released.
 func (c *Codec) Decode(payload []byte) (*Message, error) {
 	var t table.Table
-	decompressed, err := c.parser.ParseInto(&t, payload)
+	extraBytes, err := c.parser.ParseInto(&t, payload)
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +95,7 @@ func (c *Codec) Decode(payload []byte) (*Message, error) {
 		return nil, err
 	}
 	m.payload = payload
-	m.size += decompressed
+	m.size += extraBytes
 	return m, nil
 }
 
@@ -121,9 +125,12 @@ func (c *Codec) planFor(t *table.Table) *plan {
 	if p := c.plans[schema]; p != nil {
 		return p
 	}
-	if len(c.plans) >= maxPlans {
+	bytes := columnCost * len(schema.Fields)
+	if len(c.plans) >= maxPlans || c.planBytes+bytes > c.config.MaxMessageBytes/2 {
 		clear(c.plans)
+		c.planBytes = 0
 	}
+	c.planBytes += bytes
 	p := c.bind(schema.Fields, c.inputs)
 	c.plans[schema] = p
 	for _, note := range p.notes {

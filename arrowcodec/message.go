@@ -15,8 +15,8 @@ import (
 const (
 	// textCost is the memory of a reference to a text value.
 	textCost = 24
-	// maxPooledBytes keeps a rare large message from staying in the pool.
-	maxPooledBytes = 4 << 20
+	// These keep a rare large message from staying in the pool.
+	maxPooledBytes, maxPooledColumns = 4 << 20, 1024
 )
 
 // Message is one input message, with its rows encoded for the model. Batches
@@ -232,7 +232,7 @@ func (m *Message) Release() {
 		m.own.release()
 		m.own = nil
 	}
-	if m.size > maxPooledBytes {
+	if m.size > maxPooledBytes || cap(m.kept) > maxPooledColumns {
 		return
 	}
 	clear(m.kept)

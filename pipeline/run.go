@@ -73,7 +73,11 @@ func Check(ctx context.Context, config Config) (warnings []string, err error) {
 	if err != nil || config.JetStream == nil {
 		return nil, err
 	}
-	return preflight(ctx, config, stage)
+	warnings, err = preflight(ctx, config, stage)
+	if err != nil {
+		return warnings, err
+	}
+	return warnings, streams.CheckCreation(ctx, config.JetStream, config.route())
 }
 
 func preflight(ctx context.Context, config Config, stage *scorer.Scorer) (warnings []string, err error) {
@@ -107,6 +111,7 @@ func (p *pipeline) open(ctx context.Context) error {
 	p.output, err = jet.OpenOutput(ctx, jet.OutputConfig{
 		Config:  p.config.forJet(),
 		Sinks:   p.config.Sinks,
+		Memory:  p.scorer.Config().Memory,
 		Model:   p.config.Model.Spec().Name,
 		Version: p.scorer.Version,
 	})
@@ -140,6 +145,9 @@ func (p *pipeline) openSource(ctx context.Context) (err error) {
 	config.MaxMessageBytes = p.scorer.Config().Columns.MaxMessageBytes
 	config.Flush = func() { p.output.Flush() }
 	config.Finish = p.finish
+	if versioned, ok := p.config.Model.(jet.WantsRecent); ok {
+		config.Recent = versioned.Recent()
+	}
 	p.source, err = jet.OpenSource(ctx, config)
 	return err
 }

@@ -11,7 +11,8 @@ import (
 type Status struct {
 	// ModelVersion is that of the last reply.
 	ModelVersion string
-	// Scored and Failed count rows since the start.
+	// Scored and Failed count the rows stored since the start. One that a sink has
+	// refused is Failed.
 	Scored, Failed int64
 	// DeadLetters counts those stored since the start. A message that is unreadable
 	// has no rows, and shows only here.
@@ -20,6 +21,9 @@ type Status struct {
 	Scoring, Storing int
 	// Problem says whether the broker, the model or a sink is away, or is nil.
 	Problem error
+	// Warning says what is wrong though nothing is away, or is nil: most recent rows
+	// fail, or a part of the input is not being read.
+	Warning error
 }
 
 // component is something that a pipeline depends on.
@@ -52,13 +56,14 @@ func (p *pipeline) status() Status {
 		Scoring:      progress.Scoring,
 		Storing:      progress.Storing,
 		Problem:      errors.Join(problems...),
+		Warning:      errors.Join(p.source.Warning(), p.engine.Warning()),
 	}
 }
 
 func (p *pipeline) declareMetrics() {
 	p.source.DeclareMetrics(p.metrics)
 	p.output.DeclareMetrics(p.metrics)
-	p.metrics.Gauge("volley.up", "{state}", "1 while the component answers, else 0.", func(report metrics.Report) {
+	p.metrics.Up(func(report metrics.Report) {
 		for _, c := range p.components() {
 			if c.problem == nil {
 				report(1, "component", c.label)

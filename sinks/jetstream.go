@@ -99,6 +99,10 @@ func refuseAll(parsed *result.Table, reason string) error {
 	return refused
 }
 
+// LimitMemory bounds the results in flight below the usual 16 MiB. It is for before the
+// first Write.
+func (s *JetStream) LimitMemory(bytes int) { s.publisher.LimitMemory(bytes) }
+
 // Flush implements [Sink]. Nothing waits here to be sent.
 func (s *JetStream) Flush() {}
 

@@ -16,27 +16,37 @@ import (
 	"github.com/volley-inference/volley/internal/config"
 	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/internal/jet/roster"
+	"github.com/volley-inference/volley/internal/outage"
 	"github.com/volley-inference/volley/internal/service"
 )
+
+type statusOptions struct {
+	name                 string
+	watch, asJSON, check bool
+}
 
 func statusCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "status",
 		Short:   "Show each pipeline's backlog, rate, dead letters and live workers",
-		Example: "  worker status --watch\n  worker status --name penguins --json",
+		Example: "  worker status --watch\n  worker status --name penguins --json --check",
 		Args:    cobra.NoArgs,
 	}
-	watch := command.Flags().Bool("watch", false, "show it anew each second")
-	asJSON := command.Flags().Bool("json", false, "print each pipeline as a line of JSON")
-	name := command.Flags().String("name", "", "only the pipeline of this `NAME`")
-	flags := config.AddFlags(command.Flags(), 0)
+	var o statusOptions
+	set := command.Flags()
+	set.BoolVar(&o.watch, "watch", false, "show it anew each second")
+	set.BoolVar(&o.asJSON, "json", false, "print each pipeline as a line of JSON")
+	set.BoolVar(&o.check, "check", false, "exit 1 if a worker has a problem, or a backlog has no worker")
+	set.StringVar(&o.name, "name", "", "only the pipeline of this `NAME`")
+	command.MarkFlagsMutuallyExclusive("watch", "check")
+	flags := config.AddFlags(set, 0)
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		all, err := loadAll(flags)
 		if err != nil {
 			return err
 		}
 		ctx := command.Context()
-		err = status(ctx, all[0], *name, *watch, *asJSON)
+		err = status(ctx, all[0], o)
 		if errors.Is(err, ctx.Err()) {
 			return nil
 		}
@@ -45,62 +55,69 @@ func statusCommand() *cobra.Command {
 	return command
 }
 
-func status(ctx context.Context, s service.Setup, name string, watch, asJSON bool) error {
+func status(ctx context.Context, s service.Setup, o statusOptions) error {
 	b, err := s.Connect()
 	if err != nil {
 		return err
 	}
 	defer b.Close()
 	pipelines, err := roster.Survey(ctx, b, nil)
-	for again := true; again && (err == nil || watch); again = watch {
-		select {
-		case <-time.After(700 * time.Millisecond):
-		case <-ctx.Done():
-			return nil
-		}
+	if err != nil && !o.watch {
+		return err
+	}
+	// Rates need two surveys.
+	for outage.Sleep(ctx, 700*time.Millisecond) {
 		pipelines, err = roster.Survey(ctx, b, pipelines)
-		if watch && !asJSON && isTerminal(os.Stdout) {
+		if o.watch && !o.asJSON && isTerminal(os.Stdout) {
 			fmt.Print("\x1b[H\x1b[2J")
 		}
 		if err == nil {
-			err = printStatus(pipelines, name, asJSON)
+			err = o.print(pipelines)
 		}
-		if err != nil && watch && ctx.Err() == nil {
+		if !o.watch {
+			return err
+		}
+		if err != nil && ctx.Err() == nil {
 			s.Log.Warn("no status", "error", err)
 		}
 	}
-	return err
+	return nil
 }
 
-func printStatus(all []roster.Pipeline, name string, asJSON bool) error {
-	chosen := slices.DeleteFunc(slices.Clone(all), func(p roster.Pipeline) bool {
-		return p.Name != cmp.Or(name, p.Name)
-	})
+func (o statusOptions) print(all []roster.Pipeline) error {
+	isOther := func(p roster.Pipeline) bool { return o.name != "" && p.Name != o.name }
+	chosen := slices.DeleteFunc(slices.Clone(all), isOther)
 	if len(all) == 0 {
 		return errors.New("no pipeline has run on this server; start one with worker run")
-	} else if len(chosen) == 0 {
-		return fmt.Errorf("--name: no pipeline is called %q; leave it out to see all", name)
 	}
+	if len(chosen) == 0 {
+		return fmt.Errorf("--name: no pipeline is called %q; leave it out to see all", o.name)
+	}
+	show := printPipeline
+	if o.asJSON {
+		show = func(p roster.Pipeline) error { return json.NewEncoder(os.Stdout).Encode(p) }
+	}
+	var problems []error
 	for _, p := range chosen {
-		show := printPipeline
-		if asJSON {
-			show = func(p roster.Pipeline) error { return json.NewEncoder(os.Stdout).Encode(p) }
-		}
 		if err := show(p); err != nil {
 			return err
 		}
+		problems = append(problems, p.Problem())
+	}
+	if o.check {
+		return errors.Join(problems...)
 	}
 	return nil
 }
 
 func printPipeline(p roster.Pipeline) error {
 	drain := "not shrinking"
-	if p.Backlog == 0 {
+	if p.Backlog == 0 && p.Input != "" {
 		drain = "keeping up"
 	} else if p.DrainSeconds != nil {
 		drain = "drained in " + (time.Duration(min(*p.DrainSeconds, 1e9)+1) * time.Second).String()
 	}
-	fmt.Println(errtext.Printable(fmt.Sprintf("%s (%s)", p.Name, p.Input)))
+	fmt.Println(errtext.Printable(fmt.Sprintf("%s (%s)", p.Name, cmp.Or(p.Input, "not started"))))
 	fmt.Printf("  backlog       %d messages, %s\n", p.Backlog, drain)
 	fmt.Printf("  rate          %.0f rows/s in %.0f messages/s\n", p.RowsPerSecond, p.MessagesPerSecond)
 	fmt.Printf("  dead letters  %d\n", p.DeadLetters)

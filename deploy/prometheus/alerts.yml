@@ -2,10 +2,17 @@ groups:
   - name: volley
     rules:
       - alert: VolleyHasNoWorker
-        expr: (count(volley_concurrency) or vector(0)) == 0
+        expr: (count(volley_up) or vector(0)) == 0
         for: 5m
         labels: {severity: critical}
         annotations: {summary: "No pipeline reports metrics; see the workers' logs and /readyz"}
+
+      # It ends by itself a day after a pipeline was retired.
+      - alert: VolleyPipelineHasNoWorker
+        expr: max by (pipeline) (max_over_time(volley_up[1d]) * 0 + 1) unless on (pipeline) volley_up
+        for: 5m
+        labels: {severity: critical}
+        annotations: {summary: "No worker of {{ $labels.pipeline }} reports metrics any more"}
 
       - alert: VolleyIsBlocked
         expr: min by (pipeline, component) (volley_up) == 0
@@ -24,6 +31,12 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations: {summary: "Over 1% of the rows of {{ $labels.pipeline }} fail; see worker dead-letters list"}
+
+      # Unreadable messages have no rows, and show only here.
+      - alert: VolleyHasDeadLetters
+        expr: sum by (pipeline) (increase(volley_dead_letters_total[15m])) > 0
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.pipeline }} has new dead letters; see worker dead-letters list"}
 
       - alert: VolleyNullsJump
         expr: >-

@@ -4,7 +4,7 @@ tests:
   - name: A healthy pipeline with steady nulls raises nothing
     interval: 1m
     input_series:
-      - {series: 'volley_concurrency{pipeline="p"}', values: 2+0x60}
+      - {series: 'volley_dead_letters_total{pipeline="p"}', values: 3+0x60}
       - {series: 'volley_up{pipeline="p",component="model"}', values: 1+0x30 0 1+0x29}
       - {series: 'volley_consumer_lag{pipeline="p"}', values: 900000-1000x60}
       - {series: 'volley_rows_total{pipeline="p",outcome="scored"}', values: 0+1000x60}
@@ -17,6 +17,8 @@ tests:
     interval: 1m
     input_series:
       - {series: 'volley_up{pipeline="p",component="model"}', values: 1+0x190 0+0x30}
+      - {series: 'volley_up{pipeline="gone",component="model"}', values: 1+0x100}
+      - {series: 'volley_dead_letters_total{pipeline="p"}', values: 0+0x205 1+0x15}
       - {series: 'volley_consumer_lag{pipeline="p"}', values: 0+500x220}
       - {series: 'volley_rows_total{pipeline="p",outcome="scored"}', values: 0+950x220}
       - {series: 'volley_rows_total{pipeline="p",outcome="failed"}', values: 0+50x220}
@@ -25,8 +27,15 @@ tests:
       - expr: sum without (alertstate, severity) (ALERTS{alertstate="firing"})
         eval_time: 210m
         exp_samples:
-          - {labels: '{alertname="VolleyHasNoWorker"}', value: 1}
+          - {labels: '{alertname="VolleyPipelineHasNoWorker",pipeline="gone"}', value: 1}
+          - {labels: '{alertname="VolleyHasDeadLetters",pipeline="p"}', value: 1}
           - {labels: '{alertname="VolleyIsBlocked",pipeline="p",component="model"}', value: 1}
           - {labels: '{alertname="VolleyFallsBehind",pipeline="p"}', value: 1}
           - {labels: '{alertname="VolleyRowsFail",pipeline="p"}', value: 1}
           - {labels: '{alertname="VolleyNullsJump",pipeline="p",feature="f"}', value: 1}
+
+  - name: No worker at all
+    promql_expr_test:
+      - expr: sum without (alertstate, severity) (ALERTS{alertstate="firing"})
+        eval_time: 10m
+        exp_samples: [{labels: '{alertname="VolleyHasNoWorker"}', value: 1}]

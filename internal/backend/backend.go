@@ -43,9 +43,24 @@ type Described interface{ Describe() string }
 // Served is a model on a server, which can be asked whether it is ready.
 type Served interface{ Ready(context.Context) error }
 
-// Versioned is a model whose versions come and go; see [local.Model.Watch].
+// Versioned is a model whose versions may come and go; see [local.Model].
 type Versioned interface {
-	Watch(ctx context.Context, accept func(model.Spec) error) (swap func())
+	Model
+	HasVersions() bool
+	Watch(ctx context.Context, accept func(model.Model) error) (swap func())
+	FallBack(accept func(model.Model) error)
+	Problem() error
+}
+
+// NameIn guesses the name of a model from its address, for while its server is away.
+func NameIn(ref string) string {
+	address, _ := remote.ParseAddress(ref)
+	path := address.Path
+	if _, rest, found := strings.Cut(path, "/models/"); found {
+		path = rest
+	}
+	name, _, _ := strings.Cut(strings.TrimPrefix(path, "/"), "/")
+	return name
 }
 
 // Open loads a model, or asks its server what it takes. The error is marked

@@ -68,6 +68,9 @@ func (f *Flags) Load() ([]Settings, error) {
 		}
 	}
 	for i := range all {
+		if all[i].Pipeline.Memory == unsetMemory {
+			all[i].Pipeline.Memory = max(defaultMemory, len(all)*defaultMemoryEach)
+		}
 		if err := f.apply(&all[i]); err != nil {
 			return nil, err
 		}

@@ -27,6 +27,12 @@ type Settings struct {
 	Encoding, Decimal string
 }
 
+const (
+	defaultMemory, defaultMemoryEach = 512 << 20, 64 << 20
+	// unsetMemory stands for the default until the number of pipelines is known.
+	unsetMemory = 0
+)
+
 func defaults() Settings {
 	return Settings{
 		Embedded:  broker.Embedded{Listen: "127.0.0.1:4222", Store: "volley-data"},
@@ -36,7 +42,7 @@ func defaults() Settings {
 			MaxDelay:     time.Millisecond,
 			Timeout:      time.Minute,
 			DrainTimeout: 20 * time.Second,
-			Memory:       512 << 20,
+			Memory:       unsetMemory,
 			GiveUpAfter:  time.Minute,
 		},
 	}
@@ -168,7 +174,8 @@ func (s *Settings) table() []setting {
 		{"broker_store", "FOLDER", Process, &s.Embedded.Store, "where the embedded broker keeps its streams"},
 		{
 			"memory", "SIZE", Process | Offline, (*size)(&p.Memory),
-			"memory that the worker keeps within, besides a model that it loads",
+			"memory that the worker keeps within, besides a model that it loads; " +
+				"by default 512MiB, or 64MiB for each of many pipelines",
 		},
 	}
 }

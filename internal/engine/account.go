@@ -16,8 +16,9 @@ type account struct {
 	// These count the works that have not yet reached a state.
 	undecoded, unscored, unreleased, unacked int
 	// openRows are decoded, and not yet settled.
-	openRows               int
-	scoredRows, failedRows int64
+	openRows                            int
+	scoredRows, failedRows, refusedRows int64
+	recent                              recentRows
 
 	receivedBytes, grownBytes int
 	// usualGrowth is the most that a recent work has grown by.
@@ -105,13 +106,15 @@ func (a *account) noteReleased(w *Work) {
 	a.unreleased--
 	a.receivedBytes -= w.Bytes
 	a.shrink(w.grownBytes)
-	a.scoredRows += int64(w.rows - w.FailedRows)
-	a.failedRows += int64(w.FailedRows)
 }
 
-func (a *account) noteAcked() {
+func (a *account) noteAcked(rows rowCounts) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	a.scoredRows += int64(rows.all - rows.failed - rows.refused)
+	a.failedRows += int64(rows.failed + rows.refused)
+	a.refusedRows += int64(rows.refused)
+	a.recent.add(rows)
 	a.unacked--
 	if a.unacked < wakeEvery || a.unacked%wakeEvery == 0 {
 		wake(a.freed)

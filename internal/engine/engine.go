@@ -135,9 +135,10 @@ func (e *Engine) ack(w *Work, storeErr error) {
 	}
 	w.Release()
 	e.config.Source.Ack(w)
+	rows := countRows(w)
 	w.recycle()
 	// Last, so that a drain does not end before the ack is sent.
-	e.account.noteAcked()
+	e.account.noteAcked(rows)
 }
 
 func (e *Engine) parts() []Runner {

@@ -137,7 +137,7 @@ func TestNothingIsAckedBeforeItIsDurable(t *testing.T) {
 		source, output := enginetest.NewSource(messages(t, 10, 1)...), &enginetest.Output{OnFlush: true}
 		e := start(t, source, output, newStage(0))
 		pass(time.Hour)
-		testkit.Equal(t, "progress", e.Progress(), engine.Progress{Scored: 10, Storing: 10})
+		testkit.Equal(t, "progress", e.Progress(), engine.Progress{Storing: 10})
 		testkit.Equal(t, "acked", source.Acked.Load(), 0)
 		e.cancel()
 		testkit.Must(t, e.wait())

@@ -6,8 +6,9 @@ import (
 
 // Progress is what an engine has done, and what it holds.
 type Progress struct {
-	// Scored and Failed count the rows that the output has taken.
-	Scored, Failed int64
+	// Scored and Failed count the rows that are stored. Refused are those of the
+	// Failed that the output could not store.
+	Scored, Failed, Refused int64
 	// Scoring counts the works that are not yet scored, and Storing those that are
 	// scored and not yet stored.
 	Scoring, Storing int
@@ -23,6 +24,7 @@ func (e *Engine) Progress() Progress {
 	return Progress{
 		Scored:  a.scoredRows,
 		Failed:  a.failedRows,
+		Refused: a.refusedRows,
 		Scoring: a.unscored,
 		Storing: a.unacked - a.unscored,
 		Bytes:   a.receivedBytes + a.grownBytes,
@@ -36,6 +38,8 @@ func (e *Engine) declareMetrics() {
 		report(progress.Scored, "outcome", "scored")
 		report(progress.Failed, "outcome", "failed")
 	})
+	set.Counter("volley.refused_rows", "{row}", "Failed rows that were scored, and that a sink refused.",
+		func(report metrics.Report) { report(e.Progress().Refused) })
 	set.Gauge("volley.held", "By", "Memory of the messages being scored.", func(report metrics.Report) {
 		report(int64(e.Progress().Bytes))
 	})

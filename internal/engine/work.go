@@ -38,6 +38,10 @@ type Work struct {
 	Result     result.Table
 	FailedRows int
 	Version    string
+	// RefusedRows are further rows that the output could not store.
+	RefusedRows int
+	// Reason is why some row has failed or was refused, if the output knows.
+	Reason string
 	// Err is why the work was rejected as a whole. It then has no Result.
 	Err error
 

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+	"github.com/cenkalti/backoff/v4"
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
 )
@@ -33,7 +34,12 @@ func connect(name string) (client *minio.Client, bucket, key string, err error) 
 	if custom == "" {
 		providers = append(providers, &credentials.IAM{})
 	}
+	transport, err := newTransport(endpoint.Scheme != "http")
+	if err != nil {
+		return nil, "", "", err
+	}
 	client, err = minio.New(endpoint.Host, &minio.Options{
+		Transport:  transport,
 		Creds:      credentials.NewChainCredentials(providers),
 		Secure:     endpoint.Scheme != "http",
 		MaxRetries: 5,
@@ -104,19 +110,27 @@ func (f *s3File) ReadAt(p []byte, offset int64) (int, error) {
 	if err := errors.Join(options.SetRange(offset, offset+size-1), options.SetMatchETag(f.object.ETag)); err != nil {
 		return 0, err
 	}
-	body, _, _, err := f.client.GetObject(f.ctx, f.bucket, f.object.Key, options)
-	if err != nil {
+	// The client repeats a request by itself, but not a download that breaks off.
+	download := func() error { return f.download(p[:size], options) }
+	if err := backoff.Retry(download, backoff.WithMaxRetries(&backoff.ZeroBackOff{}, 2)); err != nil {
 		return 0, err
 	}
-	defer func() { _ = body.Close() }()
-	n, err := io.ReadFull(body, p[:size])
-	switch {
-	case err != nil:
-		return n, fmt.Errorf("the download broke off: %v", err) //nolint:errorlint // An EOF here is not the file's end.
-	case n < len(p):
-		return n, io.EOF
+	if int(size) < len(p) {
+		return int(size), io.EOF
 	}
-	return n, nil
+	return int(size), nil
+}
+
+func (f *s3File) download(p []byte, options minio.GetObjectOptions) error {
+	body, _, _, err := f.client.GetObject(f.ctx, f.bucket, f.object.Key, options)
+	if err != nil {
+		return backoff.Permanent(err)
+	}
+	defer func() { _ = body.Close() }()
+	if _, err := io.ReadFull(body, p); err != nil {
+		return fmt.Errorf("the download broke off: %v", err) //nolint:errorlint // An EOF here is not the file's end.
+	}
+	return nil
 }
 
 func (f *s3File) Read(p []byte) (int, error) {

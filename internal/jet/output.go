@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/volley-inference/volley/internal/engine"
+	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/internal/format/ipc"
 	"github.com/volley-inference/volley/internal/jet/streams"
 	"github.com/volley-inference/volley/internal/metrics"
@@ -28,10 +30,18 @@ type TableSink interface {
 	WriteTable(ctx context.Context, r sinks.Result, t *result.Table, done func(error))
 }
 
+// Buffered is a built-in sink, whose buffers count against the pipeline's memory.
+type Buffered interface {
+	// LimitMemory comes before the pipeline's first result.
+	LimitMemory(bytes int)
+}
+
 // OutputConfig describes an Output.
 type OutputConfig struct {
 	Config
 	Sinks []sinks.Sink
+	// Memory is the pipeline's. The buffers of all sinks get an eighth of it.
+	Memory int
 	// Model is the name in the headers, and Version stands in for a work that has none.
 	Model   string
 	Version func() string
@@ -65,6 +75,13 @@ func OpenOutput(ctx context.Context, config OutputConfig) (*Output, error) {
 		headers:     newHeaders(config, deadLetters.maxMessage),
 		tracer:      newTracer(config.Route),
 	}
+	deadLetters.publisher.LimitMemory(config.Memory / 32)
+	sinkBytes := config.Memory / 8 / (len(config.Sinks) + min(1, len(config.Output)))
+	for _, sink := range config.Sinks {
+		if buffered, ok := sink.(Buffered); ok {
+			buffered.LimitMemory(sinkBytes)
+		}
+	}
 	if config.Output == "" {
 		return o, nil
 	}
@@ -76,6 +93,7 @@ func OpenOutput(ctx context.Context, config OutputConfig) (*Output, error) {
 		o.Close()
 		return nil, err
 	}
+	o.published.LimitMemory(sinkBytes)
 	o.sinks = append(o.sinks, o.published)
 	return o, nil
 }
@@ -97,7 +115,9 @@ func (o *Output) Store(ctx context.Context, w *engine.Work, done func(*engine.Wo
 	// The result waits for as long as the dead letters are full.
 	w.Grow(w.Result.Size())
 	o.slow.start(func() {
-		err := o.storeLetter(ctx, w, letterOf(w))
+		l := letterOf(w)
+		w.Reason = errtext.OneLine(l.reason)
+		err := o.storeLetter(ctx, w, l)
 		// A work that was rejected, be it only now by letterOf, has no result.
 		if err != nil || w.Err != nil {
 			done(w, err)
@@ -151,6 +171,9 @@ type writing struct {
 	began      time.Time
 	span       trace.Span
 	unanswered atomic.Int32
+
+	mu      sync.Mutex
+	refused map[int]bool
 }
 
 // answer takes that of one sink.
@@ -184,8 +207,23 @@ func (w *writing) fail(err error) {
 			w.done(w.work, err)
 			return
 		}
+		w.countRefused(refused, letter.reason)
 		w.answer(nil)
 	})
+}
+
+// countRefused counts a row once, however many sinks refuse it.
+func (w *writing) countRefused(refused sinks.Refused, reason string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.refused == nil {
+		w.refused = map[int]bool{}
+	}
+	for _, refusal := range refused {
+		w.refused[refusal.Row] = true
+	}
+	w.work.RefusedRows = min(len(w.refused), w.work.Rows()-w.work.FailedRows)
+	w.work.Reason = errtext.OneLine(reason)
 }
 
 func (o *Output) storeLetter(ctx context.Context, w *engine.Work, l letter) error {

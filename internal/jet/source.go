@@ -51,6 +51,9 @@ type SourceConfig struct {
 	// MaxMessageBytes bounds what one message may decode to.
 	MaxMessageBytes int
 
+	// Recent, if set, is kept up to date.
+	Recent *Recent
+
 	// Flush is called when no more messages will come until some are acked.
 	Flush func()
 	// Finish is called when a rescoring has reached its end.
@@ -65,6 +68,7 @@ type Source struct {
 	parser   ipc.Parser
 	tracer   *tracer
 	consumed atomic.Int64
+	coverage *outage.Log
 
 	// These belong to Pull.
 	backoff      backoff.BackOff
@@ -97,6 +101,7 @@ func OpenSource(ctx context.Context, config SourceConfig) (*Source, error) {
 		acks:         newAcks(config.JetStream.Conn()),
 		parser:       ipc.Parser{Limits: ipc.Limits{Rows: wire.MaxRows, Bytes: config.MaxMessageBytes}},
 		tracer:       newTracer(config.Route),
+		coverage:     outage.New(config.Logger, "some input is not being read", "all input is read again"),
 		backoff:      outage.Backoff(),
 		lastWasEmpty: true,
 	}
@@ -204,11 +209,12 @@ func (s *Source) newWork(msg jetstream.Msg) *engine.Work {
 
 // Decode implements engine.Source.
 func (s *Source) Decode(w *engine.Work) error {
-	decompressed, err := s.parser.ParseInto(&w.Table, w.Payload)
+	extraBytes, err := s.parser.ParseInto(&w.Table, w.Payload)
 	if err != nil {
 		return fmt.Errorf("the message is unreadable: %w", err)
 	}
-	w.Grow(decompressed)
+	w.Grow(extraBytes)
+	s.config.Recent.note(w)
 	return nil
 }
 
@@ -231,6 +237,15 @@ func (s *Source) Problem() error {
 		return errors.New("not connected")
 	}
 	_, err := s.consumer.outage.Current()
+	return err
+}
+
+// Warning says why input is left unread though the broker works, or is nil.
+func (s *Source) Warning() error {
+	if info := s.consumer.info(); info.Paused {
+		return fmt.Errorf("consumer %s is paused", info.Name)
+	}
+	_, err := s.coverage.Current()
 	return err
 }
 

@@ -16,6 +16,9 @@ import (
 // streamGrace lets whoever deleted the input stream create it again their way.
 const streamGrace = 10 * time.Second
 
+// coverageEvery is the seconds between looks at the streams that cover the input.
+const coverageEvery = 5
+
 // Run keeps the held messages alive, and watches the consumer.
 func (s *Source) Run(ctx context.Context, fail func(error)) {
 	var running sync.WaitGroup
@@ -38,7 +41,7 @@ func (s *Source) keepAlive(ctx context.Context) {
 
 func (s *Source) watch(ctx context.Context) error {
 	conn := s.config.JetStream.Conn()
-	for outage.Sleep(ctx, time.Second) {
+	for second := 1; outage.Sleep(ctx, time.Second); second++ {
 		if conn.IsClosed() {
 			return errors.New("the connection to NATS was closed")
 		}
@@ -48,8 +51,23 @@ func (s *Source) watch(ctx context.Context) error {
 		if err := s.checkConsumer(ctx); err != nil {
 			return err
 		}
+		if second%coverageEvery == 0 && s.config.Consumer == nil {
+			s.checkCoverage(ctx)
+		}
 	}
 	return nil
+}
+
+// checkCoverage notices a second stream for the input, created after the start.
+func (s *Source) checkCoverage(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, infoTimeout)
+	defer cancel()
+	err := streams.CheckOneStream(ctx, s.config.JetStream, s.config.Input)
+	if errors.Is(err, streams.ErrSeveralStreams) {
+		s.coverage.Fail(err)
+	} else if err == nil {
+		s.coverage.Succeed()
+	}
 }
 
 func (s *Source) checkConsumer(ctx context.Context) error {

@@ -130,3 +130,8 @@ func MarkFailed(span trace.Span, kind string) {
 	span.SetAttributes(attribute.String("error.type", kind))
 	span.SetStatus(codes.Error, kind)
 }
+
+// Up declares the gauge that says, for each component, whether it answers.
+func (s *Set) Up(read func(Report)) {
+	s.Gauge("volley.up", "{state}", "1 while the component answers, else 0.", read)
+}

@@ -16,8 +16,9 @@ import (
 
 const (
 	// DefaultMemory is what a zero Memory stands for.
-	DefaultMemory  = 512 << 20
-	minMemory      = 32 << 20
+	DefaultMemory = 512 << 20
+	// MinMemory is the least that a pipeline can work in.
+	MinMemory      = 32 << 20
 	maxConcurrency = 1024
 )
 
@@ -57,8 +58,8 @@ func (c Config) check(spec model.Spec) error {
 			setting.Concurrency, c.Concurrency, spec.MaxConcurrency)
 	case c.Concurrency > maxConcurrency:
 		return fmt.Errorf("%s is %d, and the limit is %d", setting.Concurrency, c.Concurrency, maxConcurrency)
-	case c.Memory > 0 && c.Memory < minMemory:
-		return fmt.Errorf("%s is %d bytes; give %d MiB or more", setting.Memory, c.Memory, minMemory>>20)
+	case c.Memory > 0 && c.Memory < MinMemory:
+		return fmt.Errorf("%s is %d bytes; give %d MiB or more", setting.Memory, c.Memory, MinMemory>>20)
 	}
 	return nil
 }

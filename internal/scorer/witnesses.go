@@ -15,6 +15,8 @@ const (
 	// probeRows is how many rows a probe is put together from. One is replaced each probeAge.
 	probeRows = 4
 	probeAge  = 100 * time.Millisecond
+	// variedProbeRows is the most in a probe that follows a failed one.
+	variedProbeRows = 16
 	// sampleRows is the most that are kept of one sample of the input.
 	sampleRows = 16
 )
@@ -96,8 +98,13 @@ func (w *witnesses) probe(mustBeNew bool, batchCap int) []model.Tensor {
 	defer w.mu.Unlock()
 	newest := w.answered[len(w.answered)-1].Tensors()
 	maxRows := w.maxRows
+	minRows := 1
+	if w.mayBeStale {
+		// A cache may keep the failure, so the same probe should not come again.
+		minRows += rand.IntN(min(maxRows, variedProbeRows))
+	}
 	if !mustBeNew {
-		maxRows = min(maxRows, probeRows)
+		maxRows = min(maxRows, max(minRows, probeRows))
 	}
 	var tensors []model.Tensor
 	bytes := 0
@@ -108,7 +115,7 @@ func (w *witnesses) probe(mustBeNew bool, batchCap int) []model.Tensor {
 			break
 		}
 		tensors = appendRow(tensors, row.Tensors())
-		if !w.seen.has(w.seen.hash(tensors)) {
+		if count >= minRows && !w.seen.has(w.seen.hash(tensors)) {
 			return tensors
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"sync"
 	"time"
 
@@ -57,10 +58,7 @@ func (p *process) ready(ctx context.Context) error {
 func (s *supervisor) ready(ctx context.Context) error {
 	status := s.status.Load()
 	if status == nil {
-		if _, err := s.waiting.Current(); err != nil {
-			return fmt.Errorf("the model is away: %w", err)
-		}
-		return errors.New("starting")
+		return s.whyNotRunning()
 	}
 	problem := (*status)().Problem
 	if served, ok := s.opened.(backend.Served); ok && problem == nil {
@@ -78,30 +76,43 @@ func (s *supervisor) ready(ctx context.Context) error {
 func (p *process) describe() (workers []roster.Worker) {
 	host, _ := os.Hostname()
 	for _, s := range p.supervisors {
-		read := s.status.Load()
-		if read == nil {
-			continue
-		}
-		status := (*read)()
-		w := roster.Worker{
-			ID:           fmt.Sprint(host, ":", os.Getpid()),
-			Version:      p.version,
-			Time:         time.Now(),
-			Pipeline:     s.Pipeline.Name,
-			Model:        s.opened.Spec().Name,
-			ModelVersion: status.ModelVersion,
-			Scored:       status.Scored,
-			Failed:       status.Failed,
-			Scoring:      status.Scoring,
-			Storing:      status.Storing,
+		w := roster.Worker{ID: fmt.Sprint(host, ":", os.Getpid()), Version: p.version, Time: time.Now()}
+		problem := s.describe(&w)
+		if problem != nil {
+			w.Problem = strings.ReplaceAll(problem.Error(), "\n", "; ")
 		}
 		if s.Pipeline.Rescore != nil {
 			w.Pipeline += "-rescore"
 		}
-		if status.Problem != nil {
-			w.Problem = status.Problem.Error()
-		}
 		workers = append(workers, w)
 	}
 	return workers
+}
+
+func (s *supervisor) describe(w *roster.Worker) (problem error) {
+	read := s.status.Load()
+	if read == nil {
+		w.Pipeline = s.expectedName
+		return s.whyNotRunning()
+	}
+	status := (*read)()
+	w.Pipeline = s.Pipeline.Name
+	w.Model = s.opened.Spec().Name
+	w.ModelVersion = status.ModelVersion
+	w.Scored = status.Scored
+	w.Failed = status.Failed
+	w.Scoring = status.Scoring
+	w.Storing = status.Storing
+	problem = errors.Join(status.Problem, status.Warning)
+	if s.rollout != nil {
+		return errors.Join(problem, s.rollout.Problem())
+	}
+	return problem
+}
+
+func (s *supervisor) whyNotRunning() error {
+	if _, err := s.waiting.Current(); err != nil {
+		return fmt.Errorf("the model is away: %w", err)
+	}
+	return errors.New("starting")
 }

@@ -4,15 +4,20 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/volley-inference/volley/internal/backend"
+	"github.com/volley-inference/volley/internal/config"
 	"github.com/volley-inference/volley/internal/files"
 	"github.com/volley-inference/volley/internal/jet/broker"
 	"github.com/volley-inference/volley/internal/jet/roster"
+	"github.com/volley-inference/volley/internal/jet/streams"
+	"github.com/volley-inference/volley/internal/scorer"
 	"github.com/volley-inference/volley/model"
 	"github.com/volley-inference/volley/pipeline"
 )
@@ -47,8 +52,8 @@ type process struct {
 }
 
 // Run returns when all pipelines have ended, or one has failed.
-func Run(ctx context.Context, config Config) ([]Summary, error) {
-	p, err := newProcess(config)
+func Run(ctx context.Context, c Config) ([]Summary, error) {
+	p, err := newProcess(c)
 	if err != nil {
 		return nil, err
 	}
@@ -65,6 +70,7 @@ func Run(ctx context.Context, config Config) ([]Summary, error) {
 		if err != nil && !errors.Is(err, model.ErrUnavailable) {
 			return nil, ignoreIfStopped(ctx, err)
 		}
+		s.expectedName = cmp.Or(s.Pipeline.Name, streams.Name(backend.NameIn(s.Model)))
 	}
 	p.LimitMemory()
 	go p.spaceCollections(ctx)
@@ -81,17 +87,22 @@ func Run(ctx context.Context, config Config) ([]Summary, error) {
 	return p.serve(ctx, b)
 }
 
-func newProcess(config Config) (*process, error) {
-	p := &process{Setup: config.Setups[0], version: config.Version}
+func newProcess(c Config) (*process, error) {
+	p := &process{Setup: c.Setups[0], version: c.Version}
+	count := len(c.Setups)
+	if memory := p.Pipeline.Memory; count > 1 && memory/count < scorer.MinMemory {
+		return nil, config.Usage("--memory is %d MiB, and %d pipelines need %d MiB or more",
+			memory>>20, count, count*scorer.MinMemory>>20)
+	}
 	names := &sync.Map{}
-	for _, setup := range config.Setups {
-		setup.Pipeline.Memory /= len(config.Setups)
+	for _, setup := range c.Setups {
+		setup.Pipeline.Memory /= count
 		if err := setup.ParseSinks(); err != nil {
 			return nil, err
 		}
 		p.supervisors = append(p.supervisors, &supervisor{Setup: setup, names: names, waiting: setup.newWaitLog()})
 	}
-	p.supervisors[0].toSend = config.Send
+	p.supervisors[0].toSend = c.Send
 	return p, nil
 }
 

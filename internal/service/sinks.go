@@ -16,7 +16,6 @@ import (
 	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/internal/jet"
 	"github.com/volley-inference/volley/internal/jet/streams"
-	"github.com/volley-inference/volley/internal/result"
 	"github.com/volley-inference/volley/sinks"
 	"github.com/volley-inference/volley/sinks/jsonl"
 	"github.com/volley-inference/volley/sinks/keyvalue"
@@ -24,24 +23,36 @@ import (
 	"github.com/volley-inference/volley/sinks/postgres"
 )
 
+// builtInSink is what every sink that can be named does.
+type builtInSink interface {
+	sinks.Closer
+	sinks.Troubled
+	jet.TableSink
+	jet.Buffered
+	// Try says why it could not store such a result, and stores nothing.
+	Try(context.Context, sinks.Result) error
+}
+
 // namedSink is one --sink. It is read with the settings, and opened once there is a broker.
 type namedSink struct {
-	sinks.Closer
+	builtInSink
 	kind string
 	open func(context.Context, jetstream.JetStream) (sinks.Closer, error)
 }
 
 // Problem implements sinks.Troubled.
 func (n *namedSink) Problem() error {
-	if err := n.Closer.(sinks.Troubled).Problem(); err != nil {
+	if err := n.builtInSink.Problem(); err != nil {
 		return fmt.Errorf("%s: %w", n.kind, err)
 	}
 	return nil
 }
 
-// WriteTable implements jet.TableSink, as every sink that can be named does.
-func (n *namedSink) WriteTable(ctx context.Context, r sinks.Result, t *result.Table, done func(error)) {
-	n.Closer.(jet.TableSink).WriteTable(ctx, r, t, done)
+func (n *namedSink) try(ctx context.Context, r sinks.Result) error {
+	if err := n.Try(ctx, r); err != nil {
+		return fmt.Errorf("%s: %w", n.kind, err)
+	}
+	return nil
 }
 
 // parseSink never quotes the text, which may hold a password.
@@ -123,20 +134,21 @@ func (s *Setup) ParseSinks() error {
 	return nil
 }
 
-func (s Setup) openSinks(ctx context.Context) (err error) {
+func (s Setup) openSinks(ctx context.Context) error {
 	for _, sink := range s.Pipeline.Sinks {
 		n := sink.(*namedSink)
-		n.Closer, err = n.open(ctx, s.Pipeline.JetStream)
+		opened, err := n.open(ctx, s.Pipeline.JetStream)
 		if err != nil {
 			return fmt.Errorf("--sink %s: %w", n.kind, err)
 		}
+		n.builtInSink = opened.(builtInSink)
 	}
 	return nil
 }
 
 func (s Setup) closeSinks() {
 	for _, sink := range s.Pipeline.Sinks {
-		if n := sink.(*namedSink); n.Closer != nil {
+		if n := sink.(*namedSink); n.builtInSink != nil {
 			n.Close()
 		}
 	}

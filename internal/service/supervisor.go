@@ -16,9 +16,9 @@ import (
 	"github.com/volley-inference/volley/internal/jet/send"
 	"github.com/volley-inference/volley/internal/jet/sendfiles"
 	"github.com/volley-inference/volley/internal/jet/streams"
+	"github.com/volley-inference/volley/internal/metrics"
 	"github.com/volley-inference/volley/internal/outage"
 	"github.com/volley-inference/volley/internal/wire"
-	"github.com/volley-inference/volley/model"
 	"github.com/volley-inference/volley/pipeline"
 )
 
@@ -29,6 +29,10 @@ type supervisor struct {
 	names   *sync.Map
 	waiting *outage.Log
 	opened  backend.Model
+	// rollout is nil unless the model is a folder of versions.
+	rollout *rollout
+	// expectedName is the pipeline's, as far as that is known before its model answers.
+	expectedName string
 	// toSend is published to the input when the pipeline first starts.
 	toSend []files.Source
 
@@ -53,6 +57,18 @@ func (s *supervisor) open(ctx context.Context, patience time.Duration) (err erro
 	return nil
 }
 
+// awaitModel is open for a server that is away. The metrics show the wait.
+func (s *supervisor) awaitModel(ctx context.Context) error {
+	set := metrics.NewSet(s.expectedName)
+	set.Up(func(report metrics.Report) { report(0, "component", "model") })
+	stop, err := set.Start()
+	if err != nil {
+		return err
+	}
+	defer stop()
+	return s.open(ctx, s.Pipeline.GiveUpAfter)
+}
+
 func (s *supervisor) close() {
 	if s.opened != nil {
 		_ = s.opened.Close()
@@ -61,7 +77,7 @@ func (s *supervisor) close() {
 
 func (s *supervisor) serve(ctx context.Context, b *broker.Broker) error {
 	if s.opened == nil {
-		if err := s.open(ctx, s.Pipeline.GiveUpAfter); err != nil {
+		if err := s.awaitModel(ctx); err != nil {
 			return ignoreIfStopped(ctx, err)
 		}
 	}
@@ -69,6 +85,10 @@ func (s *supervisor) serve(ctx context.Context, b *broker.Broker) error {
 	defer s.closeSinks()
 	if err := s.openSinks(ctx); err != nil {
 		return ignoreIfStopped(ctx, err)
+	}
+	if versioned, ok := s.opened.(backend.Versioned); ok && versioned.HasVersions() {
+		s.rollout = newRollout(ctx, versioned, s.Pipeline)
+		s.Pipeline.Model = s.rollout
 	}
 	for {
 		again, err := s.runUntilReshaped(ctx)
@@ -91,15 +111,14 @@ func ignoreIfStopped(ctx context.Context, err error) error {
 // runUntilReshaped drains the pipeline when a version comes that has other
 // inputs or outputs, and then reports that it should run again.
 func (s *supervisor) runUntilReshaped(ctx context.Context) (again bool, err error) {
-	versioned, ok := s.opened.(backend.Versioned)
-	if !ok {
+	if s.rollout == nil {
 		return false, s.runOnce(ctx, ctx)
 	}
 	running, stop := context.WithCancel(ctx)
 	var swap func()
 	var watching sync.WaitGroup
 	watching.Go(func() {
-		swap = versioned.Watch(running, func(spec model.Spec) error { return s.checkSpec(running, spec) })
+		swap = s.rollout.watch(running)
 		if swap != nil {
 			stop()
 		}
@@ -161,18 +180,3 @@ func (s *supervisor) send(ctx context.Context) error {
 	s.Log.Info("sent", "rows", sent.Rows, "messages", sent.Messages, "subject", subject)
 	return nil
 }
-
-func (s *supervisor) checkSpec(ctx context.Context, spec model.Spec) error {
-	trial := s.Pipeline
-	trial.JetStream = nil
-	trial.Model = withSpec{s.opened, spec}
-	_, err := pipeline.Check(ctx, trial)
-	return err
-}
-
-type withSpec struct {
-	model.Model
-	spec model.Spec
-}
-
-func (w withSpec) Spec() model.Spec { return w.spec }

@@ -45,14 +45,8 @@ func Open(ctx context.Context, config Config) (sinks.Closer, error) {
 		return nil, errors.New("name the columns of the key, as in kv:scores?key=user_id")
 	}
 	js := config.JetStream
-	bucket, err := js.KeyValue(ctx, config.Bucket)
-	if errors.Is(err, jetstream.ErrBucketNotFound) {
-		bucket, err = js.CreateKeyValue(ctx, jetstream.KeyValueConfig{
-			Bucket:   config.Bucket,
-			Replicas: streams.Replicas(js, config.Replicas),
-			Metadata: map[string]string{wire.MetaFormat: wire.Format},
-		})
-	}
+	settings := jetstream.KeyValueConfig{Bucket: config.Bucket, Replicas: config.Replicas}
+	bucket, err := streams.EnsureBucket(ctx, js, settings)
 	var stream jetstream.Stream
 	if err == nil {
 		stream, err = streams.Find(ctx, js, "$KV."+config.Bucket+".>")
@@ -79,6 +73,7 @@ type store struct {
 type value struct {
 	place spool.Place
 	json  []byte
+	row   spool.Row
 }
 
 func (s *store) Store(ctx context.Context, entries []*spool.Entry, _ bool) {
@@ -102,7 +97,7 @@ func (s *store) gather(e *spool.Entry, newest map[string]value) {
 	}
 	for _, row := range e.Rows {
 		key := keyOf(row, columns)
-		v := value{row.Place, table.AppendJSONObject(nil, row.Columns, row.At)}
+		v := value{row.Place, table.AppendJSONObject(nil, row.Columns, row.At), row}
 		switch err := row.CheckKey(columns); {
 		case row.Failed:
 		case err != nil:
@@ -139,7 +134,7 @@ func keyOf(row spool.Row, columns []int) string {
 	return string(key[1:])
 }
 
-// putAll removes from the map what it has stored.
+// putAll removes from the map what it has stored or refused.
 func (s *store) putAll(ctx context.Context, values map[string]value) error {
 	var stored sync.Map
 	group, ctx := errgroup.WithContext(ctx)
@@ -147,17 +142,28 @@ func (s *store) putAll(ctx context.Context, values map[string]value) error {
 	for key, v := range values {
 		group.Go(func() error {
 			err := s.put(ctx, key, v)
-			if err == nil {
-				stored.Store(key, nil)
+			if err != nil && !isTooLarge(err) {
+				return err
 			}
-			return err
+			stored.Store(key, err)
+			return nil
 		})
 	}
 	err := group.Wait()
-	for key := range stored.Range {
+	for key, refusal := range stored.Range {
+		if v := values[key.(string)]; refusal != nil {
+			v.row.Refuse(fmt.Errorf("its value has %d bytes: %w", len(v.json), refusal.(error)))
+		}
 		delete(values, key.(string))
 	}
 	return err
+}
+
+// isTooLarge holds where the bucket's limit has been lowered since Open.
+func isTooLarge(err error) bool {
+	const errCodeTooLarge = 10054
+	refusal, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && refusal.ErrorCode == errCodeTooLarge
 }
 
 // put writes over the same row too, as a rescoring has to.
@@ -183,3 +189,9 @@ func placeOf(json []byte) spool.Place {
 }
 
 func (s *store) Close() {}
+
+// Try implements spool.Trier.
+func (s *store) Try(_ context.Context, e *spool.Entry) error {
+	_, err := e.Find(s.key)
+	return err
+}

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"math"
 	"os"
 	"slices"
 	"strings"
@@ -38,7 +39,7 @@ type Config struct {
 	// Folder is a path, or s3://BUCKET/PREFIX with the AWS_* variables set.
 	Folder string
 	// A file is built in memory. It is published when it has RollSize bytes or is
-	// RollAge old, or sooner if the pipeline flushes. Zero is 64 MiB and a minute.
+	// RollAge old, or sooner if the pipeline flushes or lacks the memory. Zero is 64 MiB and a minute.
 	RollSize int
 	RollAge  time.Duration
 	Logger   *slog.Logger
@@ -92,7 +93,7 @@ func (s *store) Store(ctx context.Context, entries []*spool.Entry, flush bool) {
 			e.Reject(err)
 			continue
 		}
-		if err := f.add(e, min(maxGroupBytes, s.RollSize)); err != nil {
+		if err := f.add(e, min(maxGroupBytes, s.RollSize, s.maxBytes()/4)); err != nil {
 			// The file is in doubt now, so none of its results may be acked.
 			f.finish(err)
 			maps.DeleteFunc(s.files, func(_ string, open *file) bool { return open == f })
@@ -172,12 +173,15 @@ func (f *file) finish(err error) {
 	}
 }
 
+// maxBytes is the pipeline's bound on the open files.
+func (s *store) maxBytes() int { return cmp.Or(s.spool.Memory(), math.MaxInt) }
+
 func (s *store) isFull() bool {
 	size := 0
 	for _, f := range s.files {
 		size += f.data.Len()
 	}
-	return size >= s.RollSize || len(s.files) > maxOpenFiles
+	return size >= min(s.RollSize, s.maxBytes()) || len(s.files) > maxOpenFiles
 }
 
 func (s *store) roll(ctx context.Context) {

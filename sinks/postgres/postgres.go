@@ -8,19 +8,18 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/volley-inference/volley/internal/wire"
 	"github.com/volley-inference/volley/sinks"
 	"github.com/volley-inference/volley/sinks/internal/spool"
 )
 
-const connectTimeout, writeTimeout = 10 * time.Second, 5 * time.Minute
+const connectTimeout = 10 * time.Second
 
 var placeColumns = []string{wire.SourceTimeColumn, wire.SourceSequenceColumn, wire.SourceRowColumn}
 
@@ -80,25 +79,10 @@ type store struct {
 
 	conn *pgx.Conn
 	// table is nil while there is none.
-	table *target
-}
-
-func errorClass(err error) string {
-	if failure, ok := errors.AsType[*pgconn.PgError](err); ok && len(failure.Code) == 5 {
-		return failure.Code[:2]
-	}
-	return ""
-}
-
-func isOutage(err error) bool {
-	_, connecting := errors.AsType[*pgconn.ConnectError](err)
-	return connecting && slices.Contains([]string{"", "08", "53", "57"}, errorClass(err))
-}
-
-// isRowsFault holds for bad data, a broken constraint or view check, a value
-// past a limit, and a trigger's exception.
-func isRowsFault(err error) bool {
-	return slices.Contains([]string{"21", "22", "23", "44", "54", "P0"}, errorClass(err))
+	table    *target
+	patience patience
+	// isTrial has every write rolled back, and no table created.
+	isTrial bool
 }
 
 func (s *store) connect(ctx context.Context) (err error) {
@@ -107,7 +91,7 @@ func (s *store) connect(ctx context.Context) (err error) {
 	}
 	s.conn, err = pgx.ConnectConfig(ctx, s.connection)
 	if err == nil {
-		err = s.load(ctx)
+		err = s.patience.bound(ctx, s.load)
 	}
 	if err != nil {
 		s.Close()
@@ -128,10 +112,15 @@ func (s *store) Close() {
 func (s *store) Store(ctx context.Context, entries []*spool.Entry, _ bool) {
 	var refused map[*spool.Row]error
 	stored := len(entries) > 0 && s.spool.Persist(ctx, func() error {
-		ctx, cancel := context.WithTimeout(ctx, writeTimeout)
-		defer cancel()
+		// Later rows may show that the earlier ones, and not the database, are at fault.
+		entries = append(entries, s.spool.More()...)
 		refused = map[*spool.Row]error{}
 		err := s.write(ctx, entries, refused)
+		if errors.Is(err, errAltered) {
+			s.table = nil
+			clear(refused)
+			err = s.write(ctx, entries, refused)
+		}
 		if err != nil {
 			// The table may have changed too.
 			s.Close()
@@ -149,12 +138,32 @@ func (s *store) Store(ctx context.Context, entries []*spool.Entry, _ bool) {
 	}
 }
 
+// Try implements spool.Trier, on a connection of its own.
+func (s *store) Try(ctx context.Context, e *spool.Entry) error {
+	quiet := slog.New(slog.DiscardHandler)
+	trial := &store{connection: s.connection, name: s.name, key: s.key, log: quiet, isTrial: true}
+	defer trial.Close()
+	refused := map[*spool.Row]error{}
+	err := trial.write(ctx, []*spool.Entry{e}, refused)
+	if err == nil && len(refused) > len(e.Rows)/2 {
+		err = slices.Collect(maps.Values(refused))[0]
+	}
+	if err != nil {
+		return fmt.Errorf("table %s: %w", s.name.Sanitize(), err)
+	}
+	return nil
+}
+
 func (s *store) write(ctx context.Context, entries []*spool.Entry, refused map[*spool.Row]error) error {
 	if err := s.connect(ctx); err != nil {
 		return err
 	}
 	slices.SortStableFunc(entries, func(a, b *spool.Entry) int { return a.Rows[0].Place.Compare(b.Rows[0].Place) })
-	unfit, err := s.prepare(ctx, entries)
+	var unfit map[*spool.Entry]error
+	err := s.patience.bound(ctx, func(ctx context.Context) (err error) {
+		unfit, err = s.prepare(ctx, entries)
+		return err
+	})
 	if err != nil {
 		return err
 	}
@@ -178,7 +187,8 @@ func (s *store) write(ctx context.Context, entries []*spool.Entry, refused map[*
 		}
 	}
 	for _, r := range runs {
-		if err := s.upsertOrHalve(ctx, r.columns, r.lines, refused); err != nil {
+		writer := &runWriter{store: s, run: r, refused: refused}
+		if err := writer.upsertOrHalve(ctx, r.lines); err != nil {
 			return err
 		}
 	}
@@ -193,39 +203,10 @@ func (s *store) prepare(ctx context.Context, entries []*spool.Entry) (unfit map[
 	}
 	unfit = map[*spool.Entry]error{}
 	for _, e := range entries {
-		if err == nil && s.table == nil && slices.ContainsFunc(e.Rows, func(r spool.Row) bool { return !r.Failed }) {
+		hasScores := slices.ContainsFunc(e.Rows, func(r spool.Row) bool { return !r.Failed })
+		if err == nil && s.table == nil && hasScores && !s.isTrial {
 			unfit[e], err = s.create(ctx, e)
 		}
 	}
 	return unfit, err
-}
-
-// upsertOrHalve finds the rows that the database refuses, and stores the rest.
-func (s *store) upsertOrHalve(ctx context.Context, columns []column, lines []line, refused map[*spool.Row]error) error {
-	if len(lines) == 0 {
-		return nil
-	}
-	switch err := s.table.upsert(ctx, s.conn, columns, lines); {
-	case !isRowsFault(err):
-		return err
-	case len(lines) == 1:
-		refused[lines[0].row] = explain(err)
-		return nil
-	}
-	half := len(lines) / 2
-	if err := s.upsertOrHalve(ctx, columns, lines[:half], refused); err != nil {
-		return err
-	}
-	return s.upsertOrHalve(ctx, columns, lines[half:], refused)
-}
-
-// explain adds the column, which COPY names only in its context.
-func explain(err error) error {
-	if failure, ok := errors.AsType[*pgconn.PgError](err); ok {
-		if _, rest, found := strings.Cut(failure.Where, ", column "); found {
-			name, _, _ := strings.Cut(rest, `: "`)
-			return fmt.Errorf("column %q: %w", name, err)
-		}
-	}
-	return err
 }

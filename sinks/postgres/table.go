@@ -68,13 +68,17 @@ func (t *target) find(name string) (column, bool) {
 	return column{}, false
 }
 
-func (s *store) load(ctx context.Context) (err error) {
-	t := &target{name: s.name.Sanitize(), key: s.key}
-	rows, _ := s.conn.Query(ctx, `
+func readColumns(ctx context.Context, conn *pgx.Conn, name string) ([]column, error) {
+	rows, _ := conn.Query(ctx, `
 		SELECT attname, format_type(atttypid, atttypmod), typcategory = 'A'
 		FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid
-		WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped`, t.name)
-	t.columns, err = pgx.CollectRows(rows, pgx.RowToStructByPos[column])
+		WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped ORDER BY attnum`, name)
+	return pgx.CollectRows(rows, pgx.RowToStructByPos[column])
+}
+
+func (s *store) load(ctx context.Context) (err error) {
+	t := &target{name: s.name.Sanitize(), key: s.key}
+	t.columns, err = readColumns(ctx, s.conn, t.name)
 	if err != nil || len(t.columns) == 0 {
 		s.table = nil
 		return err
@@ -147,7 +151,8 @@ func (s *store) create(ctx context.Context, e *spool.Entry) (reason, err error) 
 const duplicateColumn, tooManyColumns = "42701", "54011"
 
 // upsert copies the lines, of which a later one is newer, into a temporary table, and merges that.
-func (t *target) upsert(ctx context.Context, conn *pgx.Conn, columns []column, lines []line) error {
+// Unless it is to keep them, it then rolls back.
+func (t *target) upsert(ctx context.Context, conn *pgx.Conn, columns []column, lines []line, keep bool) error {
 	var names, updates []string
 	for _, c := range columns {
 		names = append(names, c.Name)
@@ -169,16 +174,45 @@ func (t *target) upsert(ctx context.Context, conn *pgx.Conn, columns []column, l
 	for i, l := range lines {
 		data = append(strconv.AppendInt(append(data, l.text...), int64(i), 10), '\n')
 	}
-	return pgx.BeginFunc(ctx, conn, func(tx pgx.Tx) error {
-		// The stage has a column of its own name, for the order of the lines.
-		_, err := tx.Exec(ctx, fmt.Sprintf("CREATE TEMP TABLE IF NOT EXISTS %s ON COMMIT DELETE ROWS AS SELECT %s, "+
-			"0 AS %[1]s FROM %[3]s WITH NO DATA", stage, list, t.name))
-		if err == nil {
-			_, err = conn.PgConn().CopyFrom(ctx, bytes.NewReader(data), "COPY "+stage+" FROM STDIN")
-		}
-		if err == nil {
-			_, err = tx.Exec(ctx, merge)
-		}
+	// The stage has a column of its own name, for the order of the lines.
+	create := fmt.Sprintf(
+		"CREATE TEMP TABLE IF NOT EXISTS %s ON COMMIT DELETE ROWS AS SELECT %s, 0 AS %[1]s FROM %[3]s WITH NO DATA",
+		stage, list, t.name)
+
+	tx, err := conn.Begin(ctx)
+	if err != nil {
 		return err
-	})
+	}
+	defer func() { _ = tx.Rollback(ctx) }()
+	if err := t.lock(ctx, conn); err != nil {
+		return err
+	}
+	if _, err := tx.Exec(ctx, create); err != nil {
+		return err
+	}
+	if _, err := conn.PgConn().CopyFrom(ctx, bytes.NewReader(data), "COPY "+stage+" FROM STDIN"); err != nil {
+		return err
+	}
+	if _, err := tx.Exec(ctx, merge); err != nil || !keep {
+		return err
+	}
+	return tx.Commit(ctx)
+}
+
+var errAltered = errors.New("the table has been altered")
+
+// lock keeps the table as it is until the transaction ends, and makes sure that it is
+// still as it was loaded. Values would else be cast to the types that it had.
+func (t *target) lock(ctx context.Context, conn *pgx.Conn) error {
+	// A plain query locks as well as LOCK does, and needs no right to the whole table. The
+	// timeout frees the locks of a connection that has gone silent.
+	_, err := conn.Exec(ctx, "SET LOCAL idle_in_transaction_session_timeout = '30s'; SELECT FROM "+t.name+" LIMIT 0")
+	if err != nil {
+		return err
+	}
+	columns, err := readColumns(ctx, conn, t.name)
+	if err == nil && !slices.Equal(columns, t.columns) {
+		return errAltered
+	}
+	return err
 }

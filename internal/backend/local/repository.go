@@ -9,11 +9,11 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"reflect"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/volley-inference/volley/internal/backend/angel"
@@ -38,6 +38,12 @@ type Model struct {
 	// maps hold the stamps of versions as last seen, and as they failed to load.
 	stamp        string
 	seen, broken map[int64]string
+	// held has loaded, but was not accepted. It is tried again at retryAt.
+	held    *candidate
+	retryAt time.Time
+
+	// problem says why a higher version does not serve.
+	problem atomic.Pointer[error]
 }
 
 // Open loads a file, the folder of one version, or a folder of versions.
@@ -198,45 +204,6 @@ func (m *Model) serves(number int64) bool {
 	return m.current != nil && m.current.spec.Version == strconv.FormatInt(number, 10)
 }
 
-func (m *Model) report(err error) {
-	if err != nil {
-		m.log.Error("a version of the model cannot be used, so another serves", "model", m.name, "error", err)
-	}
-}
-
-// Watch follows the folder until ctx ends, and swaps versions in between calls.
-// One with other inputs or outputs cannot be swapped in under a running pipeline:
-// if accept takes its Spec, Watch returns a function that does so afterwards.
-func (m *Model) Watch(ctx context.Context, accept func(model.Spec) error) (swap func()) {
-	var reported string
-	for m.folder != "" {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(pollEvery):
-		}
-		next, err := m.findNext(true)
-		if text := fmt.Sprint(err); text != reported {
-			reported = text
-			m.report(err)
-		}
-		if next == nil {
-			continue
-		}
-		spec := next.spec
-		spec.Version = m.current.spec.Version
-		if reflect.DeepEqual(spec, m.current.spec) {
-			m.swap(next)
-		} else if err := accept(next.spec); err == nil {
-			return func() { m.swap(next) }
-		} else {
-			m.broken[next.number] = next.stamp
-			m.report(errors.Join(fmt.Errorf("version %d: %w", next.number, err), next.close()))
-		}
-	}
-	return nil
-}
-
 func (m *Model) swap(next *candidate) {
 	m.mu.Lock()
 	old := m.current
@@ -244,6 +211,9 @@ func (m *Model) swap(next *candidate) {
 	m.stamp = next.stamp
 	m.mu.Unlock()
 	_ = old.close()
+	if m.held != nil && m.held.number <= next.number {
+		m.dropHeld()
+	}
 	m.log.Info("serving another version", "model", m.name, "version", next.spec.Version)
 }
 
@@ -264,4 +234,7 @@ func (m *Model) Infer(ctx context.Context, inputs []model.Tensor) (model.Reply, 
 }
 
 // Close frees the model.
-func (m *Model) Close() error { return m.current.close() }
+func (m *Model) Close() error {
+	m.dropHeld()
+	return m.current.close()
+}

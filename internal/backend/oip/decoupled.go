@@ -20,14 +20,22 @@ import (
 
 // inferEachRow sends a request for each row down one stream, as only a request's
 // id tells which row a reply is for.
-func (r *replica) inferEachRow(ctx context.Context, inputs []model.Tensor) (model.Reply, error) {
+func (r *replica) inferEachRow(ctx context.Context, inputs []model.Tensor) (reply model.Reply, err error) {
+	err = r.transport.(*grpcTransport).pool.use(ctx, func(conn *grpc.ClientConn) (err error) {
+		reply, err = r.stream(ctx, conn, inputs)
+		return err
+	})
+	return reply, err
+}
+
+func (r *replica) stream(ctx context.Context, conn *grpc.ClientConn, inputs []model.Tensor) (model.Reply, error) {
 	t := r.transport.(*grpcTransport)
 	var sending sync.WaitGroup
 	// The inputs must not be read after the return.
 	defer sending.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	stream, err := t.conn.NewStream(t.outgoing(ctx), &grpc.StreamDesc{ClientStreams: true, ServerStreams: true},
+	stream, err := conn.NewStream(t.outgoing(ctx), &grpc.StreamDesc{ClientStreams: true, ServerStreams: true},
 		service+"ModelStreamInfer")
 	if err != nil {
 		return model.Reply{}, grpcRefusal(err)

@@ -28,7 +28,7 @@ import (
 const service = "/inference.GRPCInferenceService/"
 
 type grpcTransport struct {
-	conn   *grpc.ClientConn
+	pool   *connPool
 	ref    *pb.ModelRef
 	header http.Header
 	limit  int
@@ -47,21 +47,16 @@ func newGRPC(host string, secure bool, name, version string, options remote.Opti
 	} else if secure {
 		security = credentials.NewTLS(config)
 	}
-	// The default backoff grows to two minutes, and would hide the server's return.
-	reconnect := grpc.ConnectParams{
-		Backoff: backoff.Config{
-			BaseDelay:  50 * time.Millisecond,
-			Multiplier: 2,
-			Jitter:     0.2,
-			MaxDelay:   time.Second,
-		},
-		MinConnectTimeout: 5 * time.Second,
-	}
-	// With passthrough, each new connection looks the name up afresh.
-	t.conn, err = grpc.NewClient("passthrough:///"+host,
-		grpc.WithTransportCredentials(security), grpc.WithConnectParams(reconnect),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(t.limit), grpc.MaxCallSendMsgSize(math.MaxInt32)))
-	return t, err
+	connect := grpc.ConnectParams{Backoff: backoff.DefaultConfig, MinConnectTimeout: 5 * time.Second}
+	t.pool = &connPool{dial: func() (*grpc.ClientConn, error) {
+		// With passthrough, each new connection looks the name up afresh.
+		return grpc.NewClient("passthrough:///"+host,
+			grpc.WithTransportCredentials(security),
+			grpc.WithConnectParams(connect),
+			grpc.WithSharedWriteBuffer(true),
+			grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(t.limit), grpc.MaxCallSendMsgSize(math.MaxInt32)))
+	}}
+	return t, nil
 }
 
 func (t *grpcTransport) outgoing(ctx context.Context) context.Context {
@@ -75,7 +70,9 @@ func (t *grpcTransport) outgoing(ctx context.Context) context.Context {
 }
 
 func (t *grpcTransport) call(ctx context.Context, method string, request, reply proto.Message) error {
-	return grpcRefusal(t.conn.Invoke(t.outgoing(ctx), service+method, request, reply))
+	return t.pool.use(ctx, func(conn *grpc.ClientConn) error {
+		return grpcRefusal(conn.Invoke(t.outgoing(ctx), service+method, request, reply))
+	})
 }
 
 func grpcRefusal(err error) error {
@@ -206,4 +203,4 @@ func (o *output) setContents(c *pb.Contents) (err error) {
 	return err
 }
 
-func (t *grpcTransport) close() { _ = t.conn.Close() }
+func (t *grpcTransport) close() { t.pool.closeIdle() }

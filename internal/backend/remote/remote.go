@@ -108,11 +108,16 @@ func ParseAddress(ref string) (a Address, err error) {
 	return a, nil
 }
 
+// MaxConnectionAge lets servers that have joined a balancer get their share of the calls.
+const MaxConnectionAge = time.Minute
+
 // Client calls one server over HTTP.
 type Client struct {
 	client *http.Client
 	header http.Header
 	limit  int
+	// renewed is when the connections were last closed for their age, in Unix seconds.
+	renewed atomic.Int64
 }
 
 // NewClient follows no redirect, which would take the headers elsewhere.
@@ -133,7 +138,13 @@ func NewClient(options Options, secure bool) (*Client, error) {
 		IdleConnTimeout: 4 * time.Second,
 	}
 	noRedirect := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return &Client{&http.Client{Transport: transport, CheckRedirect: noRedirect}, header, options.ReplyLimit()}, err
+	c := &Client{
+		client: &http.Client{Transport: transport, CheckRedirect: noRedirect},
+		header: header,
+		limit:  options.ReplyLimit(),
+	}
+	c.renewed.Store(time.Now().Unix())
+	return c, err
 }
 
 // Response is a reply of any status.
@@ -163,6 +174,7 @@ func (c *Client) Do(ctx context.Context, url string, header http.Header, body []
 	request.Header["Idempotency-Key"] = nil
 	propagation.TraceContext{}.Inject(ctx, propagation.HeaderCarrier(request.Header))
 
+	defer c.renewConnections(ctx)
 	reply, err := c.client.Do(request)
 	if err != nil {
 		return Response{}, classifyFailure(err, sent.Load() && body != nil)
@@ -181,6 +193,16 @@ func (c *Client) Do(ctx context.Context, url string, header http.Header, body []
 		c.client.CloseIdleConnections()
 	}
 	return Response{reply.StatusCode, reply.Header, data.Bytes()}, nil
+}
+
+// renewConnections follows a call. If that has timed out, the idle connections may be
+// as silent as its own.
+func (c *Client) renewConnections(ctx context.Context) {
+	now := time.Now()
+	if ctx.Err() != nil || now.Sub(time.Unix(c.renewed.Load(), 0)) > MaxConnectionAge {
+		c.renewed.Store(now.Unix())
+		c.client.CloseIdleConnections()
+	}
 }
 
 func classifyFailure(err error, rowsWereSent bool) error {

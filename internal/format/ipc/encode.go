@@ -7,13 +7,14 @@ import (
 	"github.com/volley-inference/volley/internal/table"
 )
 
-// maxRemembered bounds the schemas whose encoding one encoder keeps.
-const maxRemembered = 16
+// These bound the schemas whose encoding one encoder keeps, besides the latest.
+const maxRemembered, maxRememberedBytes = 16, 64 << 10
 
 // encoder remembers how streams start, which for a small one is most of the work.
 type encoder struct {
 	writer Writer
 	starts map[*table.Schema]streamStart
+	bytes  int
 }
 
 type streamStart struct {
@@ -40,10 +41,13 @@ func (e *encoder) startOf(t *table.Table) []byte {
 	if known && slices.Equal(start.metadata, t.Metadata) {
 		return start.data
 	}
-	if len(e.starts) >= maxRemembered {
+	e.bytes -= len(start.data)
+	if len(e.starts) >= maxRemembered || e.bytes > maxRememberedBytes {
 		clear(e.starts)
+		e.bytes = 0
 	}
 	start = streamStart{t.Metadata, AppendSchema(nil, t.Schema.Fields, t.Metadata)}
 	e.starts[t.Schema] = start
+	e.bytes += len(start.data)
 	return start.data
 }

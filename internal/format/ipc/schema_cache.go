@@ -8,7 +8,10 @@ import (
 
 const (
 	maxCachedSchemas = 64
-	maxCachedBytes   = 4 << 20
+	// A schema takes about so many times its bytes once it is parsed, bound and written again.
+	schemaGrowth = 16
+	// arrayCost is the memory of an array besides its buffers, with the copy in a result.
+	arrayCost = 320
 )
 
 // schemaCache parses each distinct list of fields once.
@@ -24,22 +27,34 @@ type schemaCache struct {
 	key     []byte
 }
 
-func (c *schemaCache) get(fields flatTables) *table.Schema {
+// get returns the memory that a new schema takes. The cache is emptied before it passes
+// maxBytes, but always has the latest.
+func (c *schemaCache) get(fields flatTables, maxBytes int) (schema *table.Schema, added int) {
 	if fields.count == 0 {
-		return &table.Schema{}
+		return &table.Schema{}, 0
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	tail := flatTables{buf: fields.buf[fields.pos:], count: fields.count}
 	for _, candidate := range [...]flatTables{tail, fields} {
 		if schema := c.schemas[string(c.keyOf(candidate))]; schema != nil {
-			return schema
+			return schema, 0
 		}
 	}
-	if schema, err := trySchema(tail); err == nil {
-		return c.put(tail, schema)
+	added = schemaGrowth * len(tail.buf)
+	if c.schemas == nil || len(c.schemas) >= maxCachedSchemas || c.bytes+added > maxBytes {
+		c.schemas = map[string]*table.Schema{}
+		c.bytes = 0
 	}
-	return c.put(fields, readSchema(fields))
+	key := tail
+	schema, err := trySchema(tail)
+	if err != nil {
+		key = fields
+		schema = readSchema(fields)
+	}
+	c.schemas[string(c.keyOf(key))] = schema
+	c.bytes += added + len(key.buf)
+	return schema, added
 }
 
 func trySchema(fields flatTables) (schema *table.Schema, err error) {
@@ -50,14 +65,4 @@ func trySchema(fields flatTables) (schema *table.Schema, err error) {
 func (c *schemaCache) keyOf(fields flatTables) []byte {
 	c.key = append(le.AppendUint32(c.key[:0], uint32(fields.pos)), fields.buf...)
 	return c.key
-}
-
-func (c *schemaCache) put(fields flatTables, schema *table.Schema) *table.Schema {
-	if c.schemas == nil || len(c.schemas) >= maxCachedSchemas || c.bytes > maxCachedBytes {
-		c.schemas = map[string]*table.Schema{}
-		c.bytes = 0
-	}
-	c.schemas[string(c.keyOf(fields))] = schema
-	c.bytes += len(fields.buf)
-	return schema
 }

@@ -75,8 +75,8 @@ func (p *Parser) Parse(payload []byte) (*table.Table, error) {
 
 // ParseInto is Parse for a table that is empty, or was filled by ParseInto before.
 // It reuses the table's slices; a copy of an Array stays valid. It returns the
-// bytes that the arrays hold besides the payload.
-func (p *Parser) ParseInto(t *table.Table, payload []byte) (decompressed int, err error) {
+// bytes that the table takes besides the payload.
+func (p *Parser) ParseInto(t *table.Table, payload []byte) (extraBytes int, err error) {
 	defer table.Catch(&err)
 	if bytes.HasPrefix(payload, []byte(fileMagic)) {
 		table.Fail("it is an Arrow file, not an Arrow stream; %s", streamAdvice)
@@ -86,7 +86,8 @@ func (p *Parser) ParseInto(t *table.Table, payload []byte) (decompressed int, er
 		table.Fail("it is empty; an Arrow stream starts with a schema")
 	}
 	m.wantKind(kindSchema)
-	t.Schema = p.schemas.get(m.header.tables(schemaFields))
+	schema, schemaBytes := p.schemas.get(m.header.tables(schemaFields), p.Limits.Bytes/2)
+	t.Schema = schema
 	t.Metadata = readSchemaMetadata(m.header)
 	t.Batches = reusable(t.Batches)
 
@@ -98,7 +99,7 @@ func (p *Parser) ParseInto(t *table.Table, payload []byte) (decompressed int, er
 	clear(d.dictionaries)
 	d.readBatches(t, rest, p.Limits.Rows)
 	d.joinAllDeltas()
-	return d.decompressor.produced, nil
+	return d.decompressor.produced + schemaBytes + arrayCost*len(schema.Fields)*len(t.Batches), nil
 }
 
 // ParseOwn reads a stream that Volley wrote, or has read under limits before.

@@ -12,7 +12,6 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/volley-inference/volley/internal/jet/streams"
-	"github.com/volley-inference/volley/internal/wire"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -43,15 +42,8 @@ func GuardIfExclusive(ctx context.Context, js jetstream.JetStream, replicas int,
 
 // guard returns a model whose calls take turns with all others under that name.
 func guard(ctx context.Context, js jetstream.JetStream, replicas int, name string, m model.Model) (model.Model, error) {
-	locks, err := js.KeyValue(ctx, bucket)
-	if errors.Is(err, jetstream.ErrBucketNotFound) {
-		locks, err = js.CreateKeyValue(ctx, jetstream.KeyValueConfig{
-			Bucket:   bucket,
-			TTL:      lifetime,
-			Replicas: streams.Replicas(js, replicas),
-			Metadata: map[string]string{wire.MetaFormat: wire.Format},
-		})
-	}
+	config := jetstream.KeyValueConfig{Bucket: bucket, TTL: lifetime, Replicas: replicas}
+	locks, err := streams.EnsureBucket(ctx, js, config)
 	if err != nil {
 		return nil, fmt.Errorf("the key-value bucket %s, through which workers take turns at this model: %w",
 			bucket, err)

@@ -3,20 +3,15 @@
 package publish
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"log/slog"
-	"net/http"
 	"strconv"
 	"sync"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/volley-inference/volley/internal/outage"
@@ -36,11 +31,13 @@ type Publisher struct {
 	// Outage says whether messages are being refused.
 	Outage *outage.Log
 
-	conn   *nats.Conn
-	inbox  string
-	acks   *nats.Subscription
-	room   *semaphore.Weighted
-	closed chan struct{}
+	conn     *nats.Conn
+	inbox    string
+	acks     *nats.Subscription
+	room     *semaphore.Weighted
+	maxBytes int
+	limited  sync.Once
+	closed   chan struct{}
 
 	mu sync.Mutex
 	// pending goes by the subject of the ack.
@@ -61,11 +58,12 @@ func New(conn *nats.Conn, log *slog.Logger) (p *Publisher, err error) {
 	p = &Publisher{
 		Outage: outage.New(log, "the broker is not storing messages; holding them and retrying",
 			"the broker stores messages again"),
-		conn:    conn,
-		inbox:   conn.NewInbox() + ".",
-		room:    semaphore.NewWeighted(maxBytesInFlight),
-		closed:  make(chan struct{}),
-		pending: map[string]*pending{},
+		conn:     conn,
+		inbox:    conn.NewInbox() + ".",
+		room:     semaphore.NewWeighted(maxBytesInFlight),
+		maxBytes: maxBytesInFlight,
+		closed:   make(chan struct{}),
+		pending:  map[string]*pending{},
 	}
 	p.acks, err = conn.Subscribe(p.inbox+"*", p.answered)
 	if err != nil {
@@ -75,13 +73,24 @@ func New(conn *nats.Conn, log *slog.Logger) (p *Publisher, err error) {
 	return p, nil
 }
 
-func cost(msg *nats.Msg) int64 { return int64(min(len(msg.Data)+messageCost, maxBytesInFlight)) }
+// LimitMemory lowers the bound on what is in flight. Only the first call counts, which comes
+// before the first message.
+func (p *Publisher) LimitMemory(bytes int) {
+	p.limited.Do(func() {
+		p.maxBytes = min(bytes, maxBytesInFlight)
+		p.room = semaphore.NewWeighted(int64(p.maxBytes))
+	})
+}
+
+func (p *Publisher) cost(msg *nats.Msg) int64 {
+	return int64(min(len(msg.Data)+messageCost, p.maxBytes))
+}
 
 // Publish sends a message, which needs a Nats-Msg-Id to make retries harmless.
 // It blocks while too much is in flight. It calls done once, with nil when the
 // message is stored or with an error that no retry can cure. done must not block.
 func (p *Publisher) Publish(ctx context.Context, msg *nats.Msg, done func(error)) {
-	if err := p.room.Acquire(ctx, cost(msg)); err != nil {
+	if err := p.room.Acquire(ctx, p.cost(msg)); err != nil {
 		done(err)
 		return
 	}
@@ -145,25 +154,6 @@ func (p *Publisher) answered(ack *nats.Msg) {
 	p.finish(ack.Subject, nil)
 }
 
-func readAck(ack *nats.Msg) error {
-	if bytes.HasPrefix(ack.Data, []byte(`{"stream":"`)) && !bytes.Contains(ack.Data, []byte(`"error"`)) {
-		return nil
-	}
-	var reply struct {
-		Stream string
-		Error  *jetstream.APIError
-	}
-	switch err := json.Unmarshal(ack.Data, &reply); {
-	case len(ack.Data) == 0:
-		return jetstream.ErrNoStreamResponse
-	case reply.Error != nil:
-		return reply.Error
-	case err != nil || reply.Stream == "":
-		return jetstream.ErrInvalidJSAck
-	}
-	return nil
-}
-
 // watch sends again what got no answer, or may have been lost with a connection.
 func (p *Publisher) watch(reconnects uint64) {
 	tick := time.NewTicker(checkEvery)
@@ -195,14 +185,6 @@ func (p *Publisher) overdue(all bool) (replies []string) {
 		}
 	}
 	return replies
-}
-
-func isPermanent(err error) bool {
-	var refusal *jetstream.APIError
-	return errors.As(err, &refusal) && refusal.Code == http.StatusBadRequest ||
-		errors.Is(err, nats.ErrMaxPayload) ||
-		errors.Is(err, nats.ErrBadHeaderMsg) ||
-		errors.Is(err, nats.ErrConnectionClosed)
 }
 
 func (p *Publisher) retry(reply string, cause error) {
@@ -245,7 +227,7 @@ func (p *Publisher) finish(reply string, err error) {
 	delete(p.pending, reply)
 	p.mu.Unlock()
 	if m != nil {
-		p.room.Release(cost(&m.Msg))
+		p.room.Release(p.cost(&m.Msg))
 		m.done(m.explain(err))
 	}
 }

@@ -3,6 +3,7 @@ package roster
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -64,8 +65,36 @@ func Survey(ctx context.Context, js jetstream.JetStream, before []Pipeline) ([]P
 		}
 		all = append(all, p)
 	}
+	all = addUnstarted(all, workers)
 	slices.SortFunc(all, func(a, b Pipeline) int { return strings.Compare(a.Name, b.Name) })
 	return all, nil
+}
+
+// addUnstarted lists the pipelines that have workers, but no consumer yet.
+func addUnstarted(all []Pipeline, workers []Worker) []Pipeline {
+	started := len(all)
+	for _, w := range workers {
+		switch at := slices.IndexFunc(all, func(p Pipeline) bool { return p.Name == w.Pipeline }); {
+		case at < 0:
+			all = append(all, Pipeline{Name: w.Pipeline, Workers: []Worker{w}})
+		case at >= started:
+			all[at].Workers = append(all[at].Workers, w)
+		}
+	}
+	return all
+}
+
+// Problem is nil if no worker has one, and no backlog lacks a worker.
+func (p *Pipeline) Problem() error {
+	if len(p.Workers) == 0 && p.Backlog > 0 {
+		return fmt.Errorf("pipeline %s has a backlog of %d messages and no worker", p.Name, p.Backlog)
+	}
+	for _, w := range p.Workers {
+		if w.Problem != "" {
+			return fmt.Errorf("pipeline %s, worker %s: %s", p.Name, w.ID, w.Problem)
+		}
+	}
+	return nil
 }
 
 func (p *Pipeline) compare(before Pipeline) {

@@ -27,6 +27,9 @@ func Preflight(
 	ctx context.Context, js jetstream.JetStream, needs Needs, consumer jetstream.Consumer,
 ) (warnings []string, err error) {
 	p := preflight{Needs: needs}
+	if err := CheckOneStream(ctx, js, needs.Input); consumer == nil && errors.Is(err, ErrSeveralStreams) {
+		return nil, err
+	}
 	input, err := Find(ctx, js, needs.Input)
 	if err == nil {
 		p.checkInput(input.CachedInfo())
@@ -79,6 +82,11 @@ func dropsOld(c jetstream.StreamConfig) bool {
 }
 
 func (p *preflight) checkInput(info *jetstream.StreamInfo) {
+	if transform := info.Config.SubjectTransform; hidesFrom(transform, p.Input) {
+		p.refuse(true, "input stream %s stores messages as %q, where a consumer of %q does not see them; "+
+			"remove its subject transform, or give an %s that covers both",
+			info.Config.Name, transform.Destination, p.Input, setting.Input)
+	}
 	p.warn(dropsOld(info.Config),
 		"input stream %s discards old messages when it is full, scored or not; set its discard policy to new",
 		info.Config.Name)
@@ -110,6 +118,8 @@ func (p *preflight) checkConsumer(info *jetstream.ConsumerInfo, streamSubjects [
 	}
 	p.refuse(c.AckPolicy != jetstream.AckExplicitPolicy,
 		"consumer %s has ack policy %s, which loses rows; create it with explicit acks", name, c.AckPolicy)
+	p.refuse(len(c.PriorityGroups) > 0,
+		"consumer %s has priority groups, which the worker cannot pull from; create it without them", name)
 	p.refuse(c.HeadersOnly, "consumer %s delivers headers only; create it without that setting", name)
 	p.warn(c.MaxDeliver > 0, "consumer %s has MaxDeliver %d: a message that is handed back that often is never "+
 		"scored, and leaves no dead letter; set it to -1", name, c.MaxDeliver)

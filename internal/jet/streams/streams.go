@@ -52,15 +52,18 @@ func Ensure(ctx context.Context, js jetstream.JetStream, subject string, replica
 	config := jetstream.StreamConfig{
 		Name:     strings.ToUpper(Name(subject)),
 		Subjects: []string{subject},
-		Replicas: Replicas(js, replicas),
 		// If someone adds a limit later, it must push back and not drop messages.
 		Discard:  jetstream.DiscardNew,
 		Metadata: map[string]string{wire.MetaFormat: wire.Format},
 	}
-	stream, err = js.CreateStream(ctx, config)
+	create := func(replicas int) (jetstream.Stream, error) {
+		config.Replicas = replicas
+		return js.CreateStream(ctx, config)
+	}
+	stream, err = withReplicas(js, replicas, create)
 	if errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
 		config.Name += fmt.Sprintf("_%08X", crc32.ChecksumIEEE([]byte(subject)))
-		stream, err = js.CreateStream(ctx, config)
+		stream, err = withReplicas(js, replicas, create)
 	}
 	if err == nil {
 		return stream, nil
@@ -69,16 +72,51 @@ func Ensure(ctx context.Context, js jetstream.JetStream, subject string, replica
 	if stream, findErr := Find(ctx, js, subject); findErr == nil {
 		return stream, nil
 	}
+	if hasCode(err, errCodeMaxBytesRequired) {
+		return nil, errNeedsMaxBytes(subject)
+	}
 	return nil, fmt.Errorf("creating a stream for %q with %d replicas: %w; check %s, or create the stream yourself",
 		subject, config.Replicas, err, setting.Replicas)
 }
 
-// Replicas resolves the zero value of Config.Replicas.
-func Replicas(js jetstream.JetStream, replicas int) int {
-	if replicas == 0 && js.Conn().ConnectedClusterName() != "" {
-		return 3
+const errCodeNotClustered, errCodeMaxBytesRequired = 10074, 10113
+
+func hasCode(err error, code jetstream.ErrorCode) bool {
+	refusal, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && refusal.ErrorCode == code
+}
+
+func errNeedsMaxBytes(subject string) error {
+	return fmt.Errorf("the account requires max_bytes of every stream, and none covers %q; "+
+		"create one yourself, with that limit and the discard policy new", subject)
+}
+
+// withReplicas creates something with so many, or for zero with three in a cluster and else one.
+func withReplicas[T any](js jetstream.JetStream, replicas int, create func(replicas int) (T, error)) (T, error) {
+	if replicas > 0 || js.Conn().ConnectedClusterName() == "" {
+		return create(max(1, replicas))
 	}
-	return max(1, replicas)
+	created, err := create(3)
+	if hasCode(err, errCodeNotClustered) {
+		// A leaf node gives its own name as that of a cluster.
+		return create(1)
+	}
+	return created, err
+}
+
+// EnsureBucket finds a key-value bucket, or creates it as Ensure would a stream.
+func EnsureBucket(
+	ctx context.Context, js jetstream.JetStream, config jetstream.KeyValueConfig,
+) (jetstream.KeyValue, error) {
+	bucket, err := js.KeyValue(ctx, config.Bucket)
+	if !errors.Is(err, jetstream.ErrBucketNotFound) {
+		return bucket, err
+	}
+	config.Metadata = map[string]string{wire.MetaFormat: wire.Format}
+	return withReplicas(js, config.Replicas, func(replicas int) (jetstream.KeyValue, error) {
+		config.Replicas = replicas
+		return js.CreateKeyValue(ctx, config)
+	})
 }
 
 // MaxMessage is the most bytes, headers included, that the stream takes at once.

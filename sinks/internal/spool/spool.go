@@ -5,6 +5,8 @@ package spool
 import (
 	"context"
 	"log/slog"
+	"sync"
+	"sync/atomic"
 
 	"github.com/cenkalti/backoff/v4"
 	"golang.org/x/sync/semaphore"
@@ -16,8 +18,10 @@ import (
 
 const (
 	maxBytes = 16 << 20
-	// entryCost is charged for a result, on top of its buffers.
-	entryCost = 4096
+	// These are charged for a result, on top of its buffers.
+	entryCost  = 4096
+	rowCost    = 128
+	columnCost = 256
 )
 
 // Store is a destination. Its methods are called from one goroutine.
@@ -35,6 +39,14 @@ type Spool struct {
 	flush   chan struct{}
 	stop    context.CancelFunc
 	stopped chan struct{}
+	store   Store
+
+	// maxBytes is the room. limit sets it once, for the first pipeline to use the spool.
+	maxBytes int
+	limit    sync.Once
+	memory   atomic.Int64
+	// taken is the room of the entries that the store is working on.
+	taken int64
 }
 
 // New makes a spool, which stores nothing before Start.
@@ -45,10 +57,11 @@ func New(name string, log *slog.Logger) *Spool {
 	return &Spool{
 		outage: outage.New(log.With("sink", name), "the sink is not storing results; holding them and retrying",
 			"the sink stores results again"),
-		room:    semaphore.NewWeighted(maxBytes),
-		queue:   make(chan *Entry, maxBytes/entryCost),
-		flush:   make(chan struct{}, 1),
-		stopped: make(chan struct{}),
+		room:     semaphore.NewWeighted(maxBytes),
+		maxBytes: maxBytes,
+		queue:    make(chan *Entry, maxBytes/entryCost),
+		flush:    make(chan struct{}, 1),
+		stopped:  make(chan struct{}),
 	}
 }
 
@@ -56,6 +69,7 @@ func New(name string, log *slog.Logger) *Spool {
 func (s *Spool) Start(store Store) *Spool {
 	ctx, stop := context.WithCancel(context.Background())
 	s.stop = stop
+	s.store = store
 	go func() {
 		defer close(s.stopped)
 		defer store.Close()
@@ -72,20 +86,62 @@ func (s *Spool) Start(store Store) *Spool {
 	return s
 }
 
-func (s *Spool) hand(ctx context.Context, store Store, waiting []*Entry, flush bool) {
+func (s *Spool) hand(ctx context.Context, store Store, first []*Entry, flush bool) {
+	store.Store(ctx, append(s.open(first), s.More()...), flush)
+	s.room.Release(s.taken)
+	s.taken = 0
+}
+
+// More gives the store, during its Store, the entries that have come since.
+func (s *Spool) More() []*Entry {
+	var waiting []*Entry
 	for range len(s.queue) {
 		waiting = append(waiting, <-s.queue)
 	}
-	var entries []*Entry
-	var taken int64
+	return s.open(waiting)
+}
+
+func (s *Spool) open(waiting []*Entry) (entries []*Entry) {
 	for _, e := range waiting {
-		taken += e.cost
+		s.taken += e.cost
 		if e.open() {
 			entries = append(entries, e)
 		}
 	}
-	store.Store(ctx, entries, flush)
-	s.room.Release(taken)
+	return entries
+}
+
+// LimitMemory gives a quarter of the bytes to the results that wait, and leaves the
+// rest to what the store makes of them.
+func (s *Spool) LimitMemory(bytes int) {
+	s.limit.Do(func() {
+		s.maxBytes = min(maxBytes, bytes/4)
+		s.room = semaphore.NewWeighted(int64(s.maxBytes))
+		s.memory.Store(int64(bytes))
+	})
+}
+
+// Memory is what the store may hold, or zero if there is no bound.
+func (s *Spool) Memory() int { return int(s.memory.Load()) }
+
+// Trier is a Store that may be unable to take some columns.
+type Trier interface {
+	// Try says why the entry's rows would be refused, and stores nothing. It may be
+	// called beside Store.
+	Try(ctx context.Context, e *Entry) error
+}
+
+// Try says why the sink could not store such a result.
+func (s *Spool) Try(ctx context.Context, r sinks.Result) (refusal error) {
+	t, err := result.Parse(r.Data, r.Kept)
+	if err != nil {
+		return err
+	}
+	e := &Entry{Done: func(err error) { refusal = err }, result: r, table: t}
+	if trier, ok := s.store.(Trier); e.open() && ok {
+		return trier.Try(ctx, e)
+	}
+	return refusal
 }
 
 // Write implements sinks.Sink, for programs that call a sink themselves.
@@ -101,7 +157,8 @@ func (s *Spool) Write(ctx context.Context, r sinks.Result, done func(error)) {
 // WriteTable is what a pipeline calls. The spool keeps the table.
 func (s *Spool) WriteTable(ctx context.Context, r sinks.Result, t *result.Table, done func(error)) {
 	r.Data = nil
-	e := &Entry{Done: done, result: r, table: t, cost: int64(min(t.FullSize()+entryCost, maxBytes))}
+	cost := t.FullSize() + entryCost + rowCost*t.Rows() + columnCost*len(t.Schema.Fields)
+	e := &Entry{Done: done, result: r, table: t, cost: int64(min(cost, s.maxBytes))}
 	if err := s.room.Acquire(ctx, e.cost); err != nil {
 		done(err)
 		return
