@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs the real programs that the tests and benchmarks run against, each in
 # a folder of its own below VOLLEY_TOOLS (default .tools). Needs Go, Python 3.11
-# with its shared library, git's whole history, and for the last four tools below,
+# with its shared library, git's whole history, and for the last five tools below,
 # micromamba or apt.
 #
 # Usage: integration/install.sh [TOOL...]
@@ -61,12 +61,16 @@ install_s3() { conda_env s3 seaweedfs; }
 install_deploy() { conda_env deploy kubernetes-helm docker-compose; }
 
 # Unpacked, not installed, so that no service starts.
-install_debian() {
-  mkdir -p "$tools/debian"
-  (cd "$tools/debian" && apt-get download -qq prometheus postgresql-15 && for deb in *.deb; do dpkg -x "$deb" . && rm "$deb"; done)
+debian_packages() {
+  mkdir -p "$tools/$1"
+  (cd "$tools/$1" && apt-get download -qq "${@:2}" && for deb in *.deb; do dpkg -x "$deb" . && rm "$deb"; done)
 }
 
-[ $# -gt 0 ] || set -- python nats nats-oldest release mlserver triton minilm s3 deploy debian
+install_debian() { debian_packages debian prometheus postgresql-15; }
+
+install_pgbouncer() { debian_packages pgbouncer pgbouncer libc-ares2 libevent-2.1-7; }
+
+[ $# -gt 0 ] || set -- python nats nats-oldest release mlserver triton minilm s3 deploy debian pgbouncer
 for tool in "$@"; do
   echo "installing $tool"
   "install_${tool//[-.]/_}"

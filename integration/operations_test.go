@@ -78,6 +78,50 @@ func TestOneModelsOutageStallsNoOtherPipelineAndShowsInStatus(t *testing.T) {
 	testkit.Equal(t, "lines about the outage", strings.Count(worker.Log.String(), "the model is failing"), 1)
 }
 
+func TestAWorkerThatStartsInAnOutageShowsInStatusAndMetrics(t *testing.T) {
+	t.Parallel()
+	js, model := natstest.Start(t), rig.StartFaultyModel(t)
+	check := func() rig.Outcome { return rig.Run(t, rig.Worker("status", "--check", "--nats", js.URL)) }
+	model.Set(rig.Away)
+	worker := rig.Start(t, rig.Worker("run", "--model", model.Ref, "--nats", js.URL, "--listen", ":0"))
+	url := worker.Await(t, `http://127\.0\.0\.1:\d+`)
+	awaitAnswer(t, worker, url+"/metrics", http.StatusOK, `volley_up{component="model",pipeline="m"} 0`)
+	worker.Until(t, "it is in the status", func() bool { return strings.Contains(check().Stdout, "the model is away") })
+	check().Want(t, 1, "the model is away")
+
+	model.Set(rig.Healthy)
+	awaitAnswer(t, worker, url+"/metrics", http.StatusOK, `volley_up{component="model",pipeline="m"} 1`)
+	worker.Until(t, "the check passes", func() bool { return check().Code == 0 })
+	worker.Terminate(t)
+	js.Send("volley.m.in", rig.Numbers(t, 1))
+	check().Want(t, 1, "no worker")
+}
+
+func TestSeventeenPipelinesStartOnTheDefaultMemory(t *testing.T) {
+	t.Parallel()
+	js := natstest.Start(t)
+	var pipelines []string
+	for i := range 17 {
+		pipelines = append(pipelines, fmt.Sprintf("{name: p%d, model: %q}", i, penguinModel))
+	}
+	config := fmt.Sprintf("{nats: %q, pipelines: [%s]}", js.URL, strings.Join(pipelines, ","))
+	worker := rig.Start(t, rig.Worker("run", "--config", testkit.WriteFile(t, "volley.yaml", config)))
+	worker.Until(t, "all are scoring", func() bool { return strings.Count(worker.Log.String(), `"scoring"`) == 17 })
+	sendAndTail(t, "p16", "--nats", js.URL)
+}
+
+func TestASilentConnectionToTheBrokerIsReplaced(t *testing.T) {
+	t.Parallel()
+	js, model := natstest.Start(t), rig.StartFaultyModel(t)
+	proxy := testkit.StartProxy(t, strings.TrimPrefix(js.URL, "nats://"))
+	worker := rig.StartRun(t, "--model", model.Ref, "--nats", "nats://"+proxy.Address, "--ack-wait", "2s")
+	proxy.Silence()
+	js.Send("volley.m.in", rig.Numbers(t, 21))
+	js.AwaitAcks("m")
+	testkit.ReadStream(t, js.All("volley.m.out")[0].Data()).Want(t, "y", "42")
+	testkit.WantText(t, worker.Log.String(), "lost the broker", "stale connection")
+}
+
 func TestATraceparentIsCarriedUnlessItIsMalformed(t *testing.T) {
 	t.Parallel()
 	const good = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"

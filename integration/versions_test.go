@@ -10,16 +10,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/apache/arrow/go/v17/arrow"
+
 	"github.com/volley-inference/volley/integration/rig"
 	"github.com/volley-inference/volley/internal/testkit"
 	"github.com/volley-inference/volley/internal/testkit/natstest"
 )
-
-// constantModel is a LightGBM model that answers its version to every row.
-func constantModel(feature string, version int) string {
-	return fmt.Sprintf("tree\nnum_tree_per_iteration=1\nmax_feature_idx=0\nobjective=regression\nfeature_names=%s\nfeature_infos=[0:1]\n\n"+
-		"Tree=0\nnum_leaves=1\nnum_cat=0\nleaf_value=%d\n\nend of trees\nend of parameters\n", feature, version)
-}
 
 func put(t *testing.T, content string, path ...string) {
 	t.Helper()
@@ -30,7 +26,7 @@ func put(t *testing.T, content string, path ...string) {
 func TestVersionsComeAndGoUnderLoad(t *testing.T) {
 	t.Parallel()
 	js, folder := natstest.Start(t), filepath.Join(t.TempDir(), "m")
-	put(t, constantModel("x", 1), folder, "1", "model.txt")
+	rig.PutConstantModel(t, folder, "x", 1)
 	worker := rig.StartRun(t, "--model", folder, "--nats", js.URL, "--max-batch-size", "3", "--keep", "id")
 	load, sent := slices.Repeat([][]byte{rig.Numbers(t, make([]int, 50)...)}, 10), 0
 	loadUntil := func(what string, done func(version string) bool) {
@@ -43,15 +39,15 @@ func TestVersionsComeAndGoUnderLoad(t *testing.T) {
 	}
 	serves := func(want string) { loadUntil("version "+want, func(version string) bool { return version == want }) }
 	serves("1")
-	put(t, constantModel("x", 2)[:130], folder, "2", "model.txt")
+	put(t, rig.ConstantModel("x", 2)[:130], folder, "2", "model.txt")
 	loadUntil("the half-copied version is reported", func(version string) bool {
 		testkit.Equal(t, "version", version, "1")
 		return strings.Contains(worker.Log.String(), "version 2: model.txt")
 	})
-	put(t, constantModel("x", 2), folder, "2", "model.txt")
+	rig.PutConstantModel(t, folder, "x", 2)
 	serves("2")
 	// This one has another input.
-	put(t, constantModel("id", 3), folder, "3", "model.txt")
+	rig.PutConstantModel(t, folder, "id", 3)
 	serves("3")
 	testkit.Must(t, errors.Join(os.RemoveAll(filepath.Join(folder, "2")), os.RemoveAll(filepath.Join(folder, "3"))))
 	serves("1")
@@ -64,11 +60,43 @@ func TestVersionsComeAndGoUnderLoad(t *testing.T) {
 	}
 }
 
+func TestAVersionThatNeedsAnotherColumnWaitsForTheProducers(t *testing.T) {
+	t.Parallel()
+	js, folder := natstest.Start(t), filepath.Join(t.TempDir(), "m")
+	score := func(message []byte) string {
+		js.Send("volley.m.in", message)
+		js.AwaitAcks("m")
+		results := js.All("volley.m.out")
+		return testkit.ReadStream(t, results[len(results)-1].Data()).Cells["prediction"][0]
+	}
+	check := func() rig.Outcome { return rig.Run(t, rig.Worker("status", "--check", "--nats", js.URL)) }
+	rig.PutConstantModel(t, folder, "x", 1)
+	worker := rig.StartRun(t, "--model", folder, "--nats", js.URL)
+	testkit.Equal(t, "score", score(rig.Numbers(t, 1)), "1")
+
+	rig.PutConstantModel(t, folder, "age", 2)
+	worker.Until(t, "the check fails", func() bool { return check().Code == 1 })
+	check().Want(t, 1, "version 2", "age")
+	testkit.Equal(t, "score beside the unfit version", score(rig.Numbers(t, 1)), "1")
+	worker.Terminate(t)
+
+	worker = rig.StartRun(t, "--model", folder, "--nats", js.URL)
+	testkit.Equal(t, "score after a restart", score(rig.Numbers(t, 1)), "1")
+	worker.Terminate(t)
+
+	withAge := testkit.Stream(t, testkit.Col("x", arrow.PrimitiveTypes.Int64, "[1]"), testkit.Col("age", arrow.PrimitiveTypes.Int64, "[1]"))
+	js.Send("volley.m.in", withAge)
+	rig.StartRun(t, "--model", folder, "--nats", js.URL)
+	testkit.Equal(t, "score once the column comes", score(withAge), "2")
+	check().Want(t, 0)
+	testkit.Equal(t, "dead letters", js.Count("volley.m.dead"), 0)
+}
+
 func TestVersionPoliciesChooseTheVersion(t *testing.T) {
 	t.Parallel()
 	folder, input := filepath.Join(t.TempDir(), "m"), testkit.WriteFile(t, "in.csv", "x\n1\n")
 	for _, version := range []int{1, 2, 10} {
-		put(t, constantModel("x", version), folder, fmt.Sprint(version), "model.txt")
+		rig.PutConstantModel(t, folder, "x", version)
 	}
 	for policy, want := range map[string]string{"latest {num_versions: 2}": "10.0", "all {}": "10.0", "specific {versions: [1, 2]}": "2.0"} {
 		put(t, "version_policy {"+policy+"}", folder, "config.pbtxt")

@@ -164,6 +164,26 @@ func TestRowsThatASinkRefusesBecomeADeadLetter(t *testing.T) {
 	testkit.WantText(t, letter.Headers().Get("Volley-Error"), "row 2: no key", "2 rows")
 }
 
+func TestRefusedRowsCountAsFailedAndShowWhileTheyAreMost(t *testing.T) {
+	t.Parallel()
+	js, picky := natstest.Start(t), &gate{}
+	w := start(t, js, Config{Model: &doubler.Model{}, Sinks: []sinks.Sink{picky}})
+	js.Send(in, doubler.Message(t, 0, 50))
+	testkit.Eventually(t, "the write", func() bool { return picky.count() == 1 })
+	var refused sinks.Refused
+	for row := range 40 {
+		refused = append(refused, sinks.Refusal{Row: row, Reason: "no key"})
+	}
+	picky.answer(refused)
+	w.awaitWarning(t, "80% of the latest rows have failed", "no key")
+	testkit.Equal(t, "scored and failed", []int64{w.status().Scored, w.status().Failed}, []int64{10, 40})
+
+	js.Send(in, doubler.Message(t, 50, 100))
+	testkit.Eventually(t, "the next write", func() bool { return picky.count() == 1 })
+	picky.answer(nil)
+	w.awaitNoWarning(t)
+}
+
 func TestASinksFailureStopsThePipelineAndHandsTheMessageBack(t *testing.T) {
 	t.Parallel()
 	js, broken := natstest.Start(t), &gate{}

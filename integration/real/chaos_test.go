@@ -7,6 +7,7 @@ import (
 	"flag"
 	"log/slog"
 	"math/rand/v2"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,7 +25,7 @@ import (
 )
 
 var (
-	chaosRounds = flag.Int("chaos.rounds", 1, "rounds of faults in TestChaos, each with about 120,000 rows")
+	chaosRounds = flag.Int("chaos.rounds", 1, "rounds of faults in TestChaos, each with about 170,000 rows")
 	chaosSeed   = flag.Uint64("chaos.seed", 1, "seed of TestChaos")
 )
 
@@ -38,25 +39,35 @@ type chaos struct {
 	publisher *publish.Publisher
 	model     *rig.FaultyModel
 	workers   [3]*rig.Process
+	// toModel is shared, and toNodes has each worker's own proxies.
+	toModel *testkit.Proxy
+	toNodes [3][]*testkit.Proxy
+	// window is the duplicate window of the output.
+	window time.Duration
 	// rows counts those sent. The id of a poison row is negative.
 	rows, poison int
 }
 
 func TestChaos(t *testing.T) {
 	t.Parallel()
-	runChaos(t, "")
+	runChaos(t, "", 2*time.Minute)
 }
 
 func TestChaosOnTheOldestNATS(t *testing.T) {
 	t.Parallel()
-	runChaos(t, "nats-oldest/nats-server")
+	// After a full output, this server holds results back for a whole window.
+	runChaos(t, "nats-oldest/nats-server", 20*time.Second)
 }
 
-func runChaos(t *testing.T, server string) {
+func runChaos(t *testing.T, server string, window time.Duration) {
 	c := &chaos{T: t, random: rand.New(rand.NewPCG(*chaosSeed, 0)), nodes: rig.StartCluster(t, server), model: rig.StartFaultyModel(t)}
 	c.js = natstest.Connect(t, strings.Join([]string{c.nodes[0].URL, c.nodes[1].URL, c.nodes[2].URL}, ","))
 	c.model.Delay = 10 * time.Millisecond
-	c.awaitCluster()
+	c.model.Caches = true
+	c.model.FailsEveryWay = true
+	c.window = window
+	c.startProxies()
+	c.limitOutput(-1)
 	var err error
 	c.publisher, err = publish.New(c.js.Conn(), slog.New(slog.DiscardHandler))
 	testkit.Must(t, err)
@@ -67,17 +78,12 @@ func runChaos(t *testing.T, server string) {
 	faults := []func(){
 		c.killWorker, c.killWorker, func() { c.killLeader(chaosIn) }, func() { c.killLeader(chaosOut) },
 		func() { c.harmModel(rig.Away) }, func() { c.harmModel(rig.Errors) }, func() { c.harmModel(rig.Slow) }, func() { c.harmModel(rig.DropsCalls) },
+		c.fillOutput, c.toModel.Silence, c.silenceWorker,
 	}
 	for range *chaosRounds {
 		for _, i := range c.random.Perm(len(faults)) {
 			c.send(15_000)
-			testkit.Eventually(t, "rows in flight for the fault to strike", func() bool {
-				info := c.js.Info(chaosIn, "m")
-				if info != nil && info.NumAckPending == 0 && info.NumPending == 0 {
-					c.send(1000)
-				}
-				return info != nil && info.NumAckPending > 0
-			})
+			c.awaitFlow()
 			faults[i]()
 		}
 	}
@@ -90,8 +96,36 @@ func runChaos(t *testing.T, server string) {
 	t.Logf("%d rows, %d of them poison, through %d faults; the model answered %d", c.rows, c.poison, *chaosRounds*len(faults), c.model.Rows.Load())
 }
 
+func (c *chaos) startProxies() {
+	ref, err := url.Parse(c.model.Ref)
+	testkit.Must(c, err)
+	c.toModel = testkit.StartProxy(c, ref.Host)
+	for i := range c.toNodes {
+		for _, node := range c.nodes {
+			c.toNodes[i] = append(c.toNodes[i], testkit.StartProxy(c, strings.TrimPrefix(node.URL, "nats://")))
+		}
+	}
+}
+
 func (c *chaos) startWorker(i int) {
-	c.workers[i] = rig.Start(c, rig.Worker("run", "--model", c.model.Ref, "--nats", c.js.URL, "--ack-wait", "2s", "--max-batch-size", "64", "--concurrency", "2"))
+	var urls []string
+	for _, proxy := range c.toNodes[i] {
+		urls = append(urls, "nats://"+proxy.Address)
+	}
+	c.workers[i] = rig.Start(c, rig.Worker("run", "--model", "http://"+c.toModel.Address+"/v2/models/m", "--nats", strings.Join(urls, ","),
+		"--ack-wait", "2s", "--timeout", "1s", "--max-batch-size", "64", "--concurrency", "2"))
+}
+
+// awaitFlow waits until rows are being scored, so that the next fault has some to strike.
+func (c *chaos) awaitFlow() {
+	before := c.model.Rows.Load()
+	testkit.Eventually(c, "rows in flight", func() bool {
+		info := c.js.Info(chaosIn, "m")
+		if info != nil && info.NumPending == 0 {
+			c.send(1000)
+		}
+		return info != nil && info.NumAckPending > 0 && c.model.Rows.Load() > before+1000
+	})
 }
 
 func (c *chaos) send(rows int) {
@@ -100,7 +134,8 @@ func (c *chaos) send(rows int) {
 		ids := make([]int, []int{0, 1, 1, 1, 7, 65, 100, 1000}[c.random.IntN(8)])
 		for i := range ids {
 			if c.rows++; c.random.IntN(4000) == 0 {
-				ids[i], c.poison = -c.rows, c.poison+1
+				// The last digits choose the way that it fails, each in turn.
+				ids[i], c.poison = -(c.rows*rig.WaysToFail + c.poison%rig.WaysToFail), c.poison+1
 			} else {
 				ids[i] = c.rows
 			}
@@ -131,6 +166,32 @@ func (c *chaos) harmModel(fault rig.Fault) {
 	}
 }
 
+func (c *chaos) silenceWorker() {
+	for _, proxy := range c.toNodes[c.random.IntN(len(c.toNodes))] {
+		proxy.Silence()
+	}
+}
+
+func (c *chaos) fillOutput() {
+	c.limitOutput(1)
+	c.send(2000)
+	c.pause()
+	c.limitOutput(-1)
+}
+
+func (c *chaos) limitOutput(more int64) {
+	c.awaitCluster()
+	info := c.js.Covering(chaosOut).CachedInfo()
+	settings := info.Config
+	settings.Duplicates = c.window
+	settings.MaxMsgs = -1
+	if more > 0 {
+		settings.MaxMsgs = int64(info.State.Msgs) + more
+	}
+	_, err := c.js.UpdateStream(c.Context(), settings)
+	testkit.Must(c, err)
+}
+
 func (c *chaos) killLeader(subject string) {
 	leader := c.awaitCluster()[subject]
 	node := c.nodes[slices.IndexFunc(c.nodes, func(n *rig.NATS) bool { return n.Name == leader })]
@@ -159,10 +220,28 @@ func (c *chaos) awaitCluster() map[string]string {
 	return leaders
 }
 
+// firstCopies leaves out a message that was stored again after the duplicate window.
+func (c *chaos) firstCopies(subject string) (messages []jetstream.Msg) {
+	window := c.js.Covering(subject).CachedInfo().Config.Duplicates
+	stored := map[string]time.Time{}
+	for _, msg := range c.js.All(subject) {
+		meta, err := msg.Metadata()
+		testkit.Must(c, err)
+		id := msg.Headers().Get(jetstream.MsgIDHeader)
+		if earlier, isRepeat := stored[id]; isRepeat && meta.Timestamp.Sub(earlier) >= window {
+			c.Logf("%s came again after %s", id, meta.Timestamp.Sub(earlier))
+			continue
+		}
+		stored[id] = meta.Timestamp
+		messages = append(messages, msg)
+	}
+	return messages
+}
+
 func (c *chaos) wantEachRowOnce() {
 	c.awaitCluster()
 	seen, failed := map[int]bool{}, []string{}
-	for _, msg := range c.js.All(chaosOut) {
+	for _, msg := range c.firstCopies(chaosOut) {
 		result := testkit.ReadStream(c, msg.Data())
 		for row, text := range result.Cells["id"] {
 			id, _ := strconv.Atoi(text)
@@ -176,7 +255,7 @@ func (c *chaos) wantEachRowOnce() {
 		}
 	}
 	letters := []string{}
-	for _, msg := range c.js.All(chaosDead) {
+	for _, msg := range c.firstCopies(chaosDead) {
 		letters = append(letters, testkit.ReadStream(c, msg.Data()).Cells["id"]...)
 	}
 	testkit.Equal(c, "rows and failed rows", []int{len(seen), len(failed)}, []int{c.rows, c.poison})

@@ -3,6 +3,7 @@
 package real
 
 import (
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -92,5 +93,25 @@ func TestCheckShowsOrRefusesEverySampleConfig(t *testing.T) {
 		if t.Logf("%s: exit status %d\n%s%s", filepath.Base(filepath.Dir(path)), outcome.Code, outcome.Stdout, outcome.Stderr); !shown || outcome.Code != 0 {
 			outcome.Want(t, 1, "is refused: ")
 		}
+	}
+}
+
+func TestSilentConnectionsToAModelAreReplaced(t *testing.T) {
+	t.Parallel()
+	server := rig.Triton(t)
+	row := testkit.Stream(t, testkit.Col("x", arrow.ListOf(arrow.PrimitiveTypes.Float32), "[[1,2,3]]"))
+	for target, ref := range map[string]string{server.GRPC: "grpc://%s/batched", server.HTTP: "http://%s/v2/models/batched"} {
+		js, proxy := natstest.Start(t), testkit.StartProxy(t, target)
+		js.Send("volley.batched.in", slices.Repeat([][]byte{row}, 500)...)
+		rig.StartRun(t, "--model", fmt.Sprintf(ref, proxy.Address), "--nats", js.URL, "--timeout", "3s", "--concurrency", "4", "--max-batch-size", "1")
+		js.AwaitAcks("batched")
+		// A balancer of connections needs several to spread the calls.
+		if count := proxy.Accepted.Load(); count < 2 {
+			t.Fatalf("%s: four calls at once shared %d connection", ref, count)
+		}
+		proxy.Silence()
+		js.Send("volley.batched.in", slices.Repeat([][]byte{row}, 10)...)
+		js.AwaitAcks("batched")
+		testkit.Equal(t, "results and dead letters", []int{js.Count("volley.batched.out"), js.Count("volley.batched.dead")}, []int{510, 0})
 	}
 }

@@ -4,7 +4,6 @@ package real
 
 import (
 	"encoding/json"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -136,49 +135,4 @@ func TestAFileSinkWithALongRollAgeDoesNotStallTheStream(t *testing.T) {
 	files, _ := filepath.Glob(filepath.Join(folder, "*"))
 	t.Log(len(files), "files")
 	testkit.Equal(t, "rows", strings.Count(readParquet(t, folder), "\n"), messages)
-}
-
-func TestARowThatPostgresRefusesBlocksNoOther(t *testing.T) {
-	t.Parallel()
-	js, model, server := natstest.Start(t), rig.StartFaultyModel(t), rig.StartPostgres(t)
-	server.Query(t, "CREATE TABLE scores (id int PRIMARY KEY, y smallint CHECK (y <> 6))")
-	server.Query(t, "CREATE TABLE loose (id int, y int)")
-	args := func(table string) []string {
-		return []string{"--model", model.Ref, "--nats", js.URL, "--sink", strings.Replace(server.URL, "volley@", "volley:hunter2@", 1) + "&key=id&table=" + table}
-	}
-	log := rig.Run(t, rig.Worker(append([]string{"run"}, args("loose")...)...)).Want(t, 1, `needs a unique index on ("id")`).Stderr
-	worker := rig.StartRun(t, args("scores")...)
-	js.Send("volley.m.in", rig.Numbers(t, 1, 3, 40000, -1, 5))
-	js.AwaitAcks("m")
-	testkit.Equal(t, "rows", server.Query(t, "SELECT id || '=' || y FROM scores ORDER BY id"), []string{"1=2", "5=10"})
-	testkit.WantText(t, rig.Succeed(t, "dead-letters", "list", "--nats", js.URL), "violates check constraint", `{"id":3,"x":3}`, `{"id":40000,`, `{"id":-1,`)
-	testkit.Equal(t, "the password is logged", strings.Contains(log+worker.Log.String(), "hunter"), false)
-}
-
-func TestPostgresGetsEachTypeAsItsOwn(t *testing.T) {
-	t.Parallel()
-	js, model, server := natstest.Start(t), rig.StartFaultyModel(t), rig.StartPostgres(t)
-	rig.StartRun(t, "--model", model.Ref, "--nats", js.URL, "--sink", server.URL+"&table=scores")
-	columns := []testkit.Column{testkit.Col("x", arrow.PrimitiveTypes.Int64, "[1]")}
-	var checks []string
-	for i, c := range []struct {
-		arrow.DataType
-		value, sql string
-	}{
-		{arrow.PrimitiveTypes.Uint64, `"18446744073709551615"`, "18446744073709551615"},
-		{arrow.PrimitiveTypes.Float32, `"-Inf"`, "'-Infinity'::real"},
-		{arrow.FixedWidthTypes.Boolean, "false", "false"},
-		{arrow.BinaryTypes.Binary, `"AP8="`, `'\x00ff'::bytea`},
-		{&arrow.Decimal128Type{Precision: 5, Scale: 2}, `"-1.25"`, "-1.25"},
-		{arrow.FixedWidthTypes.Date32, `"2026-01-31"`, "date '2026-01-31'"},
-		{arrow.FixedWidthTypes.Timestamp_ms, `"2026-01-31T08:00:00.5Z"`, "timestamptz '2026-01-31 09:00:00.5+01'"},
-		{arrow.FixedWidthTypes.Duration_s, "-90", "interval '-90 seconds'"},
-		{arrow.ListOf(arrow.BinaryTypes.String), `["a\"\\,", null, "NULL"]`, `ARRAY['a"\,', NULL, 'NULL']`},
-		{arrow.StructOf(arrow.Field{Name: "a", Type: arrow.PrimitiveTypes.Float64}), `{"a": 1.5}`, `'{"a": 1.5}'::jsonb`},
-	} {
-		columns, checks = append(columns, testkit.Col(fmt.Sprint("c", i), c.DataType, "["+c.value+"]")), append(checks, fmt.Sprintf("c%d = %s", i, c.sql))
-	}
-	js.Send("volley.m.in", testkit.Stream(t, columns...))
-	js.AwaitAcks("m")
-	testkit.Equal(t, "equal", server.Query(t, "SELECT unnest(ARRAY["+strings.Join(checks, ",")+"])::text FROM scores"), slices.Repeat([]string{"true"}, len(checks)))
 }

@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -43,9 +44,16 @@ type FaultyModel struct {
 	AwayAt atomic.Int64
 	// Refused counts the requests while it was away.
 	Refused atomic.Int64
-	// Delay is how long every call takes. Set it before the first.
+
+	// Delay is how long every call takes. Set it, and the next two, before the first.
 	Delay time.Duration
+	// Caches has it answer a repeated call even during Errors and DropsCalls.
+	Caches bool
+	// FailsEveryWay lets a negative x choose the error, or a hang.
+	FailsEveryWay bool
+
 	fault atomic.Int32
+	cache sync.Map
 }
 
 // Set holds for all later calls.
@@ -61,13 +69,18 @@ func StartFaultyModel(t testing.TB) *FaultyModel {
 }
 
 func (m *FaultyModel) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	switch fault := Fault(m.fault.Load()); {
+	call, _ := io.ReadAll(r.Body)
+	_, isCached := m.cache.Load(string(call))
+	fault := Fault(m.fault.Load())
+	switch {
 	case fault == Away, m.AwayAt.Load() > 0 && m.Rows.Load() >= m.AwayAt.Load():
 		m.Refused.Add(1)
 		http.Error(w, "away", http.StatusServiceUnavailable)
 	case r.Method == http.MethodGet:
 		_, _ = io.WriteString(w, `{"inputs":[{"name":"x","datatype":"INT64","shape":[-1]}],`+
 			`"outputs":[{"name":"y","datatype":"INT64","shape":[-1]}]}`)
+	case isCached:
+		m.infer(w, r, call)
 	case fault == Errors:
 		http.Error(w, "broken", http.StatusInternalServerError)
 	case fault == DropsCalls:
@@ -77,22 +90,25 @@ func (m *FaultyModel) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		fallthrough
 	default:
 		time.Sleep(m.Delay)
-		m.infer(w, r)
+		m.infer(w, r, call)
 	}
 }
 
-func (m *FaultyModel) infer(w http.ResponseWriter, r *http.Request) {
-	var call struct{ Inputs [1]struct{ Data []int64 } }
-	if json.NewDecoder(r.Body).Decode(&call) != nil {
+func (m *FaultyModel) infer(w http.ResponseWriter, r *http.Request, call []byte) {
+	var request struct{ Inputs [1]struct{ Data []int64 } }
+	if json.Unmarshal(call, &request) != nil {
 		return
 	}
-	ys := call.Inputs[0].Data
+	ys := request.Inputs[0].Data
 	for i, x := range ys {
 		ys[i] = 2 * x
 		if x < 0 && !m.Lenient.Load() {
-			http.Error(w, "x is negative", http.StatusInternalServerError)
+			m.failFor(x, w, r)
 			return
 		}
+	}
+	if m.Caches {
+		m.cache.Store(string(call), true)
 	}
 	m.Rows.Add(int64(len(ys)))
 	m.Traceparent.Store(r.Header.Get("Traceparent"))
@@ -102,6 +118,36 @@ func (m *FaultyModel) infer(w http.ResponseWriter, r *http.Request) {
 		"shape":    []int{len(ys)},
 		"data":     ys,
 	}}})
+}
+
+func (m *FaultyModel) failFor(x int64, w http.ResponseWriter, r *http.Request) {
+	if m.FailsEveryWay {
+		failures[-x%int64(len(failures))](w, r)
+		return
+	}
+	http.Error(w, "x is negative", http.StatusInternalServerError)
+}
+
+// failures has one or more of each class that the worker knows.
+var failures = []http.HandlerFunc{
+	answer(http.StatusInternalServerError, "x is negative"),
+	answer(http.StatusInternalServerError, "CUDA out of memory"),
+	answer(http.StatusRequestEntityTooLarge, "too large"),
+	answer(http.StatusBadRequest, "unexpected shape for input 'x'"),
+	answer(http.StatusUnauthorized, "who are you"),
+	answer(http.StatusNotFound, "the customer is not found"),
+	answer(http.StatusTooManyRequests, "slow down"),
+	answer(http.StatusServiceUnavailable, "away"),
+	answer(http.StatusOK, "this is no reply"),
+	func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
+	func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() },
+}
+
+// WaysToFail is how many negative numbers in a row it takes to see them all.
+var WaysToFail = len(failures)
+
+func answer(status int, text string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) { http.Error(w, text, status) }
 }
 
 // Numbers is a message for a FaultyModel, whose columns id and x both hold these.

@@ -27,7 +27,8 @@ func StartNATS(t testing.TB, program string, args ...string) *NATS {
 	return n
 }
 
-// StartCluster runs three servers, each with a store of its own.
+// StartCluster runs three servers, each with a store of its own. They do not tell a
+// client of each other, so it stays behind its proxies.
 func StartCluster(t testing.TB, program string) (nodes []*NATS) {
 	t.Helper()
 	routes := []string{"nats://" + FreeAddress(t), "nats://" + FreeAddress(t), "nats://" + FreeAddress(t)}
@@ -35,7 +36,7 @@ func StartCluster(t testing.TB, program string) (nodes []*NATS) {
 		name := "node" + strconv.Itoa(i)
 		nodes = append(nodes,
 			StartNATS(t, program, "--name", name, "--cluster_name", "test", "--cluster", route, "--routes",
-				strings.Join(routes, ",")))
+				strings.Join(routes, ","), "--no_advertise"))
 		nodes[i].Name = name
 	}
 	return nodes

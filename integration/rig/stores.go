@@ -21,8 +21,8 @@ import (
 // Postgres is a server, which can be stopped and started again.
 type Postgres struct {
 	*Process
-	URL             string
-	address, folder string
+	URL, Address string
+	folder       string
 }
 
 const nobody = 65534
@@ -37,8 +37,8 @@ func StartPostgres(t testing.TB) *Postgres {
 	if os.Geteuid() == 0 {
 		testkit.Must(t, os.Chown(folder, nobody, nobody))
 	}
-	p := &Postgres{address: FreeAddress(t), folder: folder}
-	p.URL = "postgres://volley@" + p.address + "/postgres?sslmode=disable"
+	p := &Postgres{Address: FreeAddress(t), folder: folder}
+	p.URL = "postgres://volley@" + p.Address + "/postgres?sslmode=disable"
 	// So may be the checkout, and with it the programs.
 	unpack := Command("cp", "-r", "--parents", "usr/lib/postgresql", "usr/share/postgresql", folder)
 	unpack.Dir = Tool(t, "debian")
@@ -48,10 +48,14 @@ func StartPostgres(t testing.TB) *Postgres {
 	return p
 }
 
-// command runs as nobody under root, which PostgreSQL refuses to be.
 func (p *Postgres) command(program string, args ...string) *exec.Cmd {
 	programs, _ := filepath.Glob(filepath.Join(p.folder, "usr/lib/postgresql/*/bin", program))
-	command := Command(strings.Join(programs, ""), append(args, "-D", filepath.Join(p.folder, "data"))...)
+	return p.notAsRoot(strings.Join(programs, ""), append(args, "-D", filepath.Join(p.folder, "data"))...)
+}
+
+// notAsRoot runs as nobody under root, which PostgreSQL refuses to be.
+func (p *Postgres) notAsRoot(program string, args ...string) *exec.Cmd {
+	command := Command(program, args...)
 	command.Dir = p.folder
 	if os.Geteuid() == 0 {
 		command.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
@@ -62,9 +66,28 @@ func (p *Postgres) command(program string, args ...string) *exec.Cmd {
 // Restart starts the server on the data that it had.
 func (p *Postgres) Restart(t testing.TB) {
 	t.Helper()
-	p.Process = Start(t, p.command("postgres", "-h", "127.0.0.1", "-p", Port(p.address), "-k", "", "-c", "jit=off"))
+	p.Process = Start(t, p.command("postgres", "-h", "127.0.0.1", "-p", Port(p.Address), "-k", "", "-c", "jit=off"))
 	t.Cleanup(p.Crash)
 	p.Await(t, "ready to accept connections")
+}
+
+// StartBouncer returns the address of a PgBouncer before the server, which pools by
+// transaction and asks for the password.
+func (p *Postgres) StartBouncer(t testing.TB, password string) string {
+	t.Helper()
+	address := FreeAddress(t)
+	settings := fmt.Sprintf("[databases]\npostgres = host=127.0.0.1 port=%s\n[pgbouncer]\nlisten_addr = 127.0.0.1\n"+
+		"listen_port = %s\nunix_socket_dir =\npool_mode = transaction\nauth_type = md5\nauth_file = users\n",
+		Port(p.Address), Port(address))
+	for name, content := range map[string]string{"bouncer.ini": settings, "users": `"volley" "` + password + `"`} {
+		testkit.Must(t, os.WriteFile(filepath.Join(p.folder, name), []byte(content), 0o644))
+	}
+	Run(t, Command("cp", "-r", Tool(t, "pgbouncer"), p.folder)).Want(t, 0)
+	command := p.notAsRoot(filepath.Join(p.folder, "pgbouncer/usr/sbin/pgbouncer"), "bouncer.ini")
+	libraries, _ := filepath.Glob(filepath.Join(p.folder, "pgbouncer/usr/lib/*"))
+	command.Env = append(command.Env, "LD_LIBRARY_PATH="+strings.Join(libraries, ":"))
+	Start(t, command).Await(t, "process up")
+	return address
 }
 
 // Crash ends the server and its children with no checkpoint.
