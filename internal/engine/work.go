@@ -53,17 +53,20 @@ type Work struct {
 	grownBytes int
 	borrowed   []Releaser
 	released   bool
+	// spare is where the Table's slices came from.
+	spare *table.Table
 }
 
 // Releaser is memory that a stage lends to a work.
 type Releaser interface{ Release() }
 
-// maxPooledColumns keeps a rare wide table from staying in the pool.
-const maxPooledColumns = 1024
+// maxSpareBytes keeps a large payload from staying alive through a spare table.
+const maxSpareBytes = 1 << 20
 
 var (
-	works  = sync.Pool{New: func() any { return new(Work) }}
-	noSpan = trace.SpanFromContext(context.Background())
+	works       = sync.Pool{New: func() any { return new(Work) }}
+	spareTables = sync.Pool{New: func() any { return new(table.Table) }}
+	noSpan      = trace.SpanFromContext(context.Background())
 )
 
 // NewWork returns an empty Work, received now.
@@ -76,6 +79,23 @@ func NewWork() *Work {
 
 // Rows is the number of rows that the work was decoded to.
 func (w *Work) Rows() int { return w.rows }
+
+// ReuseTable gives the work the slices of a table that was dropped, for a parser to fill.
+func (w *Work) ReuseTable() {
+	w.spare = spareTables.Get().(*table.Table)
+	w.Table = *w.spare
+}
+
+// DropTable is for the last stage that reads the Table. The sooner it is called, the
+// likelier the next work finds the slices still in the processor's cache.
+func (w *Work) DropTable() {
+	if w.spare != nil && w.Bytes+w.grownBytes <= maxSpareBytes {
+		*w.spare = table.Table{Batches: w.Table.Batches}
+		spareTables.Put(w.spare)
+	}
+	w.spare = nil
+	w.Table = table.Table{}
+}
 
 // Grow counts more memory as the work's, until it is released.
 func (w *Work) Grow(bytes int) {
@@ -123,21 +143,12 @@ func (w *Work) Release() {
 	}
 	clear(w.borrowed)
 	w.Payload = nil
-	w.Table = emptied(w.Table)
+	w.DropTable()
 	w.Result = result.Table{}
 	w.account.noteReleased(w)
 }
 
-// emptied keeps the slices of a table's first batch for the next one.
-func emptied(t table.Table) table.Table {
-	if len(t.Batches) != 1 || len(t.Batches[0].Columns) > maxPooledColumns {
-		return table.Table{}
-	}
-	clear(t.Batches[0].Columns)
-	return table.Table{Batches: t.Batches[:0]}
-}
-
 func (w *Work) recycle() {
-	*w = Work{Table: w.Table, borrowed: w.borrowed[:0]}
+	*w = Work{borrowed: w.borrowed[:0]}
 	works.Put(w)
 }

@@ -209,6 +209,7 @@ func (s *Source) newWork(msg jetstream.Msg) *engine.Work {
 
 // Decode implements engine.Source.
 func (s *Source) Decode(w *engine.Work) error {
+	w.ReuseTable()
 	extraBytes, err := s.parser.ParseInto(&w.Table, w.Payload)
 	if err != nil {
 		return fmt.Errorf("the message is unreadable: %w", err)

@@ -43,6 +43,7 @@ func newQueue(codec *arrowcodec.Codec, config Config, spec model.Spec, w *witnes
 // submit binds a work's columns, and queues the rows that the model can take.
 func (q *queue) submit(w *engine.Work, done func(*engine.Work)) {
 	message, err := q.codec.Bind(&w.Table)
+	w.DropTable()
 	if err != nil {
 		w.Reject(fmt.Errorf("the message is unreadable: %w", err))
 		done(w)

@@ -95,6 +95,7 @@ func (s *Source) Peek(context.Context) *engine.Work {
 // Decode implements engine.Source.
 func (s *Source) Decode(w *engine.Work) error {
 	parser := ipc.Parser{Limits: ipc.FileLimits}
+	w.ReuseTable()
 	_, err := parser.ParseInto(&w.Table, w.Payload)
 	return err
 }
