@@ -122,12 +122,14 @@ type Answer struct {
 }
 
 // A model wraps one of these in its error to say what the caller should do.
-// Any other error may have been caused by one of the rows.
+// They are hints: a row that keeps failing while others succeed is taken for a bad
+// row, whatever its error.
 var (
 	// ErrUnavailable asks for the same call again, later.
 	ErrUnavailable = errors.New("model unavailable")
 	// ErrTooLarge asks for the same rows in smaller calls.
 	ErrTooLarge = errors.New("call too large")
-	// ErrMisconfigured says that no call can succeed. It stops the pipeline.
+	// ErrMisconfigured says that no call can succeed. It stops the pipeline if
+	// every call returns it for a second.
 	ErrMisconfigured = errors.New("model misconfigured")
 )
