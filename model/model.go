@@ -51,6 +51,9 @@ type Spec struct {
 	// Computes says that Infer works on this machine's processors, and does not
 	// wait for a server. More calls in flight then cannot help.
 	Computes bool
+	// SendsJSON says that tensors travel as JSON, which takes several times their
+	// memory. Fewer large calls are then in flight at once.
+	SendsJSON bool
 }
 
 // DataFrame describes a model that reads a data frame. Text and booleans that

@@ -45,16 +45,19 @@ func BenchmarkMemoryBound(b *testing.B) {
 			b.Run(fmt.Sprintf("row=%d/reply=%d", rowBytes, replyBytes), func(b *testing.B) {
 				js := backlogOfLists(b, rowBytes, replyBytes)
 				w := widener{replyBytes / 4}
-				for protocol, ref := range map[string]string{"grpc": w.overGRPC(b), "json": w.overJSON(b)} {
-					for _, concurrency := range []string{"1", "16", "256"} {
-						peakMB := peakAroundBlock(b, js, w, "--model", ref, "--concurrency", concurrency)
-						b.ReportMetric(peakMB*1e6/float64(*memoryMiB<<20), protocol+"-"+concurrency)
-					}
-				}
-				b.ReportMetric(0, "ns/op")
+				b.Run("grpc", func(b *testing.B) { reportPeaks(b, js, w, w.overGRPC(b)) })
+				b.Run("json", func(b *testing.B) { reportPeaks(b, js, w, w.overJSON(b)) })
 			})
 		}
 	}
+}
+
+func reportPeaks(b *testing.B, js natstest.Client, w widener, ref string) {
+	for _, concurrency := range []string{"1", "16", "256"} {
+		peakMB := peakAroundBlock(b, js, w, "--model", ref, "--concurrency", concurrency)
+		b.ReportMetric(peakMB*1e6/float64(*memoryMiB<<20), "x-at-"+concurrency)
+	}
+	b.ReportMetric(0, "ns/op")
 }
 
 // listValue has as many digits as a model's numbers have.
@@ -85,15 +88,17 @@ func peakAroundBlock(b *testing.B, js natstest.Client, w widener, args ...string
 	p := rig.Start(b, worker(append(args, "--max-batch-size", "4096", "--memory", fmt.Sprint(*memoryMiB, "MiB"))...)(js.URL))
 	flow := func(messages int) {
 		limit(messages)
-		p.Until(b, "results", func() bool { return js.Count(out) >= messages })
+		for stored := 0; stored < messages; stored = js.Count(out) {
+			p.Until(b, "a result", func() bool { return js.Count(out) > stored })
+		}
 	}
 
-	flow(*memoryMiB / 8)
+	flow(*memoryMiB / 16)
 	// The worker is full when it has pulled nothing for two seconds.
 	for before := uint64(0); js.Info(in, "bench").Delivered.Stream > before; time.Sleep(2 * time.Second) {
 		before = js.Info(in, "bench").Delivered.Stream
 	}
-	flow(*memoryMiB / 2)
+	flow(*memoryMiB / 3)
 	peakMB = p.PeakMB()
 	p.Kill()
 

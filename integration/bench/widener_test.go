@@ -3,7 +3,7 @@
 package bench
 
 import (
-	"encoding/json"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidwall/gjson"
 	"google.golang.org/grpc"
 
 	"github.com/volley-inference/volley/internal/backend/oip/pb"
@@ -20,18 +21,14 @@ import (
 	"github.com/volley-inference/volley/model"
 )
 
-// widener answers each row with its first value, so many times over. It is the worst
+// widener answers each row with listValue, so many times over. It is the worst
 // server for the worker's memory: it declares no size, takes any number of calls, and
 // answers all of them at the same moment.
 type widener struct{ values int }
 
-func (w widener) answer(x []float32, rows int) (y []float32) {
-	for row := range slices.Chunk(x, len(x)/rows) {
-		y = append(y, slices.Repeat(row[:1], w.values)...)
-	}
+func awaitBeat() {
 	const beat = 50 * time.Millisecond
 	time.Sleep(time.Until(time.Now().Truncate(beat).Add(beat)))
-	return y
 }
 
 func floatLists(name string, shape ...int64) []*pb.Tensor {
@@ -53,7 +50,8 @@ func (w widener) overGRPC(b *testing.B) (ref string) {
 			return stream.SendMsg(&pb.Readiness{Ready: true})
 		}
 		rows := request.Inputs[0].Shape[0]
-		y := w.answer(model.Values[float32](model.Tensor{Type: model.Float32, Data: request.RawInputContents[0]}), int(rows))
+		y := slices.Repeat([]float32{listValue}, int(rows)*w.values)
+		awaitBeat()
 		return stream.SendMsg(&pb.InferResponse{Outputs: floatLists("y", rows, int64(w.values)), RawOutputContents: [][]byte{model.NewTensor("", y).Data}})
 	}))
 	go func() { _ = server.Serve(listener) }()
@@ -62,21 +60,20 @@ func (w widener) overGRPC(b *testing.B) (ref string) {
 }
 
 func (w widener) overJSON(b *testing.B) (ref string) {
-	type tensor struct {
-		Name     string    `json:"name"`
-		Datatype string    `json:"datatype"`
-		Shape    []int     `json:"shape"`
-		Data     []float32 `json:"data"`
-	}
+	row := strings.Repeat(fmt.Sprint(",", listValue), w.values)
 	server := httptest.NewServer(http.HandlerFunc(func(reply http.ResponseWriter, r *http.Request) {
-		var request struct{ Inputs []tensor }
-		if json.NewDecoder(r.Body).Decode(&request) != nil {
+		request, _ := io.ReadAll(r.Body)
+		rows := gjson.GetBytes(request, "inputs.0.shape.0").Int()
+		if rows == 0 {
 			_, _ = io.WriteString(reply, `{"inputs":[{"name":"x","datatype":"FP32","shape":[-1,-1]}],"outputs":[{"name":"y","datatype":"FP32","shape":[-1,-1]}]}`)
 			return
 		}
-		x := request.Inputs[0]
-		y := tensor{"y", "FP32", []int{x.Shape[0], w.values}, w.answer(x.Data, x.Shape[0])}
-		_ = json.NewEncoder(reply).Encode(map[string][]tensor{"outputs": {y}})
+		awaitBeat()
+		_, _ = fmt.Fprintf(reply, `{"outputs":[{"name":"y","datatype":"FP32","shape":[%d,%d],"data":[%s`, rows, w.values, row[1:])
+		for range rows - 1 {
+			_, _ = io.WriteString(reply, row)
+		}
+		_, _ = io.WriteString(reply, "]}]}")
 	}))
 	b.Cleanup(server.Close)
 	return server.URL + "/v2/models/m"

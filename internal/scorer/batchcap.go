@@ -19,11 +19,18 @@ const (
 // then, since the model may have been short of memory for a while only.
 type batchCap struct {
 	batcher *batcher.Batcher[*task]
+	// ceiling is what the worker's own memory allows.
+	ceiling int
 
 	mu sync.Mutex
 	// bytes is zero until a batch is refused.
 	bytes int
 	since time.Time
+}
+
+func newBatchCap(b *batcher.Batcher[*task], ceiling int) *batchCap {
+	b.SetMaxBytes(ceiling)
+	return &batchCap{batcher: b, ceiling: ceiling}
 }
 
 func (c *batchCap) lower(refused []rows) {
@@ -50,7 +57,7 @@ func (c *batchCap) relax() {
 func (c *batchCap) set(bytes int) {
 	c.bytes = bytes
 	c.since = time.Now()
-	c.batcher.SetMaxBytes(bytes)
+	c.batcher.SetMaxBytes(min(bytes, c.ceiling))
 }
 
 // get is the most bytes of a batch.

@@ -17,24 +17,35 @@ const (
 	// copiesInCall is how often a call's input or reply is in memory at once: as
 	// tensors, on the wire, and in the client's buffers or the result.
 	copiesInCall = 3
+	// copiesInJSONCall allows for four bytes of a float becoming twenty of text.
+	copiesInJSONCall = 12
 	// callCost is for a call's connection and stack.
 	callCost = 32 << 10
+	// firstRows bounds the batches until a reply has shown how large a row's answer is.
+	firstRows = 16
 )
 
 // callMemory bounds what the calls in flight take, whatever their number.
 type callMemory struct {
 	room     *semaphore.Weighted
 	maxBytes int
+	copies   int
 	batcher  *batcher.Batcher[*task]
 	// replyBytes is what a row's answer has taken lately. It is zero until that is known.
 	replyBytes atomic.Int64
 }
 
 func newCallMemory(maxBytes int, spec model.Spec, b *batcher.Batcher[*task]) *callMemory {
-	m := &callMemory{room: semaphore.NewWeighted(int64(maxBytes)), maxBytes: maxBytes, batcher: b}
+	m := &callMemory{room: semaphore.NewWeighted(int64(maxBytes)), maxBytes: maxBytes, copies: copiesInCall, batcher: b}
+	if spec.SendsJSON {
+		m.copies = copiesInJSONCall
+	}
 	m.setReplyBytes(declaredBytes(spec.Outputs))
 	return m
 }
+
+// maxTensorBytes is the most that one call's input, or its reply, should have.
+func (m *callMemory) maxTensorBytes() int { return m.maxBytes / m.copies }
 
 // declaredBytes is zero unless every output has a fixed size.
 func declaredBytes(outputs []model.TensorSpec) (bytes int) {
@@ -57,7 +68,7 @@ func (m *callMemory) reserve(ctx context.Context, batch []rows) (release func(),
 	replyBytes := int(m.replyBytes.Load())
 	bytes := callCost
 	for _, r := range batch {
-		bytes += copiesInCall * r.Rows() * (r.RowBytes + replyBytes)
+		bytes += m.copies * r.Rows() * (r.RowBytes + replyBytes)
 	}
 	if replyBytes == 0 {
 		bytes = max(bytes, m.maxBytes/2)
@@ -80,9 +91,11 @@ func (m *callMemory) noteReply(batch []rows, scores *arrowcodec.Scores) {
 
 func (m *callMemory) setReplyBytes(bytes int) {
 	m.replyBytes.Store(int64(bytes))
-	if bytes > 0 {
-		m.batcher.SetMaxRows(m.maxBytes / copiesInCall / bytes)
+	if bytes == 0 {
+		m.batcher.SetMaxRows(firstRows)
+		return
 	}
+	m.batcher.SetMaxRows(m.maxTensorBytes() / bytes)
 }
 
 // resultBytes is what the answers and the result of so many rows will probably take.

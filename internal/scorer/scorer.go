@@ -72,7 +72,7 @@ func New(config Config) (*Scorer, error) {
 	s.queue = newQueue(codec, config, spec, s.witnesses)
 	s.limiter = newLimiter(config.Concurrency, spec)
 	s.replicas = newReplicas(config.Model, spec.Version, config.Logger)
-	s.batchCap = &batchCap{batcher: s.queue.batcher}
+	s.batchCap = newBatchCap(s.queue.batcher, s.queue.callMemory.maxTensorBytes())
 	s.dispatcher = newDispatcher(config, seen != nil, s.queue, s.limiter, s.replicas)
 	s.caller = &caller{
 		codec:    codec,

@@ -9,12 +9,18 @@ import (
 	"time"
 )
 
+// programBytes is for the binary's own pages, of which the collector knows nothing.
+const programBytes = 48 << 20
+
 // LimitMemory tells the collector of --memory, on top of what is loaded by now.
 func (s Setup) LimitMemory() {
-	if os.Getenv("GOMEMLIMIT") == "" {
-		runtime.GC()
-		debug.SetMemoryLimit(int64(s.Pipeline.Memory) + int64(readMetric(liveBytes)))
+	if os.Getenv("GOMEMLIMIT") != "" {
+		return
 	}
+	// With less than two thirds, a full worker would do little but collect.
+	heapBytes := max(s.Pipeline.Memory-programBytes, s.Pipeline.Memory/3*2)
+	runtime.GC()
+	debug.SetMemoryLimit(int64(heapBytes) + int64(readMetric(liveBytes)))
 }
 
 const (

@@ -77,7 +77,7 @@ func Open(ctx context.Context, address remote.Address, options remote.Options) (
 	if err != nil {
 		return nil, err
 	}
-	m.spec = model.Spec{Name: match[2], Version: m.version, MaxConcurrency: 1, BatchSize: 256}
+	m.spec = model.Spec{Name: match[2], Version: m.version, MaxConcurrency: 1, BatchSize: 256, SendsJSON: true}
 	return m, m.describeInputs(status.reply)
 }
 

@@ -86,6 +86,7 @@ func (m *Model) discover(ctx context.Context, r *replica, name, version string, 
 	m.layout.Name = name
 	m.layout.Version = cmp.Or(version, highest(metadata.GetVersions()))
 	_, isGRPC := r.transport.(*grpcTransport)
+	m.layout.SendsJSON = !isGRPC && !d.binary
 	if m.layout.Decoupled && !isGRPC {
 		return errors.New("it is decoupled, which REST cannot serve; use its grpc:// address")
 	}

@@ -74,6 +74,9 @@ func encodeREST(r request) (body []byte, jsonLength int, err error) {
 		body = append(append(body, ','), members...)
 	}
 	body = append(body, '}')
+	if len(binary) == 0 {
+		return body, len(body), nil
+	}
 	return slices.Concat(append([][]byte{body}, binary...)...), len(body), nil
 }
 

@@ -180,11 +180,11 @@ func (c *Client) Do(ctx context.Context, url string, header http.Header, body []
 		return Response{}, classifyFailure(err, sent.Load() && body != nil)
 	}
 	defer func() { _ = reply.Body.Close() }()
-	data := bytes.NewBuffer(make([]byte, 0, max(0, min(reply.ContentLength, int64(c.limit)))+bytes.MinRead))
-	if _, err := data.ReadFrom(io.LimitReader(reply.Body, int64(c.limit)+1)); err != nil {
+	data, err := io.ReadAll(io.LimitReader(reply.Body, int64(c.limit)+1))
+	if err != nil {
 		return Response{}, classifyFailure(err, body != nil)
 	}
-	if data.Len() > c.limit {
+	if len(data) > c.limit {
 		return Response{}, fmt.Errorf("%w: the reply is larger than %d MiB, %s",
 			model.ErrTooLarge, c.limit>>20, setting.MaxReplyBytes)
 	}
@@ -192,7 +192,7 @@ func (c *Client) Do(ctx context.Context, url string, header http.Header, body []
 		// MLServer closes the connection after such a reply, and does not say so.
 		c.client.CloseIdleConnections()
 	}
-	return Response{reply.StatusCode, reply.Header, data.Bytes()}, nil
+	return Response{reply.StatusCode, reply.Header, data}, nil
 }
 
 // renewConnections follows a call. If that has timed out, the idle connections may be
