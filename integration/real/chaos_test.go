@@ -6,6 +6,7 @@ import (
 	"context"
 	"flag"
 	"log/slog"
+	"math"
 	"math/rand/v2"
 	"net/url"
 	"slices"
@@ -25,7 +26,7 @@ import (
 )
 
 var (
-	chaosRounds = flag.Int("chaos.rounds", 1, "rounds of faults in TestChaos, each with about 170,000 rows")
+	chaosRounds = flag.Int("chaos.rounds", 1, "rounds of faults in TestChaos, each with 170,000 rows or more")
 	chaosSeed   = flag.Uint64("chaos.seed", 1, "seed of TestChaos")
 )
 
@@ -86,8 +87,9 @@ func runChaos(t *testing.T, server string, window time.Duration) {
 			c.awaitFlow()
 			faults[i]()
 		}
+		c.model.Set(rig.Healthy)
+		c.awaitDelivery()
 	}
-	c.model.Set(rig.Healthy)
 	c.js.AwaitAcks("m")
 	for _, worker := range c.workers {
 		worker.Terminate(t)
@@ -126,6 +128,20 @@ func (c *chaos) awaitFlow() {
 		}
 		return info != nil && info.NumAckPending > 0 && c.model.Rows.Load() > before+1000
 	})
+}
+
+// awaitDelivery keeps a backlog from outlasting the faults. It fails if the workers stall.
+func (c *chaos) awaitDelivery() {
+	for waiting := uint64(math.MaxUint64); waiting > 0; {
+		testkit.Eventually(c, "a smaller backlog", func() bool {
+			info := c.js.Info(chaosIn, "m")
+			if info == nil || info.NumPending >= waiting {
+				return false
+			}
+			waiting = info.NumPending
+			return true
+		})
+	}
 }
 
 func (c *chaos) send(rows int) {

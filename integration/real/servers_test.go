@@ -58,7 +58,8 @@ func TestTriton(t *testing.T) {
 		t.Run(name, func(t *testing.T) { runCase(t, "triton_cases.py", name, rig.Triton(t)) })
 	}
 	t.Run("rollout", func(t *testing.T) {
-		_, url := rig.StartEmbedded(t, "--model", "grpc://"+rig.Triton(t).GRPC+"/rollout")
+		// With this timeout, a call that Triton leaves unanswered shows in the log and is repeated.
+		_, url := rig.StartEmbedded(t, "--model", "grpc://"+rig.Triton(t).GRPC+"/rollout", "--timeout", "20s")
 		runCase(t, "triton_cases.py", "rollout", rig.Triton(t), url)
 	})
 }

@@ -90,7 +90,7 @@ func shippedQueries(t *testing.T) (queries []string) {
 	}
 	testkit.Must(t, yaml.Unmarshal(testkit.ReadFile(t, rig.Path("deploy/prometheus/alerts.yml")), &alerts))
 	for _, rule := range alerts.Groups[0].Rules {
-		queries = append(queries, regexp.MustCompile(` or vector\(0\)|(>|==) [\d.]+$`).ReplaceAllString(rule.Expr, ""))
+		queries = append(queries, regexp.MustCompile(` or vector\(0\)|(>|==) [\d.]+$| unless on .*`).ReplaceAllString(rule.Expr, ""))
 	}
 	return queries
 }
