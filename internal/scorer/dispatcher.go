@@ -102,7 +102,12 @@ func (d *dispatcher) ask(ctx context.Context, batch []rows) (c *call, wait func(
 }
 
 func (d *dispatcher) state() isolate.State {
-	return isolate.State{Time: time.Now(), Slots: d.limiter.slots(), RowsWait: d.queue.hasRows(), IsDraining: d.isDraining}
+	return isolate.State{
+		Time:       time.Now(),
+		Slots:      d.limiter.slots(),
+		RowsWait:   d.queue.hasRows(),
+		IsDraining: d.isDraining,
+	}
 }
 
 // drain says that no more rows are to be waited for.

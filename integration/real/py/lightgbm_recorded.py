@@ -22,7 +22,9 @@ def make_frame(random, rows, cities):
 def train():
     random = np.random.default_rng(1)
     frame = make_frame(random, 2000, CITIES).fillna({"never_missing": 1})
-    signal = frame["price"].fillna(2) + frame["never_missing"] + frame["city"].cat.codes % 2 + (frame["often_zero"] == 0)
+    signal = (
+        frame["price"].fillna(2) + frame["never_missing"] + frame["city"].cat.codes % 2 + (frame["often_zero"] == 0)
+    )
     classes = np.digitize(signal, [0, 2])
     cases = {
         "regression": ({"objective": "regression"}, signal),

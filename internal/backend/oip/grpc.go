@@ -53,7 +53,6 @@ func newGRPC(host string, secure bool, name, version string, options remote.Opti
 		return grpc.NewClient("passthrough:///"+host,
 			grpc.WithTransportCredentials(security),
 			grpc.WithConnectParams(connect),
-			grpc.WithSharedWriteBuffer(true),
 			grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(t.limit), grpc.MaxCallSendMsgSize(math.MaxInt32)))
 	}}
 	return t, nil
