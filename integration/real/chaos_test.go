@@ -3,8 +3,10 @@
 package real
 
 import (
+	"cmp"
 	"context"
 	"flag"
+	"fmt"
 	"log/slog"
 	"math"
 	"math/rand/v2"
@@ -88,7 +90,7 @@ func runChaos(t *testing.T, server string, window time.Duration) {
 			faults[i]()
 		}
 		c.model.Set(rig.Healthy)
-		c.awaitDelivery()
+		c.awaitBacklog()
 	}
 	c.js.AwaitAcks("m")
 	for _, worker := range c.workers {
@@ -130,16 +132,18 @@ func (c *chaos) awaitFlow() {
 	})
 }
 
-// awaitDelivery keeps a backlog from outlasting the faults. It fails if the workers stall.
-func (c *chaos) awaitDelivery() {
-	for waiting := uint64(math.MaxUint64); waiting > 0; {
-		testkit.Eventually(c, "a smaller backlog", func() bool {
+// awaitBacklog keeps a round's rows from outlasting its faults. It fails if the workers stall.
+func (c *chaos) awaitBacklog() {
+	began := time.Now()
+	var last *jetstream.ConsumerInfo
+	defer func() {
+		c.Logf("%s after the round's last fault: %+v", time.Since(began).Round(time.Second), last.AckFloor)
+	}()
+	for left := math.MaxInt; left > 0; left = int(last.NumPending) + last.NumAckPending {
+		testkit.Eventually(c, fmt.Sprintf("fewer than %d messages to be left", left), func() bool {
 			info := c.js.Info(chaosIn, "m")
-			if info == nil || info.NumPending >= waiting {
-				return false
-			}
-			waiting = info.NumPending
-			return true
+			last = cmp.Or(info, last)
+			return info != nil && int(info.NumPending)+info.NumAckPending < left
 		})
 	}
 }
@@ -208,9 +212,12 @@ func (c *chaos) limitOutput(more int64) {
 	testkit.Must(c, err)
 }
 
+func (c *chaos) node(name string) *rig.NATS {
+	return c.nodes[slices.IndexFunc(c.nodes, func(n *rig.NATS) bool { return n.Name == name })]
+}
+
 func (c *chaos) killLeader(subject string) {
-	leader := c.awaitCluster()[subject]
-	node := c.nodes[slices.IndexFunc(c.nodes, func(n *rig.NATS) bool { return n.Name == leader })]
+	node := c.node(c.awaitCluster()[subject])
 	c.send(2000)
 	node.Kill()
 	c.pause()
@@ -221,6 +228,7 @@ func (c *chaos) killLeader(subject string) {
 func (c *chaos) awaitCluster() map[string]string {
 	leaders := map[string]string{}
 	for _, subject := range []string{chaosIn, chaosOut, chaosDead} {
+		since := time.Now()
 		testkit.Eventually(c, "all replicas of "+subject, func() bool {
 			ctx, cancel := context.WithTimeout(c.Context(), time.Second)
 			defer cancel()
@@ -230,7 +238,16 @@ func (c *chaos) awaitCluster() map[string]string {
 			}
 			cluster := stream.CachedInfo().Cluster
 			leaders[subject] = cluster.Leader
-			return cluster.Leader != "" && len(cluster.Replicas) == 2 && cluster.Replicas[0].Current && cluster.Replicas[1].Current
+			behind := slices.IndexFunc(cluster.Replicas, func(peer *jetstream.PeerInfo) bool { return !peer.Current })
+			// After kill -9, NATS 2.10 sometimes comes back with a replica that never speaks again.
+			if cluster.Leader != "" && behind >= 0 && time.Since(since) > 15*time.Second {
+				c.Logf("restarting %s, whose replica of %s stays behind", cluster.Replicas[behind].Name, subject)
+				node := c.node(cluster.Replicas[behind].Name)
+				node.Kill()
+				node.Restart(c)
+				since = time.Now()
+			}
+			return cluster.Leader != "" && len(cluster.Replicas) == 2 && behind < 0
 		})
 	}
 	return leaders
