@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/mod/semver"
 
 	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/internal/wire"
@@ -26,7 +27,7 @@ type Needs struct {
 func Preflight(
 	ctx context.Context, js jetstream.JetStream, needs Needs, consumer jetstream.Consumer,
 ) (warnings []string, err error) {
-	p := preflight{Needs: needs}
+	p := preflight{Needs: needs, server: "v" + js.Conn().ConnectedServerVersion()}
 	if err := CheckOneStream(ctx, js, needs.Input); consumer == nil && errors.Is(err, ErrSeveralStreams) {
 		return nil, err
 	}
@@ -59,6 +60,8 @@ func Preflight(
 
 type preflight struct {
 	Needs
+	// server is the broker's version.
+	server   string
 	warnings []string
 	errors   []error
 }
@@ -81,7 +84,18 @@ func dropsOld(c jetstream.StreamConfig) bool {
 	return dropsWhenFull || dropsBySubject
 }
 
+// checkReplicas is for the servers on which each replica decides by itself that a stream is full.
+func (p *preflight) checkReplicas(c jetstream.StreamConfig) {
+	isOldServer := semver.IsValid(p.server) && semver.Compare(p.server, "v2.12.0") < 0
+	refusesWhenFull := c.Discard == jetstream.DiscardNew && (c.MaxMsgs > 0 || c.MaxBytes > 0)
+	p.warn(isOldServer && refusesWhenFull && c.Replicas > 1 && c.Retention == jetstream.LimitsPolicy,
+		"stream %s has replicas and a limit, and NATS %s can lose confirmed messages of such a stream "+
+			"once it has been full; upgrade to 2.12 or later, or set the limit so that it is never reached",
+		c.Name, p.server)
+}
+
 func (p *preflight) checkInput(info *jetstream.StreamInfo) {
+	p.checkReplicas(info.Config)
 	if transform := info.Config.SubjectTransform; hidesFrom(transform, p.Input) {
 		p.refuse(true, "input stream %s stores messages as %q, where a consumer of %q does not see them; "+
 			"remove its subject transform, or give an %s that covers both",
@@ -133,6 +147,7 @@ func (p *preflight) checkConsumer(info *jetstream.ConsumerInfo, streamSubjects [
 
 func (p *preflight) checkTarget(t target, info *jetstream.StreamInfo) {
 	c := info.Config
+	p.checkReplicas(c)
 	what := fmt.Sprintf("stream %s (%s)", c.Name, t.setting)
 	p.refuse(c.NoAck || c.Sealed,
 		"%s is sealed or has NoAck set, so nothing can be stored in it for sure; choose another subject", what)

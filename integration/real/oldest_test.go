@@ -1,0 +1,52 @@
+//go:build real
+
+package real
+
+import (
+	"context"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/volley-inference/volley/integration/rig"
+	"github.com/volley-inference/volley/internal/testkit"
+	"github.com/volley-inference/volley/internal/testkit/natstest"
+)
+
+func TestCheckWarnsOfALimitThatAnOldClusterMishandles(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		name, server string
+		replicas     int
+		maxBytes     int64
+		warnings     int
+	}{
+		{"old", "nats-oldest/nats-server", 3, 1 << 20, 2},
+		{"old with one replica", "nats-oldest/nats-server", 1, 1 << 20, 0},
+		{"old with no limit", "nats-oldest/nats-server", 3, -1, 0},
+		{"new", "", 3, 1 << 20, 0},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			url := rig.StartCluster(t, c.server)[0].URL
+			js := natstest.Connect(t, url)
+			for _, name := range []string{"in", "out"} {
+				testkit.Eventually(t, "stream "+name, func() bool {
+					ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+					defer cancel()
+					_, err := js.CreateStream(ctx, jetstream.StreamConfig{
+						Name:     name,
+						Subjects: []string{"volley.m." + name},
+						Replicas: c.replicas,
+						MaxBytes: c.maxBytes,
+						Discard:  jetstream.DiscardNew,
+					})
+					return err == nil
+				})
+			}
+			outcome := rig.Run(t, rig.Worker("check", "--model", rig.StartFaultyModel(t).Ref, "--nats", url)).Want(t, 0)
+			testkit.Equal(t, "warnings", strings.Count(outcome.Stdout+outcome.Stderr, "upgrade to 2.12"), c.warnings)
+		})
+	}
+}
