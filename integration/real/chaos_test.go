@@ -3,10 +3,8 @@
 package real
 
 import (
-	"cmp"
 	"context"
 	"flag"
-	"fmt"
 	"log/slog"
 	"math"
 	"math/rand/v2"
@@ -28,11 +26,11 @@ import (
 )
 
 var (
-	chaosRounds = flag.Int("chaos.rounds", 1, "rounds of faults in TestChaos, each with 170,000 rows or more")
+	chaosRounds = flag.Int("chaos.rounds", 1, "rounds of faults in TestChaos, each with 150,000 rows or more")
 	chaosSeed   = flag.Uint64("chaos.seed", 1, "seed of TestChaos")
 )
 
-const chaosIn, chaosOut, chaosDead = "volley.m.in", "volley.m.out", "volley.m.dead"
+const chaosIn, chaosOut, chaosDead, chaosBallast = "volley.m.in", "volley.m.out", "volley.m.dead", "ballast"
 
 type chaos struct {
 	*testing.T
@@ -45,59 +43,73 @@ type chaos struct {
 	// toModel is shared, and toNodes has each worker's own proxies.
 	toModel *testkit.Proxy
 	toNodes [3][]*testkit.Proxy
-	// window is the duplicate window of the output.
-	window time.Duration
 	// rows counts those sent. The id of a poison row is negative.
 	rows, poison int
+	faults       int
 }
 
 func TestChaos(t *testing.T) {
 	t.Parallel()
-	runChaos(t, "", 2*time.Minute)
+	c := startChaos(t, "", 2*time.Minute)
+	for range *chaosRounds {
+		c.round(c.killInputLeader, c.killOutputLeader, c.fillOutput)
+	}
+	c.finish()
 }
 
 func TestChaosOnTheOldestNATS(t *testing.T) {
 	t.Parallel()
 	// After a full output, this server holds results back for a whole window.
-	runChaos(t, "nats-oldest/nats-server", 20*time.Second)
+	c := startChaos(t, "nats-oldest/nats-server", 20*time.Second)
+	for range *chaosRounds {
+		c.round(c.killInputLeader, c.killOutputLeader)
+	}
+	// It loses confirmed messages of any client if a node crashes after a stream was full.
+	c.round(c.fillOutput, c.fillOutput)
+	c.finish()
 }
 
-func runChaos(t *testing.T, server string, window time.Duration) {
+func startChaos(t *testing.T, server string, window time.Duration) *chaos {
 	c := &chaos{T: t, random: rand.New(rand.NewPCG(*chaosSeed, 0)), nodes: rig.StartCluster(t, server), model: rig.StartFaultyModel(t)}
 	c.js = natstest.Connect(t, strings.Join([]string{c.nodes[0].URL, c.nodes[1].URL, c.nodes[2].URL}, ","))
 	c.model.Delay = 10 * time.Millisecond
 	c.model.Caches = true
 	c.model.FailsEveryWay = true
-	c.window = window
 	c.startProxies()
-	c.limitOutput(-1)
+	c.limitOutput(window)
 	var err error
 	c.publisher, err = publish.New(c.js.Conn(), slog.New(slog.DiscardHandler))
 	testkit.Must(t, err)
-	defer c.publisher.Close()
+	t.Cleanup(c.publisher.Close)
 	for i := range c.workers {
 		c.startWorker(i)
 	}
-	faults := []func(){
-		c.killWorker, c.killWorker, func() { c.killLeader(chaosIn) }, func() { c.killLeader(chaosOut) },
-		func() { c.harmModel(rig.Away) }, func() { c.harmModel(rig.Errors) }, func() { c.harmModel(rig.Slow) }, func() { c.harmModel(rig.DropsCalls) },
-		c.fillOutput, c.toModel.Silence, c.silenceWorker,
+	return c
+}
+
+// round mixes the broker's faults with those of the workers, the model and the network.
+func (c *chaos) round(brokerFaults ...func()) {
+	faults := append(brokerFaults, c.killWorker, c.killWorker, c.toModel.Silence, c.silenceWorker)
+	for _, fault := range []rig.Fault{rig.Away, rig.Errors, rig.Slow, rig.DropsCalls} {
+		faults = append(faults, func() { c.harmModel(fault) })
 	}
-	for range *chaosRounds {
-		for _, i := range c.random.Perm(len(faults)) {
-			c.send(15_000)
-			c.awaitFlow()
-			faults[i]()
-		}
-		c.model.Set(rig.Healthy)
-		c.awaitBacklog()
+	for _, i := range c.random.Perm(len(faults)) {
+		c.send(15_000)
+		c.awaitFlow()
+		faults[i]()
+		c.faults++
 	}
+	c.model.Set(rig.Healthy)
+	c.awaitBacklog()
+}
+
+func (c *chaos) finish() {
 	c.js.AwaitAcks("m")
 	for _, worker := range c.workers {
-		worker.Terminate(t)
+		worker.Terminate(c)
 	}
 	c.wantEachRowOnce()
-	t.Logf("%d rows, %d of them poison, through %d faults; the model answered %d", c.rows, c.poison, *chaosRounds*len(faults), c.model.Rows.Load())
+	c.Logf("%d rows, %d of them poison, through %d faults; the model answered %d", c.rows, c.poison, c.faults, c.model.Rows.Load())
 }
 
 func (c *chaos) startProxies() {
@@ -134,18 +146,21 @@ func (c *chaos) awaitFlow() {
 
 // awaitBacklog keeps a round's rows from outlasting its faults. It fails if the workers stall.
 func (c *chaos) awaitBacklog() {
+	// After random failures, the proof against a row that hangs can take 200 timeouts.
+	const patience = 5 * time.Minute
 	began := time.Now()
-	var last *jetstream.ConsumerInfo
-	defer func() {
-		c.Logf("%s after the round's last fault: %+v", time.Since(began).Round(time.Second), last.AckFloor)
-	}()
-	for left := math.MaxInt; left > 0; left = int(last.NumPending) + last.NumAckPending {
-		testkit.Eventually(c, fmt.Sprintf("fewer than %d messages to be left", left), func() bool {
-			info := c.js.Info(chaosIn, "m")
-			last = cmp.Or(info, last)
-			return info != nil && int(info.NumPending)+info.NumAckPending < left
-		})
+	lastProgress := began
+	for left := math.MaxInt; left > 0; time.Sleep(50 * time.Millisecond) {
+		if time.Since(lastProgress) > patience {
+			c.Fatalf("%d messages are left, and none was settled in %s", left, patience)
+		}
+		info := c.js.Info(chaosIn, "m")
+		if info != nil && int(info.NumPending)+info.NumAckPending < left {
+			left = int(info.NumPending) + info.NumAckPending
+			lastProgress = time.Now()
+		}
 	}
+	c.Logf("all was settled %s after the round's last fault", time.Since(began).Round(time.Second))
 }
 
 func (c *chaos) send(rows int) {
@@ -192,29 +207,41 @@ func (c *chaos) silenceWorker() {
 	}
 }
 
-func (c *chaos) fillOutput() {
-	c.limitOutput(1)
-	c.send(2000)
-	c.pause()
-	c.limitOutput(-1)
-}
-
-func (c *chaos) limitOutput(more int64) {
+// limitOutput leaves room for all results, and for ballast beside them.
+func (c *chaos) limitOutput(window time.Duration) {
 	c.awaitCluster()
-	info := c.js.Covering(chaosOut).CachedInfo()
-	settings := info.Config
-	settings.Duplicates = c.window
-	settings.MaxMsgs = -1
-	if more > 0 {
-		settings.MaxMsgs = int64(info.State.Msgs) + more
-	}
+	settings := c.js.Covering(chaosOut).CachedInfo().Config
+	settings.Subjects = append(settings.Subjects, chaosBallast)
+	settings.Duplicates = window
+	settings.MaxMsgs = int64(*chaosRounds+1) * 4000
 	_, err := c.js.UpdateStream(c.Context(), settings)
 	testkit.Must(c, err)
+}
+
+// fillOutput makes room again by a purge. If the limit were raised, a server before 2.12
+// would lose messages by itself.
+func (c *chaos) fillOutput() {
+	c.awaitCluster()
+	testkit.Eventually(c, "a full output", func() bool {
+		info := c.js.Covering(chaosOut).CachedInfo()
+		room := int(info.Config.MaxMsgs) - int(info.State.Msgs)
+		for range min(room, 1000) {
+			testkit.Must(c, c.js.Conn().Publish(chaosBallast, nil))
+		}
+		return room <= 0
+	})
+	c.send(2000)
+	c.pause()
+	testkit.Must(c, c.js.Covering(chaosOut).Purge(c.Context(), jetstream.WithPurgeSubject(chaosBallast)))
 }
 
 func (c *chaos) node(name string) *rig.NATS {
 	return c.nodes[slices.IndexFunc(c.nodes, func(n *rig.NATS) bool { return n.Name == name })]
 }
+
+func (c *chaos) killInputLeader() { c.killLeader(chaosIn) }
+
+func (c *chaos) killOutputLeader() { c.killLeader(chaosOut) }
 
 func (c *chaos) killLeader(subject string) {
 	node := c.node(c.awaitCluster()[subject])
@@ -264,6 +291,8 @@ func (c *chaos) firstCopies(subject string) (messages []jetstream.Msg) {
 		if earlier, isRepeat := stored[id]; isRepeat && meta.Timestamp.Sub(earlier) >= window {
 			c.Logf("%s came again after %s", id, meta.Timestamp.Sub(earlier))
 			continue
+		} else if isRepeat {
+			c.Fatalf("%s is stored at %s, and again at %s", id, earlier, meta.Timestamp)
 		}
 		stored[id] = meta.Timestamp
 		messages = append(messages, msg)
