@@ -177,6 +177,8 @@ func TestARowThatHangsCrashesOrPanicsFailsAlone(t *testing.T) {
 func TestACallThatIsTooLargeShrinksLaterBatches(t *testing.T) {
 	var refused atomic.Int64
 	m := &doubler.Model{Fault: func(_ context.Context, _ int64, xs []int64) (string, error) {
+		// With a call that takes time, the next rows are always waiting.
+		time.Sleep(time.Millisecond)
 		if len(xs) > 40 {
 			refused.Add(1)
 			return "", model.ErrTooLarge
@@ -184,7 +186,11 @@ func TestACallThatIsTooLargeShrinksLaterBatches(t *testing.T) {
 		return "", nil
 	}}
 	score(t, Config{Model: m, MaxBatchSize: 256, Concurrency: 1}, doubler.Messages(t, 10000, 500)...).want(t, 10000)
-	testkit.Equal(t, "refused calls", refused.Load(), 1+2+4)
+	// A few more of the 40 batches are formed before the halves of the first succeed.
+	const refusalsOfABatch = 1 + 2 + 4
+	if refused.Load() > 5*refusalsOfABatch {
+		t.Fatalf("%d calls were refused", refused.Load())
+	}
 	testkit.Equal(t, "the largest after", m.Largest.Load(), 32)
 }
 
