@@ -1,9 +1,16 @@
 package rig
 
 import (
+	"context"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/volley-inference/volley/internal/testkit"
+	"github.com/volley-inference/volley/internal/testkit/natstest"
 )
 
 // NATS is a nats-server process, which can be killed and started again.
@@ -27,9 +34,36 @@ func StartNATS(t testing.TB, program string, args ...string) *NATS {
 	return n
 }
 
-// StartCluster runs three servers, each with a store of its own. They do not tell a
-// client of each other, so it stays behind its proxies.
+// StartCluster runs three servers, each with a store of its own, that can place three replicas.
 func StartCluster(t testing.TB, program string) (nodes []*NATS) {
+	t.Helper()
+	testkit.Eventually(t, "a whole cluster", func() bool {
+		// Now and then, a new cluster of NATS 2.10 does not come to know all its nodes.
+		for _, node := range nodes {
+			node.Kill()
+		}
+		nodes = startNodes(t, program)
+		return placesReplicas(t, nodes[0].URL)
+	})
+	return nodes
+}
+
+func placesReplicas(t testing.TB, url string) bool {
+	js := natstest.Connect(t, url)
+	defer js.Conn().Close()
+	for began := time.Now(); time.Since(began) < 8*time.Second; time.Sleep(50 * time.Millisecond) {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		_, err := js.CreateStream(ctx, jetstream.StreamConfig{Name: "TRIAL", Replicas: 3})
+		cancel()
+		if err == nil {
+			return true
+		}
+	}
+	return false
+}
+
+// startNodes has them tell no client of each other, so that it stays behind its proxies.
+func startNodes(t testing.TB, program string) (nodes []*NATS) {
 	t.Helper()
 	routes := []string{"nats://" + FreeAddress(t), "nats://" + FreeAddress(t), "nats://" + FreeAddress(t)}
 	for i, route := range routes {
