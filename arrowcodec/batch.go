@@ -50,9 +50,9 @@ func (b *Batch) Add(m *Message, from, to int) {
 	}
 }
 
-// Tensors is a Batch of only these rows, but copies no numbers. The tensors are valid
+// viewRows is a Batch of only these rows, but copies no numbers. The tensors are valid
 // until the Message is released.
-func (m *Message) Tensors(from, to int) []model.Tensor {
+func (m *Message) viewRows(from, to int) []model.Tensor {
 	b := Batch{isView: true}
 	b.Add(m, from, to)
 	return b.tensors

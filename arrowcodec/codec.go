@@ -4,10 +4,6 @@
 // A message is checked, bound and encoded once, when it arrives. Batches are
 // then plain copies of encoded rows, so a row's encoding cannot depend on which
 // other rows share its batch.
-//
-// The worker itself has tables already, and so calls [Codec.Bind] and
-// [Message.FillResult]. [Codec.Decode], [Message.Result] and [Message.DeadLetter]
-// do the same for other programs, on IPC streams.
 package arrowcodec
 
 import (
@@ -90,7 +86,7 @@ func (c *Codec) Decode(payload []byte) (*Message, error) {
 	if err != nil {
 		return nil, err
 	}
-	m, err := c.Bind(&t)
+	m, err := c.bindTable(&t)
 	if err != nil {
 		return nil, err
 	}
@@ -99,10 +95,10 @@ func (c *Codec) Decode(payload []byte) (*Message, error) {
 	return m, nil
 }
 
-// Bind is Decode for Volley's own sources, which have a table already. Other
-// programs cannot make one. The Message points into the table's buffers until it
-// is released, but not into the table itself. It has no DeadLetter.
-func (c *Codec) Bind(t *table.Table) (*Message, error) {
+// bindTable is Decode for Volley's own sources, which have a table already. The Message
+// points into the table's buffers until it is released, but not into the table
+// itself. It has no DeadLetter.
+func (c *Codec) bindTable(t *table.Table) (*Message, error) {
 	return newMessage(c, c.planFor(t), t)
 }
 

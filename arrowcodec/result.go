@@ -33,15 +33,15 @@ var rowField = &table.Field{
 // rows, so the dead letter is taken after it.
 func (m *Message) Result(answers []Answer) ([]byte, error) {
 	var t result.Table
-	if err := m.FillResult(&t, answers); err != nil {
+	if err := m.fillResult(&t, answers); err != nil {
 		return nil, err
 	}
 	return ipc.Encode(&t.Table), nil
 }
 
-// FillResult is Result for Volley's own outputs, which take a table. Other
-// programs cannot make one. The table is valid until the Message is released.
-func (m *Message) FillResult(t *result.Table, answers []Answer) error {
+// fillResult is Result for Volley's own outputs, which take a table.
+// The table is valid until the Message is released.
+func (m *Message) fillResult(t *result.Table, answers []Answer) error {
 	outputs := m.codec.currentOutputs()
 	if len(outputs) > 0 && outputs[0].learnt {
 		m.dropClashes(outputs)

@@ -11,6 +11,7 @@ import (
 	"github.com/volley-inference/volley/internal/engine"
 	"github.com/volley-inference/volley/internal/scorer/isolate"
 	"github.com/volley-inference/volley/internal/setting"
+	"github.com/volley-inference/volley/internal/tablecodec"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -42,7 +43,7 @@ func newQueue(codec *arrowcodec.Codec, config Config, spec model.Spec, w *witnes
 
 // submit binds a work's columns, and queues the rows that the model can take.
 func (q *queue) submit(w *engine.Work, done func(*engine.Work)) {
-	message, err := q.codec.Bind(&w.Table)
+	message, err := tablecodec.Bind(q.codec, &w.Table)
 	w.DropTable()
 	if err != nil {
 		w.Reject(fmt.Errorf("the message is unreadable: %w", err))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/volley-inference/volley/arrowcodec"
 	"github.com/volley-inference/volley/internal/scorer/isolate"
+	"github.com/volley-inference/volley/internal/tablecodec"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -126,7 +127,7 @@ var batches = sync.Pool{New: func() any { return new(arrowcodec.Batch) }}
 
 func gather(batch []rows, room *arrowcodec.Batch) []model.Tensor {
 	if r := batch[0]; len(batch) == 1 {
-		return r.Source.message.Tensors(r.From, r.To)
+		return tablecodec.Tensors(r.Source.message, r.From, r.To)
 	}
 	room.Reset()
 	for _, r := range batch {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/volley-inference/volley/arrowcodec"
 	"github.com/volley-inference/volley/internal/engine"
+	"github.com/volley-inference/volley/internal/tablecodec"
 )
 
 // task is what the scorer knows of one work: which rows are answered, which have
@@ -121,7 +122,7 @@ func (t *task) reopenOtherVersions() (again []arrowcodec.Span) {
 func (t *task) finish() {
 	w := t.work
 	w.Version = t.version
-	if err := t.message.FillResult(&w.Result, t.answers); err != nil {
+	if err := tablecodec.FillResult(t.message, &w.Result, t.answers); err != nil {
 		t.reject(err)
 		return
 	}

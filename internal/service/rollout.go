@@ -15,6 +15,7 @@ import (
 	"github.com/volley-inference/volley/internal/jet"
 	"github.com/volley-inference/volley/internal/result"
 	"github.com/volley-inference/volley/internal/table"
+	"github.com/volley-inference/volley/internal/tablecodec"
 	"github.com/volley-inference/volley/internal/wire"
 	"github.com/volley-inference/volley/model"
 	"github.com/volley-inference/volley/pipeline"
@@ -108,7 +109,7 @@ func (r *rollout) score(ctx context.Context, m model.Model, sample []byte) (sink
 	var answers []arrowcodec.Answer
 	for _, span := range slices.Collect(message.Unfailed()) {
 		for row := span.From; row < span.To; row++ {
-			reply, err := m.Infer(ctx, message.Tensors(row, row+1))
+			reply, err := m.Infer(ctx, tablecodec.Tensors(message, row, row+1))
 			var scores *arrowcodec.Scores
 			if err == nil {
 				scores, err = codec.Check(reply, 1)
@@ -121,7 +122,7 @@ func (r *rollout) score(ctx context.Context, m model.Model, sample []byte) (sink
 		}
 	}
 	var scored result.Table
-	if err := message.FillResult(&scored, answers); err != nil {
+	if err := tablecodec.FillResult(message, &scored, answers); err != nil {
 		return sinks.Result{}, err
 	}
 	if failures := scored.Failures(); failures.Count > message.Rows()/2 {

@@ -1,0 +1,10 @@
+package arrowcodec
+
+import "github.com/volley-inference/volley/internal/tablecodec/hook"
+
+// The worker calls these through internal/tablecodec.
+func init() {
+	hook.Bind = (*Codec).bindTable
+	hook.FillResult = (*Message).fillResult
+	hook.Tensors = (*Message).viewRows
+}

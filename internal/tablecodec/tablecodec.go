@@ -1,0 +1,18 @@
+// Package tablecodec is the part of arrowcodec that only the worker needs, as it has
+// tables already. A name that arrowcodec exported would be promised for good.
+package tablecodec
+
+import (
+	"github.com/volley-inference/volley/arrowcodec"
+	"github.com/volley-inference/volley/internal/result"
+	"github.com/volley-inference/volley/internal/table"
+	"github.com/volley-inference/volley/internal/tablecodec/hook"
+	"github.com/volley-inference/volley/model"
+)
+
+// These are arrowcodec's methods bindTable, fillResult and viewRows, with the receiver first.
+var (
+	Bind       = hook.Bind.(func(*arrowcodec.Codec, *table.Table) (*arrowcodec.Message, error))
+	FillResult = hook.FillResult.(func(*arrowcodec.Message, *result.Table, []arrowcodec.Answer) error)
+	Tensors    = hook.Tensors.(func(m *arrowcodec.Message, from, to int) []model.Tensor)
+)
