@@ -288,11 +288,13 @@ func (c *chaos) firstCopies(subject string) (messages []jetstream.Msg) {
 		meta, err := msg.Metadata()
 		testkit.Must(c, err)
 		id := msg.Headers().Get(jetstream.MsgIDHeader)
-		if earlier, isRepeat := stored[id]; isRepeat && meta.Timestamp.Sub(earlier) >= window {
+		earlier, isRepeat := stored[id]
+		if isRepeat && meta.Timestamp.Sub(earlier) < window {
+			c.Fatalf("%s is stored at %s, and again at %s", id, earlier, meta.Timestamp)
+		}
+		if isRepeat {
 			c.Logf("%s came again after %s", id, meta.Timestamp.Sub(earlier))
 			continue
-		} else if isRepeat {
-			c.Fatalf("%s is stored at %s, and again at %s", id, earlier, meta.Timestamp)
 		}
 		stored[id] = meta.Timestamp
 		messages = append(messages, msg)

@@ -3,10 +3,8 @@
 package real
 
 import (
-	"context"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -32,18 +30,14 @@ func TestCheckWarnsOfALimitThatAnOldClusterMishandles(t *testing.T) {
 			url := rig.StartCluster(t, c.server)[0].URL
 			js := natstest.Connect(t, url)
 			for _, name := range []string{"in", "out"} {
-				testkit.Eventually(t, "stream "+name, func() bool {
-					ctx, cancel := context.WithTimeout(t.Context(), time.Second)
-					defer cancel()
-					_, err := js.CreateStream(ctx, jetstream.StreamConfig{
-						Name:     name,
-						Subjects: []string{"volley.m." + name},
-						Replicas: c.replicas,
-						MaxBytes: c.maxBytes,
-						Discard:  jetstream.DiscardNew,
-					})
-					return err == nil
+				_, err := js.CreateStream(t.Context(), jetstream.StreamConfig{
+					Name:     name,
+					Subjects: []string{"volley.m." + name},
+					Replicas: c.replicas,
+					MaxBytes: c.maxBytes,
+					Discard:  jetstream.DiscardNew,
 				})
+				testkit.Must(t, err)
 			}
 			outcome := rig.Run(t, rig.Worker("check", "--model", rig.StartFaultyModel(t).Ref, "--nats", url)).Want(t, 0)
 			testkit.Equal(t, "warnings", strings.Count(outcome.Stdout+outcome.Stderr, "upgrade to 2.12"), c.warnings)

@@ -186,11 +186,8 @@ func TestACallThatIsTooLargeShrinksLaterBatches(t *testing.T) {
 		return "", nil
 	}}
 	score(t, Config{Model: m, MaxBatchSize: 256, Concurrency: 1}, doubler.Messages(t, 10000, 500)...).want(t, 10000)
-	// A few more of the 40 batches are formed before the halves of the first succeed.
-	const refusalsOfABatch = 1 + 2 + 4
-	if refused.Load() > 5*refusalsOfABatch {
-		t.Fatalf("%d calls were refused", refused.Load())
-	}
+	// A batch costs 1+2+4, and a few of the 40 are formed before the halves of the first succeed.
+	testkit.Equal(t, "refused calls", refused.Load(), 29)
 	testkit.Equal(t, "the largest after", m.Largest.Load(), 32)
 }
 

@@ -78,8 +78,10 @@ func (p *preflight) refuse(when bool, format string, args ...any) {
 	}
 }
 
+func hasLimit(c jetstream.StreamConfig) bool { return c.MaxMsgs > 0 || c.MaxBytes > 0 }
+
 func dropsOld(c jetstream.StreamConfig) bool {
-	dropsWhenFull := c.Discard == jetstream.DiscardOld && (c.MaxMsgs > 0 || c.MaxBytes > 0)
+	dropsWhenFull := c.Discard == jetstream.DiscardOld && hasLimit(c)
 	dropsBySubject := c.MaxMsgsPerSubject > 0 && !c.DiscardNewPerSubject
 	return dropsWhenFull || dropsBySubject
 }
@@ -87,7 +89,7 @@ func dropsOld(c jetstream.StreamConfig) bool {
 // checkReplicas is for the servers on which each replica decides by itself that a stream is full.
 func (p *preflight) checkReplicas(c jetstream.StreamConfig) {
 	isOldServer := semver.IsValid(p.server) && semver.Compare(p.server, "v2.12.0") < 0
-	refusesWhenFull := c.Discard == jetstream.DiscardNew && (c.MaxMsgs > 0 || c.MaxBytes > 0)
+	refusesWhenFull := c.Discard == jetstream.DiscardNew && hasLimit(c)
 	p.warn(isOldServer && refusesWhenFull && c.Replicas > 1 && c.Retention == jetstream.LimitsPolicy,
 		"stream %s has replicas and a limit, and NATS %s can lose confirmed messages of such a stream "+
 			"once it has been full; upgrade to 2.12 or later, or set the limit so that it is never reached",
