@@ -5,7 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/volley-inference/volley/arrowcodec"
 	"github.com/volley-inference/volley/internal/errtext"
@@ -28,6 +31,10 @@ type caller struct {
 	// version stands for a reply that names none.
 	version string
 	timeout time.Duration
+
+	log *slog.Logger
+	// warnOfHang paces a warning that cannot wait for the isolation, which takes many timeouts.
+	warnOfHang rate.Sometimes
 }
 
 // call returns scores only with a success.
@@ -36,6 +43,9 @@ func (c *caller) call(ctx context.Context, what *call, inputs []model.Tensor) (*
 	defer span.End()
 	scores, err := c.score(ctx, c.replicas.all[what.Replica].model, inputs)
 	outcome := isolate.Outcome{Err: err, Hung: errors.Is(err, errTimeout)}
+	if outcome.Hung {
+		c.warnOfHang.Do(func() { c.log.Warn("a call has timed out; its rows will be tried again", "error", err) })
+	}
 	if errors.Is(err, model.ErrUnavailable) {
 		c.meters.retries.Add(1)
 	}

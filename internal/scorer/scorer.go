@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/volley-inference/volley/arrowcodec"
 	"github.com/volley-inference/volley/batcher"
 	"github.com/volley-inference/volley/internal/engine"
@@ -82,6 +84,9 @@ func New(config Config) (*Scorer, error) {
 		seen:     seen,
 		version:  spec.Version,
 		timeout:  config.Timeout,
+
+		log:        config.Logger,
+		warnOfHang: rate.Sometimes{Interval: time.Minute},
 	}
 	return s, nil
 }

@@ -28,13 +28,15 @@ type scoring struct {
 	results [][]byte
 	err     error
 	took    time.Duration
+	log     string
 }
 
 // score runs on fake time, until every message has its result.
 func score(t *testing.T, config Config, messages ...[]byte) (s scoring) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		config.Logger = slog.New(slog.DiscardHandler)
+		var log testkit.Buffer
+		config.Logger = slog.New(slog.NewTextHandler(&log, nil))
 		config.Metrics = metrics.NewSet("m")
 		var e *engine.Engine
 		config.Sample = func(ctx context.Context) { e.Sample(ctx) }
@@ -53,6 +55,7 @@ func score(t *testing.T, config Config, messages ...[]byte) (s scoring) {
 		began := time.Now()
 		s.err = errors.Join(e.Run(ctx), ctx.Err())
 		s.took = time.Since(began)
+		s.log = log.String()
 		for _, stored := range output.All() {
 			testkit.Must(t, stored.Err)
 			s.results = append(s.results, stored.Result)
@@ -132,6 +135,18 @@ func TestFailuresInAPatternBlameNoGoodRow(t *testing.T) {
 		m := failingWhen(func(call int64) bool { return call%period != 1 })
 		score(t, Config{Model: m, Concurrency: 1, MaxBatchSize: 1}, doubler.Messages(t, 6, 1)...).want(t, 6)
 	}
+}
+
+func TestACallThatTimesOutIsLoggedAtOnce(t *testing.T) {
+	m := &doubler.Model{Fault: func(ctx context.Context, call int64, _ []int64) (string, error) {
+		if call == 1 {
+			<-ctx.Done()
+		}
+		return "", ctx.Err()
+	}}
+	s := score(t, Config{Model: m, Timeout: 20 * time.Second}, doubler.Message(t, 0, 4))
+	s.want(t, 4)
+	testkit.WantText(t, s.log, "a call has timed out", "20s")
 }
 
 type replicated struct {

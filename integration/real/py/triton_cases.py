@@ -81,11 +81,14 @@ def rollout(server, url):
     async def run():
         async with await nats.connect(url) as connection:
             js = connection.jetstream()
-            results, versions = await js.subscribe("volley.rollout.out"), []
+            # The server would drop a nameless consumer while pyarrow imports pandas on a busy machine.
+            results = await js.subscribe("volley.rollout.out", durable="reader")
+            versions = []
             for _ in range(8):
                 await js.publish("volley.rollout.in", to_stream(pa.table({"x": x})))
             while versions[-20:] != [2] * 20:
                 message = await results.next_msg(timeout=60)
+                await message.ack()
                 versions.append(int(message.headers["Volley-Model-Version"]))
                 assert from_stream(message.data)["y"].to_pylist() == (x * versions[-1]).tolist()
                 await js.publish("volley.rollout.in", to_stream(pa.table({"x": x})))
