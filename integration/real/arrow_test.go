@@ -92,7 +92,14 @@ func TestThousandsOfCutAndChangedMessagesAreSettled(t *testing.T) {
 	wantAllSettled(t, payloads)
 }
 
-func TestEverySampleFileIsReadWithPyarrowsValuesOrRefused(t *testing.T) {
+func TestParquetOfEachWriterKeepsItsValuesAndTypes(t *testing.T) {
+	t.Parallel()
+	folder := t.TempDir()
+	script(t, "kept_columns.py", "model", folder)
+	script(t, "parquet_writers.py", folder)
+}
+
+func TestEverySampleFileIsReadWithPyarrowsValues(t *testing.T) {
 	t.Parallel()
 	data, folder := testData(t), t.TempDir()
 	script(t, "kept_columns.py", "model", folder)

@@ -3,6 +3,7 @@ package format
 import (
 	"encoding/json"
 	"io"
+	"slices"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
@@ -47,10 +48,13 @@ type Writer struct {
 
 // NewWriter starts a file, or goes on with one.
 func NewWriter(out io.Writer, fields []*table.Field, metadata []table.KeyValue, options WriteOptions) (*Writer, error) {
-	w := &Writer{Fields: fields, out: &compressor{out: out, compression: options.Compression}}
-	if options.Format != ArrowFile && options.Format != ArrowStream {
-		w.Fields = make([]*table.Field, len(fields))
-		for i, f := range fields {
+	w := &Writer{Fields: slices.Clone(fields), out: &compressor{out: out, compression: options.Compression}}
+	for i, f := range fields {
+		switch options.Format {
+		case ArrowFile, ArrowStream:
+		case Parquet:
+			w.Fields[i] = parquet.Layout(f)
+		default:
 			w.Fields[i] = table.Plain(f, false)
 		}
 	}

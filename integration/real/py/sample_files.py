@@ -19,7 +19,7 @@ partition.mkdir()
 
 def read(path):
     if path.suffix == ".parquet":
-        return pq.ParquetFile(path).read()
+        return pq.ParquetFile(path, coerce_int96_timestamp_unit="us").read()
     return (pa.ipc.open_stream if path.suffix in (".arrows", ".stream") else pa.ipc.open_file)(path).read_all()
 
 
@@ -51,15 +51,13 @@ patterns = [
 ]
 patterns += ["arrow-public/**/*.arrow_file", "arrow-public/**/*.stream"]
 paths = sorted(path for pattern in patterns for path in data.glob(pattern))
-wrong, counts = [], {"equal": 0, "refused": 0, "beyond pyarrow": 0}
+wrong, counts = [], {"equal": 0, "beyond pyarrow": 0}
 for path in paths:
     ordinary = path.parent.name == "arrow-ordinary"
     for ending in ["arrows", "parquet", "arrow"] if ordinary else ["arrows"]:
         out = run(path, ending)
         if isinstance(out, str):
-            print("refused:", ending, out)
-            assert path.suffix == ".parquet", out
-            counts["refused"] += 1
+            wrong.append(out)
             break
         got = read(out)
         got.validate(full=True)
@@ -72,6 +70,10 @@ for path in paths:
         except (pa.ArrowException, OSError):
             counts["beyond pyarrow"] += ending == "arrows"
             continue
+        if path.name == "int96_from_spark.parquet":
+            # Its last time is in the year 290000, as the file's own notes say, and pyarrow overflows there.
+            assert got.column(0)[-1].value == 9089380393200000000
+            got, want = got[:-1], want[:-1]
         bad = [name for i, name in enumerate(want.column_names) if not same_values(got.column(i), want.column(i))]
         if bad or got.num_rows != want.num_rows:
             wrong.append((path.name, ending, bad))

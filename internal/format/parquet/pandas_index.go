@@ -10,14 +10,14 @@ import (
 
 // withPandasIndex adds the column of a named index that counts evenly, which
 // pandas stores only as metadata. Like pandas, it ignores one of another length.
-func withPandasIndex(d table.Chunks, metadata *string, rows int64) table.Chunks {
+func withPandasIndex(d table.Chunks, metadata string, rows int64) table.Chunks {
 	var pandas struct {
 		Indexes [1]struct {
 			Kind, Name        string
 			Start, Stop, Step int64
 		} `json:"index_columns"`
 	}
-	if metadata == nil || json.Unmarshal([]byte(*metadata), &pandas) != nil {
+	if json.Unmarshal([]byte(metadata), &pandas) != nil {
 		return d
 	}
 	index := pandas.Indexes[0]

@@ -1,263 +1,128 @@
-// Package parquet reads and writes Parquet through the Arrow library, and guards
-// against what that misreads.
+// Package parquet reads and writes Parquet. parquet-go decodes the footer and the
+// values of each page, which are put together here into a table's arrays. The Arrow
+// library writes.
 package parquet
 
 import (
-	"bytes"
-	"context"
-	"encoding/base64"
-	"errors"
 	"fmt"
 	"io"
-	"slices"
-	"strings"
 
-	"github.com/apache/arrow/go/v17/arrow"
-	"github.com/apache/arrow/go/v17/arrow/array"
-	arrowipc "github.com/apache/arrow/go/v17/arrow/ipc"
-	"github.com/apache/arrow/go/v17/arrow/memory"
-	"github.com/apache/arrow/go/v17/parquet"
-	"github.com/apache/arrow/go/v17/parquet/file"
-	"github.com/apache/arrow/go/v17/parquet/pqarrow"
-
-	"github.com/volley-inference/volley/internal/format/ipc"
 	"github.com/volley-inference/volley/internal/table"
 )
 
-const storedSchemaKey = "ARROW:schema"
+// All columns together read ahead by maxReadAhead, and each by at least minReadAhead.
+const minReadAhead, maxReadAhead = 16 << 10, 8 << 20
 
-// reader reads one row group at a time, as the library cannot join the
-// dictionaries of several.
+// reader goes through the row groups.
 type reader struct {
-	source io.ReaderAt
-	size   int64
-	rows   int
+	file *io.SectionReader
+	*footer
+	*schema
+	maxRows int
 
-	file   *file.Reader
-	arrow  *pqarrow.FileReader
-	fields []*table.Field
-
-	nextGroup       int
-	columns         []*pqarrow.ColumnReader
-	left, batchRows int64
-	done, total     int64
-
-	// lastBytes is the size of the last chunk. The next will need about as much.
-	lastBytes int
-	parser    ipc.Parser
+	nextGroup int
+	// left is the rows of the open group that are still to be read, chunkRows at a time.
+	left, chunkRows int64
+	done            int64
 }
 
-// recoverLibrary, deferred, turns a panic of the Parquet library into an error.
+// recoverLibrary, deferred, turns a panic of a Parquet library into an error.
 func recoverLibrary(err *error) {
 	if panicked := recover(); panicked != nil {
-		*err = fmt.Errorf("it is damaged, or uses what the Parquet library lacks (%v); if other tools read it, %s",
-			panicked, rewriteAdvice)
+		*err = fmt.Errorf("it is damaged, or uses what the Parquet library lacks (%v)", panicked)
 	}
 }
 
 // Read opens a file, to be read in chunks of at most so many rows.
 func Read(source io.ReaderAt, size int64, rows int) (_ table.Chunks, err error) {
 	defer recoverLibrary(&err)
-	if err := checkFooter(source, size); err != nil {
-		return table.Chunks{}, err
-	}
-	properties := parquet.NewReaderProperties(memory.DefaultAllocator)
-	r := &reader{source: source, size: size, rows: rows, parser: ipc.Parser{Limits: ipc.FileLimits}}
-	r.file, err = file.NewParquetReader(io.NewSectionReader(source, 0, size), file.WithReadProps(properties))
+	r := &reader{file: io.NewSectionReader(source, 0, size), maxRows: rows}
+	r.footer, err = readFooter(source, size)
 	if err != nil {
 		return table.Chunks{}, err
 	}
-	// Whole chunks of a large row group would take memory without bound.
-	properties.BufferedStreamEnabled = true
-	properties.BufferSize = int64(min(1<<20, max(16<<10, 8<<20/max(1, r.file.MetaData().Schema.NumColumns()))))
-	for group := range r.file.NumRowGroups() {
-		r.total += r.file.MetaData().RowGroup(group).NumRows()
-	}
-	// Some old writers leave the total at zero.
-	if stated := r.file.NumRows(); stated != r.total && stated != 0 {
-		return table.Chunks{}, fmt.Errorf("it is damaged: its footer counts %d rows, and its row groups %d",
-			stated, r.total)
-	}
-	metadata, err := r.readSchema()
-	progress := func() float64 { return float64(r.done) / float64(max(1, r.total)) }
-	return withPandasIndex(table.Chunks{
-		Fields:   r.fields,
-		Metadata: metadata,
-		Next:     r.next,
-		Progress: progress,
-	}, r.file.MetaData().KeyValueMetadata().FindValue("pandas"), r.total), err
-}
-
-func (r *reader) readSchema() (_ []table.KeyValue, err error) {
-	if err := checkLists(r.file.MetaData().Schema.Root()); err != nil {
-		return nil, err
-	}
-	stored := r.simplifyStoredSchema()
-	r.arrow, err = pqarrow.NewFileReader(r.file, pqarrow.ArrowReadProperties{}, memory.DefaultAllocator)
+	r.schema, err = readSchema(r.Schema)
 	if err != nil {
-		return nil, fmt.Errorf("%w; drop that column, or cast it to a plainer type", err)
+		return table.Chunks{}, err
 	}
-	fields := make([]arrow.Field, len(r.arrow.Manifest.Fields))
-	for i, f := range r.arrow.Manifest.Fields {
-		fields[i] = *f.Field
-	}
-	stream, err := r.fromLibrary(arrow.NewSchema(fields, nil), nil)
-	if err != nil {
-		return nil, err
-	}
-	for i, f := range stream.Schema.Fields {
-		f = table.Bare(f)
-		if len(stored.Schema.Fields) == len(fields) {
-			// What Parquet has no word for is restored from the writer's own schema.
-			own := table.Plain(stored.Schema.Fields[i], true)
-			if own.Name == f.Name && table.Bare(own).Type() == f.Type() {
-				f = own
-			}
+	for _, group := range r.Groups {
+		if len(group.Columns) != len(r.leaves) {
+			return table.Chunks{}, errSchema
 		}
-		r.fields = append(r.fields, f)
 	}
-	return stored.Metadata, nil
+
+	chunks := table.Chunks{Next: r.next, Progress: r.progress}
+	chunks.Metadata = restoreArrowSchema(r.columns, r.metadata(storedSchemaKey))
+	if geo := r.metadata(geoKey); geo != "" && chunks.Metadata == nil {
+		chunks.Metadata = []table.KeyValue{{Key: geoKey, Value: geo}}
+	}
+	keepSparkTypes(r.columns, r.metadata(sparkSchemaKey))
+	for i, l := range r.leaves {
+		l.chooseInt96Unit(r.file, r.footer, i)
+	}
+	for _, column := range r.columns {
+		chunks.Fields = append(chunks.Fields, column.field)
+	}
+	return withPandasIndex(chunks, r.metadata("pandas"), r.Rows), nil
 }
 
-// simplifyStoredSchema returns the Arrow schema that the writer left in the
-// footer, and puts one in its place that the library can safely read.
-func (r *reader) simplifyStoredSchema() *table.Table {
-	stored := &table.Table{Schema: &table.Schema{}}
-	for _, entry := range r.file.MetaData().KeyValueMetadata() {
-		if entry.Key != storedSchemaKey {
-			continue
-		}
-		data, _ := base64.RawStdEncoding.DecodeString(strings.TrimRight(entry.GetValue(), "="))
-		parsed, err := (&ipc.Parser{Limits: ipc.FileLimits}).Parse(data)
-		if err != nil {
-			entry.Key = "unreadable"
-			continue
-		}
-		fields := make([]*table.Field, len(parsed.Schema.Fields))
-		for i, f := range parsed.Schema.Fields {
-			fields[i] = table.Bare(table.Plain(f, true))
-		}
-		stored = parsed
-		entry.Value = new(base64.StdEncoding.EncodeToString(ipc.AppendSchema(nil, fields, nil)))
-	}
-	return stored
-}
+func (r *reader) progress() float64 { return float64(r.done) / float64(max(1, r.Rows)) }
 
-func (r *reader) fromLibrary(schema *arrow.Schema, record arrow.Record) (*table.Table, error) {
-	buffer := bytes.NewBuffer(make([]byte, 0, r.lastBytes))
-	writer := arrowipc.NewWriter(buffer, arrowipc.WithSchema(schema))
-	if record != nil {
-		if err := writer.Write(record); err != nil {
-			return nil, err
-		}
-	}
-	if err := writer.Close(); err != nil {
-		return nil, err
-	}
-	r.lastBytes = buffer.Len()
-	return r.parser.Parse(buffer.Bytes())
-}
-
-func (r *reader) next() (_ table.Chunk, err error) {
+func (r *reader) next() (chunk table.Chunk, err error) {
 	defer recoverLibrary(&err)
-	for r.left == 0 {
-		if r.nextGroup == r.file.NumRowGroups() {
-			return table.Chunk{}, io.EOF
+	for r.left <= 0 {
+		if r.nextGroup == len(r.Groups) {
+			return chunk, io.EOF
 		}
 		if err := r.openGroup(); err != nil {
-			return table.Chunk{}, err
+			return chunk, err
 		}
 	}
-	count := min(r.left, r.batchRows)
-	fields := make([]arrow.Field, len(r.columns))
-	arrays := make([]arrow.Array, len(r.columns))
-	for i, column := range r.columns {
-		chunked, err := column.NextBatch(count)
-		if err == nil && (int64(chunked.Len()) != count || len(chunked.Chunks()) != 1) {
-			err = fmt.Errorf("%d rows could be read where the footer promises %d; it is damaged, or else %s",
-				chunked.Len(), count, rewriteAdvice)
-		}
+	chunk.Rows = int(min(r.left, r.chunkRows))
+	r.left -= int64(chunk.Rows)
+	for _, column := range r.columns {
+		values, err := r.readColumn(column, chunk.Rows)
 		if err != nil {
-			return table.Chunk{}, fmt.Errorf("column %q, after row %d: %w", r.fields[i].Name, r.done, err)
+			return table.Chunk{}, fmt.Errorf("column %q, after row %d: %w", column.field.Name, r.done, err)
 		}
-		arrays[i] = chunked.Chunk(0)
-		fields[i] = arrow.Field{Name: r.fields[i].Name, Type: arrays[i].DataType(), Nullable: true}
+		chunk.Columns = append(chunk.Columns, values)
 	}
-	schema := arrow.NewSchema(fields, nil)
-	stream, err := r.fromLibrary(schema, array.NewRecord(schema, arrays, count))
-	if err != nil {
-		return table.Chunk{}, fmt.Errorf("after row %d: %w", r.done, err)
-	}
-	for i, f := range stream.Schema.Fields {
-		if want := table.Bare(r.fields[i]).Type(); f.Type() != want {
-			return table.Chunk{}, fmt.Errorf("column %q was read as %s, not %s; %s",
-				f.Name, f.Type(), want, rewriteAdvice)
+	r.done += int64(chunk.Rows)
+	return chunk, nil
+}
+
+func (r *reader) readColumn(column *node, rows int) (table.Array, error) {
+	for l := range column.leaves() {
+		if err := l.read(rows); err != nil {
+			return table.Array{}, err
+		}
+		if r.left == 0 && l.hasMore() {
+			return table.Array{}, errRowCount
 		}
 	}
-	r.left = r.left - count
-	r.done = r.done + count
-	return table.Chunk{Batch: stream.Batches[0]}, nil
+	return column.assemble()
 }
 
 func (r *reader) openGroup() error {
-	group := r.file.MetaData().RowGroup(r.nextGroup)
-	r.left = group.NumRows()
-	r.columns = r.columns[:0]
+	group := r.Groups[r.nextGroup]
 	r.nextGroup++
+	r.left = group.Rows
 	if r.left <= 0 {
-		r.left = 0
 		return nil
 	}
-	r.batchRows = min(int64(r.rows), max(1, 4*table.ChunkBytes/max(1, group.TotalByteSize()/r.left)))
-	leaves := map[int]bool{}
-	for i := range group.NumColumns() {
-		leaves[i] = true
-		chunk, err := group.ColumnChunk(i)
-		if err == nil {
-			err = checkChunk(r.source, r.size, chunk)
-		}
-		if err != nil {
-			return fmt.Errorf("column %q: %w", r.file.MetaData().Schema.Column(i).Path(), err)
-		}
-	}
-	for i, field := range r.arrow.Manifest.Fields {
-		if err := r.rehearse(field, false); err != nil {
-			return fmt.Errorf("column %q: %w", field.Field.Name, err)
-		}
-		column, err := r.arrow.GetFieldReader(context.Background(), i, leaves, []int{r.nextGroup - 1})
-		if err != nil {
-			return fmt.Errorf("column %q: %w", field.Field.Name, err)
-		}
-		r.columns = append(r.columns, column)
-	}
-	return nil
-}
-
-// rehearse decodes the leaves of structs once here. The library reads them in
-// goroutines of its own, where a panic would end the process.
-func (r *reader) rehearse(field pqarrow.SchemaField, inStruct bool) error {
-	for child := range slices.Values(field.Children) {
-		if err := r.rehearse(child, inStruct || field.Field.Type.ID() == arrow.STRUCT); err != nil {
-			return err
+	readAhead := max(minReadAhead, maxReadAhead/max(8, len(r.leaves)))
+	groupBytes := 1.0
+	chunks := group.Columns
+	for _, column := range r.columns {
+		for l := range column.leaves() {
+			if err := l.open(r.file, chunks[0].Chunk, readAhead); err != nil {
+				return fmt.Errorf("column %q, after row %d: %w", column.field.Name, r.done, err)
+			}
+			groupBytes += l.memoryOf(chunks[0].Chunk)
+			chunks = chunks[1:]
 		}
 	}
-	if !inStruct || !field.IsLeaf() {
-		return nil
-	}
-	pages, err := r.file.RowGroup(r.nextGroup - 1).GetColumnPageReader(field.ColIndex)
-	if err != nil {
-		return err
-	}
-	leaf := file.NewRecordReader(r.file.MetaData().Schema.Column(field.ColIndex), field.LevelInfo, field.Field.Type,
-		memory.DefaultAllocator, r.file.BufferPool())
-	defer leaf.Release()
-	leaf.SetPageReader(pages)
-	for left := r.left; left > 0; leaf.Reset() {
-		count, err := leaf.ReadRecords(min(left, r.batchRows))
-		left -= count
-		if err != nil || count == 0 {
-			return errors.Join(errors.New("it has fewer rows than the footer promises"), err)
-		}
-	}
+	rowsThatFit := 4 * table.ChunkBytes / (groupBytes / float64(group.Rows))
+	r.chunkRows = int64(max(1, min(float64(r.maxRows), rowsThatFit)))
 	return nil
 }

@@ -25,16 +25,20 @@ const magic = "PAR1"
 // Encoder has the library write each row group as a file of its own, and
 // joins these. The library alone could not go on with a file after a restart.
 type Encoder struct {
-	out        io.Writer
-	physical   *table.Schema
-	schema     *arrow.Schema
-	stored     string
+	out      io.Writer
+	physical *table.Schema
+	schema   *arrow.Schema
+	// fields have the metadata that physical lacks, and keyValues go into the footer.
+	fields     []*table.Field
+	keyValues  []table.KeyValue
 	properties *parquet.WriterProperties
 
 	group   *pqarrow.FileWriter
 	buffer  bytes.Buffer
 	written int64
 	footer  *metadata.FileMetaData
+	// dictionaries has the last of each ordered column.
+	dictionaries map[int]*table.Array
 }
 
 type checkpoint struct {
@@ -47,7 +51,7 @@ func NewEncoder(
 	out io.Writer, fields []*table.Field, keyValues []table.KeyValue, resume json.RawMessage,
 ) (_ *Encoder, err error) {
 	defer recoverLibrary(&err)
-	e := &Encoder{out: out, physical: &table.Schema{}}
+	e := &Encoder{out: out, physical: &table.Schema{}, dictionaries: map[int]*table.Array{}}
 	// Readers restore categoricals, durations and zones from the stored schema.
 	stored := make([]*table.Field, len(fields))
 	options := []parquet.WriterProperty{
@@ -56,10 +60,19 @@ func NewEncoder(
 	}
 	for i, f := range fields {
 		stored[i] = table.Plain(f, f.Decoded().IsText())
-		e.physical.Fields = append(e.physical.Fields, table.Bare(table.Plain(f, false)))
+		e.fields = append(e.fields, table.Plain(f, false))
+		e.physical.Fields = append(e.physical.Fields, table.Bare(e.fields[i]))
+		if isOrdered(f) {
+			stored[i] = withPlainValues(f)
+			e.physical.Fields[i] = table.Bare(stored[i])
+		}
 		options = append(options, parquet.WithDictionaryFor(f.Name, f.Decoded().IsText()))
 	}
-	e.stored = base64.StdEncoding.EncodeToString(ipc.AppendSchema(nil, stored, keyValues))
+	arrowSchema := base64.StdEncoding.EncodeToString(ipc.AppendSchema(nil, stored, keyValues))
+	e.keyValues = []table.KeyValue{{Key: storedSchemaKey, Value: arrowSchema}}
+	if schema := sparkSchema(e.fields); schema != "" {
+		e.keyValues = append(e.keyValues, table.KeyValue{Key: sparkSchemaKey, Value: schema})
+	}
 	e.properties = parquet.NewWriterProperties(options...)
 	reader, err := arrowipc.NewReader(bytes.NewReader(ipc.AppendStream(nil,
 		&table.Table{Schema: e.physical, Metadata: keyValues})))
@@ -94,7 +107,12 @@ func (e *Encoder) startGroup() (err error) {
 	if err != nil {
 		return err
 	}
-	return e.group.AppendKeyValueMetadata(storedSchemaKey, e.stored)
+	for _, entry := range e.keyValues {
+		if err := e.group.AppendKeyValueMetadata(entry.Key, entry.Value); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Write adds a batch to the row group.
@@ -102,6 +120,9 @@ func (e *Encoder) Write(batch table.Batch) (err error) {
 	defer recoverLibrary(&err)
 	if batch.Rows == 0 {
 		return nil
+	}
+	if err := e.takeDictionaries(&batch); err != nil {
+		return err
 	}
 	if e.group == nil {
 		if err := e.startGroup(); err != nil {
@@ -181,6 +202,7 @@ func (e *Encoder) encodeFooter() ([]byte, error) {
 	if err := e.endGroup(); err != nil {
 		return nil, err
 	}
+	dropFalseStatistics(e.footer, e.fields)
 	var footer bytes.Buffer
 	_, err := e.footer.WriteTo(&footer, nil)
 	return footer.Bytes(), err
@@ -189,6 +211,9 @@ func (e *Encoder) encodeFooter() ([]byte, error) {
 // Close writes the footer.
 func (e *Encoder) Close() error {
 	footer, err := e.encodeFooter()
+	if err == nil {
+		footer, err = annotate(footer, e.fields)
+	}
 	if err == nil {
 		_, err = e.out.Write(append(binary.LittleEndian.AppendUint32(footer, uint32(len(footer))), magic...))
 	}
