@@ -1,13 +1,13 @@
 package arrowcodec
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/volley-inference/volley/internal/format/cells"
 	"github.com/volley-inference/volley/internal/number"
 	"github.com/volley-inference/volley/internal/table"
-	"github.com/volley-inference/volley/internal/wire"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -18,13 +18,18 @@ import (
 // maxGuessedRows is how many cells of each batch show the type of a column.
 const maxGuessedRows = 4096
 
-// conversion makes a column of values from one of cells.
+// conversion makes a column of values from one of cells, or of Spark's vectors.
 type conversion struct {
 	source *source
 	// from is where the cells are. The source reads the values.
 	from   path
-	reader cells.Reader
+	reader converter
 	field  *table.Field
+}
+
+// converter appends one value to out, even if it fails. A nil array is a null.
+type converter interface {
+	Append(out, a *table.Array, i int) error
 }
 
 // holdsCells reports whether the source's column has to be converted for its rule.
@@ -36,11 +41,18 @@ func (s *source) holdsCells() bool {
 // planConversions points the sources of cells at columns that follow the table's own.
 func (p *plan) planConversions(columns int) {
 	for _, s := range p.sources {
-		if !s.converted {
+		c := conversion{source: s, from: s.path}
+		switch {
+		case s.vectors != nil:
+			c.reader = s.vectors
+			c.field = s.vectors.field
+		case s.converted:
+			reader := s.cellReader()
+			c.reader = &reader
+			c.field = reader.Field(listDepth(s.column.field, s.leaf))
+		default:
 			continue
 		}
-		c := conversion{source: s, from: s.path, reader: s.cellReader()}
-		c.field = c.reader.Field(listDepth(s.column.field, s.leaf))
 		s.path = path{columns + len(p.conversions)}
 		p.conversions = append(p.conversions, c)
 	}
@@ -58,7 +70,8 @@ func (s *source) cellReader() cells.Reader {
 		return cells.Reader{Want: cells.Sparse}
 	}
 	reader := s.rule.cellReader()
-	reader.Decimal = s.leaf.Meta(wire.DecimalKey)
+	reader.Spelling = cells.SpellingOf(s.leaf)
+	reader.AsPandas = s.rule.frame != nil
 	if s.packed {
 		_, takesOneValue := s.unpacked(0)
 		reader.NeedsList = !takesOneValue
@@ -76,12 +89,12 @@ func (r *rule) cellReader() cells.Reader {
 		return cells.Reader{Want: cells.Booleans}
 	case isText(r.dataType):
 		return cells.Reader{Want: cells.Texts}
-	case r.codes != nil:
-		return cells.Reader{Want: cells.Categories, Categories: r.codes}
+	case r.categories != nil:
+		return cells.Reader{Want: cells.Categories, Categories: r.categories.codes, AreNumbers: r.categories.byValue != nil}
 	case r.categorical:
-		return cells.Reader{Want: cells.Numbers, Advice: noCategories()}
+		return cells.Reader{Want: cells.Numbers, Advice: cmp.Or(r.doubt, noCategories())}
 	case number.IsFloatType(r.dataType) && r.frame == nil:
-		return cells.Reader{Want: cells.Floats}
+		return cells.Reader{Want: cells.Floats, Advice: r.doubt}
 	}
 	return cells.Reader{Want: cells.Numbers}
 }
@@ -101,8 +114,16 @@ func (m *Message) convertCells(batch table.Batch, first int) table.Batch {
 			if a != nil {
 				left -= a.Cost(at, left)
 			}
+			if vectors := c.source.vectors; vectors != nil && c.source.input.variable && values.Size() > left {
+				// A sparse vector grows as it is converted.
+				left = -1
+			}
 			if left < 0 {
 				m.Fail(first+row, first+row+1, m.errTooLarge().Error())
+				a = nil
+			}
+			if a != nil && c.source.rule.standsForNull(a, at) {
+				m.standIns = count(m.standIns, c.source.column.name)
 				a = nil
 			}
 			if err := c.reader.Append(&values, a, at); err != nil {

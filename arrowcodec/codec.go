@@ -34,6 +34,9 @@ type Codec struct {
 	parser    ipc.Parser
 	// outputs is nil until a model that declares none has answered.
 	outputs atomic.Pointer[[]output]
+	// hasAnswered is set by the first sound reply.
+	hasAnswered atomic.Bool
+	noteNone    sync.Once
 
 	mu sync.Mutex
 	// inputs is nil until a message has fixed those of a model that declares none.
@@ -42,6 +45,8 @@ type Codec struct {
 	// planBytes is their memory.
 	planBytes int
 	noted     map[string]bool
+	// unknown counts the unknown categories in all results, by column.
+	unknown map[string]int64
 }
 
 // New checks the config against the model. Bindings that are not exact are
@@ -56,11 +61,17 @@ func New(spec model.Spec, config Config, log *slog.Logger) (c *Codec, err error)
 		parser:    ipc.Parser{Limits: ipc.Limits{Rows: wire.MaxRows, Bytes: config.MaxMessageBytes}},
 		plans:     map[*table.Schema]*plan{},
 		noted:     map[string]bool{},
+		unknown:   map[string]int64{},
 	}
 	if len(spec.Inputs) == 0 {
 		err = checkUndeclared(config)
 	} else {
 		c.inputs, err = resolveInputs(spec.Inputs, spec.DataFrame, config)
+	}
+	if err == nil {
+		for _, warning := range unlikePadding(c.inputs) {
+			c.log.Warn(warning)
+		}
 	}
 	if err != nil || len(spec.Outputs) == 0 {
 		return c, err
@@ -157,6 +168,29 @@ func (c *Codec) Nulls() map[string]int64 {
 		}
 		if whole := in.whole; whole != nil && whole.nulls != in.slots[0].nulls && whole.nulls.Load() > 0 {
 			counts[whole.column] += whole.nulls.Load()
+		}
+	}
+	return counts
+}
+
+func (c *Codec) addUnknown(counts map[string]int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for column, count := range counts {
+		c.unknown[column] += count
+	}
+}
+
+// countUnknown has an entry for each feature that is categorical.
+func (c *Codec) countUnknown() map[string]int64 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	counts := map[string]int64{}
+	for _, in := range c.inputs {
+		for _, s := range in.slots {
+			if s.rule.categorical {
+				counts[s.column] = c.unknown[s.column]
+			}
 		}
 	}
 	return counts

@@ -9,7 +9,8 @@ type Config struct {
 	// Features lists the columns that feed the model, in the model's order,
 	// for a model whose names are absent or differ from the columns'.
 	Features []string
-	// Inputs holds settings by the name of a feature or of an input tensor.
+	// Inputs holds settings by the name of a feature, of an input tensor, or of a
+	// column that is named in Features.
 	Inputs map[string]Input
 	// Rename maps the name of a model's output to that of its result column.
 	Rename map[string]string
@@ -19,6 +20,9 @@ type Config struct {
 	Fill  any
 	// Pad applies to every input of variable length that has none of its own.
 	Pad any
+	// Missing and Unknown apply to every input that has none of its own.
+	Missing []string      `json:",omitempty"`
+	Unknown UnknownPolicy `json:",omitempty"`
 
 	// MaxMessageBytes bounds what one message may decode to. Zero is 64 MiB.
 	MaxMessageBytes int
@@ -35,6 +39,9 @@ type Input struct {
 	Mask string
 	// Categories lists a feature's categories by code, in place of the model's own.
 	Categories []string
+	// Missing lists numbers and texts that are read as nulls, such as -999.
+	Missing []string      `json:",omitempty"`
+	Unknown UnknownPolicy `json:",omitempty"`
 
 	// Pad is the value that short lists are filled up with. Without it, rows
 	// share a batch only if they have one shape.
@@ -68,3 +75,29 @@ const (
 	// NullsMask sends the Fill value, and false in the Mask tensor.
 	NullsMask NullPolicy = "mask"
 )
+
+// UnknownPolicy says what becomes of a value that is none of a feature's categories.
+// The zero value does as the model's own library does.
+type UnknownPolicy string
+
+const (
+	// UnknownMissing makes it a null.
+	UnknownMissing UnknownPolicy = "missing"
+	// UnknownReject fails its row.
+	UnknownReject UnknownPolicy = "reject"
+)
+
+// defaults are the settings of an input that has none of its own.
+func (c Config) defaults() Input {
+	return Input{Nulls: c.Nulls, Fill: c.Fill, Missing: c.Missing, Unknown: c.Unknown}
+}
+
+// settingsOf finds those under the first of the names that has any.
+func (c Config) settingsOf(names ...string) Input {
+	for _, name := range names {
+		if settings, ok := c.Inputs[name]; ok {
+			return settings
+		}
+	}
+	return Input{}
+}

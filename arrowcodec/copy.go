@@ -60,7 +60,7 @@ func (s *source) copyPlain(out *encoded, a *table.Array, from, to, at, stride in
 	if from == to {
 		return true
 	}
-	if r.categorical || r.mask != nil || a.Nulls > 0 && r.policy == NullsReject {
+	if r.categorical || r.mask != nil || r.standIns != nil || a.Nulls > 0 && r.policy == NullsReject {
 		return false
 	}
 	switch f := a.Field; {

@@ -75,6 +75,10 @@ func (s *source) put(m *Message, a *table.Array, i int, lengths []int, at int) e
 }
 
 func (s *source) putValue(m *Message, a *table.Array, i, at int) (err error) {
+	if s.rule.standsForNull(a, i) {
+		m.standIns = count(m.standIns, s.column.name)
+		return s.putNulls(m, at, 1)
+	}
 	if mask := s.rule.mask; mask != nil {
 		m.tensors[mask.input.index].set(at, mask.present)
 	}
@@ -93,19 +97,9 @@ func (s *source) putValue(m *Message, a *table.Array, i, at int) (err error) {
 		err = s.rule.storeValue(a, i, out.data[at*out.size:])
 	}
 	if err != nil && errors.Is(err, errUnknown) {
-		s.warnOfUnknown(m.codec, a, i)
-		return s.putNulls(m, at, 1)
+		return s.putUnknown(m, a, i, at)
 	}
 	return err
-}
-
-func (s *source) warnOfUnknown(c *Codec, a *table.Array, i int) {
-	if s.rule.warned.Load() || s.rule.warned.Swap(true) {
-		return
-	}
-	c.log.Warn("a value that is not one of the model's categories counts as missing; "+
-		"later ones in this column are not logged",
-		"column", s.column.name, "value", errtext.Quote(table.AppendText(nil, a, i)))
 }
 
 func (s *source) putNulls(m *Message, at, count int) error {
@@ -114,8 +108,8 @@ func (s *source) putNulls(m *Message, at, count int) error {
 		return errNull
 	}
 	fill := s.rule.fill
-	if s.rule.asJSON == model.JSON && s.rule.policy == NullsNone && isNumeric(s.leaf.Decoded()) {
-		fill = jsonNaN
+	if s.rule.asJSON != 0 && s.rule.policy == NullsNone {
+		fill = s.frameNull(m.codec)
 	}
 	s.putAbsent(m, at, count, fill)
 	return nil

@@ -59,11 +59,17 @@ func (c *Codec) Explain(sample []byte) (Explanation, error) {
 	for _, note := range p.notes {
 		row("\nNote: " + note)
 	}
+	for _, warning := range unlikePadding(inputs) {
+		row("\nWarning: " + warning)
+	}
 	_ = columns.Flush()
 
 	explanation := Explanation{Text: text.String(), Features: map[string][]string{}}
 	for _, s := range p.sources {
-		explanation.Features[s.column.name] = s.rule.categories
+		explanation.Features[s.column.name] = nil
+		if categories := s.rule.categories; categories != nil {
+			explanation.Features[s.column.name] = categories.names
+		}
 	}
 	if len(p.problems) > 0 {
 		return explanation, errors.New(summarize(p.problems, maxProblems, "\n"))

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/volley-inference/volley/internal/format/cells"
 	"github.com/volley-inference/volley/internal/number"
 	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/internal/table"
@@ -17,13 +18,12 @@ var jsonNaN = []byte("NaN")
 // nothing else carries a None to pandas.
 func (r *rule) chooseFramePolicy(in *input) error {
 	frame := cmp.Or(in.frame, &model.DataFrame{})
-	orFill := fmt.Sprintf("; a fill value, set with %s or under %s, can stand in for it", setting.Fill, setting.Inputs)
 	switch t := in.Type; {
 	case number.IsFloatType(t):
 	case t != model.Text && t != model.Bool && t != model.JSON:
-		r.whyNoNulls = fmt.Sprintf("a data frame's %s column cannot be sent one%s", t, orFill)
+		r.whyNoNulls = fmt.Sprintf("a data frame's %s column cannot be sent one", t)
 	case frame.NoJSON != "":
-		r.whyNoNulls = frame.NoJSON + orFill
+		r.whyNoNulls = frame.NoJSON
 	}
 	switch wantsNull := r.policy == NullsNone || r.policy == NullsNaN; {
 	case r.whyNoNulls != "" && (r.policy == "" || wantsNull):
@@ -40,6 +40,23 @@ func (r *rule) chooseFramePolicy(in *input) error {
 		return errors.New("its column is nested, or of no known type, and " + frame.NoJSON)
 	}
 	return nil
+}
+
+// frameNull is what pandas would hold: NaN among numbers and wherever read_csv finds a
+// gap, and else None.
+func (s *source) frameNull(c *Codec) []byte {
+	r, values := s.rule, s.leaf.Decoded()
+	if r.asJSON == model.JSON && isNumeric(values) || r.isDefault && cells.Untyped(values) {
+		return jsonNaN
+	}
+	if r.isDefault && values.IsText() && r.frame != nil {
+		c.noteNone.Do(func() {
+			c.log.Info("a null in a text column reaches the model as None, which scikit-learn's imputers do not take "+
+				"for missing; if the model was trained on NaN there, give "+setting.Nulls.For(s.slot.column, "nan"),
+				"column", s.column.name)
+		})
+	}
+	return r.fill
 }
 
 func (r *rule) frameRefusal(f *table.Field) string {

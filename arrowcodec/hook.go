@@ -6,5 +6,6 @@ import "github.com/volley-inference/volley/internal/tablecodec/hook"
 func init() {
 	hook.Bind = (*Codec).bindTable
 	hook.FillResult = (*Message).fillResult
+	hook.Unknown = (*Codec).countUnknown
 	hook.Tensors = (*Message).viewRows
 }

@@ -73,11 +73,10 @@ func resolveInputs(specs []model.TensorSpec, frame *model.DataFrame, config Conf
 		}
 		known = append(append(known, spec.Name), inputs[i].featureNames()...)
 	}
-	for _, name := range slices.Sorted(maps.Keys(config.Inputs)) {
-		if !slices.Contains(known, name) {
-			return nil, fmt.Errorf("inputs: the model has no input or feature %q%s; it has %s",
-				name, errtext.Nearest(name, known), errtext.List(known))
-		}
+	var err error
+	config.Inputs, err = byKnownNames(config, known)
+	if err != nil {
+		return nil, err
 	}
 
 	fed := slices.DeleteFunc(slices.Clone(inputs), func(in *input) bool { return isMask(in.Name, config) })
@@ -95,6 +94,31 @@ func resolveInputs(specs []model.TensorSpec, frame *model.DataFrame, config Conf
 		}
 	}
 	return inputs, checkMasksAreFed(inputs, masks)
+}
+
+// byKnownNames spells the keys of config.Inputs as the model or config.Features does.
+func byKnownNames(config Config, known []string) (map[string]Input, error) {
+	known = append(known, config.Features...)
+	for _, settings := range config.Inputs {
+		known = append(known, settings.Columns...)
+	}
+	inputs := maps.Clone(config.Inputs)
+	for _, name := range slices.Sorted(maps.Keys(config.Inputs)) {
+		if slices.Contains(known, name) {
+			continue
+		}
+		at := slices.IndexFunc(known, func(own string) bool { return table.FoldName(own) == table.FoldName(name) })
+		if at < 0 {
+			return nil, fmt.Errorf("%q has settings, but the model has no input or feature of that name%s; it has %s",
+				name, errtext.Nearest(name, known), errtext.List(known))
+		}
+		if _, isTaken := inputs[known[at]]; isTaken {
+			return nil, fmt.Errorf("%q and %q both have settings, and are one feature; spell them alike", name, known[at])
+		}
+		inputs[known[at]] = inputs[name]
+		delete(inputs, name)
+	}
+	return inputs, nil
 }
 
 func (in *input) setShape(shape []int) {
@@ -190,7 +214,7 @@ func inModelOrder(columns, names []string) ([]string, error) {
 
 func (in *input) resolve(config Config, columns []string, alone bool) error {
 	own := config.Inputs[in.Name]
-	settings := inherit(own, Input{Nulls: config.Nulls, Fill: config.Fill})
+	settings := inherit(own, config.defaults())
 	if len(own.Columns) > 0 {
 		if len(columns) > 0 {
 			return fmt.Errorf("both %s and inputs: give columns for %q; use one of them", setting.Features, in.Name)
@@ -202,6 +226,9 @@ func (in *input) resolve(config Config, columns []string, alone bool) error {
 		}
 	}
 
+	if len(columns) == 1 && columns[0] != in.Name && len(in.Features) != 1 {
+		settings = withColumnSettings(settings, config.Inputs[columns[0]])
+	}
 	if err := in.adapt(config, &settings, len(columns)); err != nil {
 		return fmt.Errorf("input %q: %w", in.Name, err)
 	}
@@ -220,7 +247,14 @@ func (in *input) resolve(config Config, columns []string, alone bool) error {
 		return fmt.Errorf("input %q: %w", in.Name, err)
 	}
 	for _, column := range columns {
-		in.slots = append(in.slots, slot{column: column, rule: rule, nulls: new(atomic.Int64)})
+		s := slot{column: column, rule: rule, nulls: new(atomic.Int64)}
+		if own, ok := config.Inputs[column]; ok && len(columns) > 1 {
+			s.rule, err = newRule(in, withColumnSettings(settings, own), nil)
+			if err != nil {
+				return fmt.Errorf("column %q: %w", column, err)
+			}
+		}
+		in.slots = append(in.slots, s)
 	}
 	if len(columns) > 0 {
 		return nil
@@ -275,7 +309,7 @@ func (in *input) resolveFeatures(config Config, settings Input, columns []string
 			s.column = columns[i]
 		}
 		var err error
-		s.rule, err = newRule(in, inherit(own, settings), s.feature)
+		s.rule, err = newRule(in, inherit(config.settingsOf(s.feature.Name, s.column), settings), s.feature)
 		if err != nil {
 			return fmt.Errorf("%s: %w", in.label(&s), err)
 		}
@@ -294,6 +328,14 @@ func (in *input) needsColumns(config Config) bool {
 
 // inherit gives own the null policy of parent, unless it has or implies one.
 func inherit(own, parent Input) Input {
+	own.Unknown = cmp.Or(own.Unknown, parent.Unknown)
+	if own.Missing == nil {
+		own.Missing = parent.Missing
+	}
+	if own.Nulls == "" && own.Fill == nil && own.Pad != nil && parent.Nulls == NullsReject {
+		// A mask is then only for the padding.
+		own.Nulls = NullsReject
+	}
 	if own.Nulls == "" && own.Fill == nil && own.Mask == "" {
 		own.Nulls = parent.Nulls
 		own.Fill = parent.Fill
@@ -309,6 +351,20 @@ func inherit(own, parent Input) Input {
 		own.Nulls = cmp.Or(own.Nulls, NullsFill)
 	}
 	return own
+}
+
+// withColumnSettings lays what a column says of its values over the settings of its input.
+func withColumnSettings(settings, column Input) Input {
+	column = inherit(column, settings)
+	settings.Nulls = column.Nulls
+	settings.Fill = column.Fill
+	settings.Mask = cmp.Or(column.Mask, settings.Mask)
+	settings.Missing = column.Missing
+	settings.Unknown = column.Unknown
+	if column.Categories != nil {
+		settings.Categories = column.Categories
+	}
+	return settings
 }
 
 func product(shape []int) int {

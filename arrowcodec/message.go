@@ -41,6 +41,9 @@ type Message struct {
 	reasons             []string
 	failed, reasonBytes int
 
+	// unknown and standIns count, by column, the values that were read as nulls or refused.
+	unknown, standIns map[string]int64
+
 	// own is nil until the result is made.
 	own *ownColumns
 }

@@ -1,6 +1,7 @@
 package arrowcodec
 
 import (
+	"errors"
 	"fmt"
 	"math/bits"
 	"slices"
@@ -36,6 +37,25 @@ func (p *padding) length(own int) int {
 	}
 	step := max(8, 1<<bits.Len(uint(own))/8)
 	return max(1, (own+step-1)/step) * step
+}
+
+// unlikePadding warns of inputs that may share an axis, and would then differ in length.
+func unlikePadding(inputs []*input) (warnings []string) {
+	varying := slices.DeleteFunc(slices.Clone(inputs), func(in *input) bool {
+		return in.Sparse || len(in.slots) != 1 || len(in.Shape) == 0 || in.Shape[0] != anyLength
+	})
+	at := slices.IndexFunc(varying, func(in *input) bool { return in.slots[0].rule.padding != nil })
+	if at < 0 {
+		return nil
+	}
+	padded := varying[at]
+	for _, in := range varying {
+		if own := in.slots[0].rule.padding; own == nil || !slices.Equal(own.lengths, padded.slots[0].rule.padding.lengths) {
+			warnings = append(warnings, fmt.Sprintf("input %q is not padded as %q is; if the two have a value "+
+				"for each of the same items, give it a pad and the same pad_to under %s", in.Name, padded.Name, setting.Inputs))
+		}
+	}
+	return warnings
 }
 
 // solveShape appends the shape that holds so many values. Only its first
@@ -93,11 +113,9 @@ func (s *source) putRow(m *Message, a *table.Array, i, row, at int) (err error) 
 	if !s.input.variable && s.rule.padding == nil {
 		return s.put(m, a, i, s.lengths, at)
 	}
-	if a == nil && s.rule.policy == NullsReject {
-		return s.putNulls(m, at, 0)
-	}
-	if a == nil && s.rule.padding == nil && slices.Contains(s.lengths, anyLength) {
-		return fmt.Errorf("the list is null, so its length is unknown; set %s to send it as an empty one", setting.Pad)
+	if a == nil && s.depth() > 0 && (s.rule.padding != nil || slices.Contains(s.lengths, anyLength)) {
+		s.nulls.Add(1)
+		return errors.New("the list is null, and nothing can stand in for it; send an empty one if that is meant")
 	}
 	lengths := append(m.lengths[:0], s.lengths...)
 	own := 0

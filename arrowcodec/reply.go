@@ -1,6 +1,7 @@
 package arrowcodec
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -17,7 +18,8 @@ type Scores struct {
 	// Version is the reply's.
 	Version string
 
-	// tensors follows the order of the codec's outputs.
+	// tensors follows the order of outputs, which are the codec's as it checked them.
+	outputs []output
 	tensors []model.Tensor
 	// answers has, for each row of a decoupled model's batch, the tensors of each answer.
 	answers  [][][]model.Tensor
@@ -41,7 +43,33 @@ func (s *Scores) Size() (bytes int) {
 }
 
 // Check accepts a reply to a batch of so many rows, or says what is wrong with it.
-func (c *Codec) Check(reply model.Reply, rows int) (scores *Scores, err error) {
+// Until one has been sound, the error is also a model.ErrMisconfigured.
+func (c *Codec) Check(reply model.Reply, rows int) (*Scores, error) {
+	before := c.currentOutputs()
+	scores, err := c.check(reply, rows)
+	if err != nil && !c.hasAnswered.Load() {
+		return nil, mismatch{err}
+	}
+	if err != nil {
+		return nil, err
+	}
+	scores.outputs = before
+	if after := c.currentOutputs(); len(after) > 0 && (before == nil || !scores.areOf(after)) {
+		// The outputs were learnt or widened on the way.
+		return c.Check(reply, rows)
+	}
+	if !c.hasAnswered.Load() {
+		c.hasAnswered.Store(true)
+	}
+	return scores, nil
+}
+
+// mismatch is a reply that may never be any other.
+type mismatch struct{ error }
+
+func (m mismatch) Unwrap() []error { return []error{m.error, model.ErrMisconfigured} }
+
+func (c *Codec) check(reply model.Reply, rows int) (scores *Scores, err error) {
 	scores = &Scores{Version: reply.Version, failures: reply.Failures}
 	failed, err := countFailed(reply.Failures, rows)
 	if err != nil {
@@ -86,34 +114,43 @@ func countFailed(failures []model.Failure, rows int) (int, error) {
 }
 
 func (c *Codec) checkOutputs(given []model.Tensor, rows int) (_ []model.Tensor, err error) {
-	outputs := c.currentOutputs()
-	if outputs == nil {
-		outputs, err = c.learnOutputs(given)
+	known := c.outputs.Load()
+	if known == nil {
+		outputs, err := c.learnOutputs(given)
 		if err != nil {
 			return nil, err
 		}
+		known = &outputs
 	}
-	tensors := make([]model.Tensor, len(outputs))
-	for i, out := range outputs {
+	tensors := make([]model.Tensor, len(*known))
+	for i, out := range *known {
 		at := slices.IndexFunc(given, func(t model.Tensor) bool { return t.Name == out.Name })
 		if at < 0 && c.decoupled {
 			continue
 		} else if at < 0 {
-			return nil, fmt.Errorf("the model's reply lacks output %q", out.Name)
+			return nil, fmt.Errorf("the model's reply lacks output %q; it has %s", out.Name, listOutputs(given))
 		}
 		tensors[i], err = out.conform(given[at], rows)
+		if errors.Is(err, errValue) && c.widen(known, i, given[at]) {
+			return c.checkOutputs(given, rows)
+		}
 		if err != nil {
 			return nil, fmt.Errorf("output %q of the model's reply %w", out.Name, err)
 		}
 	}
 	// Only a sound reply fixes the outputs, and only the first.
 	if c.outputs.Load() == nil {
-		c.outputs.CompareAndSwap(nil, new(outputs))
+		c.outputs.CompareAndSwap(nil, known)
 	}
-	if &c.currentOutputs()[0] == &outputs[0] {
-		return tensors, nil
+	return tensors, nil
+}
+
+func listOutputs(tensors []model.Tensor) string {
+	var names []string
+	for _, t := range tensors {
+		names = append(names, t.Name)
 	}
-	return c.checkOutputs(given, rows)
+	return cmp.Or(errtext.List(names), "none")
 }
 
 func (c *Codec) learnOutputs(given []model.Tensor) ([]output, error) {
@@ -156,12 +193,18 @@ func (o output) conform(t model.Tensor, rows int) (model.Tensor, error) {
 	return convert(t, o.Type)
 }
 
+// errValue marks a number that the output's type cannot hold.
+var errValue = errors.New("holds")
+
+func isConvertible(t model.DataType) bool {
+	return !isText(t) && t != model.Bool && t != model.BFloat16
+}
+
 // convert allows for pandas, whose types follow the values of each batch. No
 // value may change on the way, but that NaN in a column of integers is a null.
 func convert(t model.Tensor, to model.DataType) (model.Tensor, error) {
 	wrongType := fmt.Errorf("is %s, not %s", t.Type, to)
-	converts := func(t model.DataType) bool { return !isText(t) && t != model.Bool && t != model.BFloat16 }
-	if !converts(t.Type) || !converts(to) {
+	if !isConvertible(t.Type) || !isConvertible(to) {
 		return t, wrongType
 	}
 	count := product(t.Shape)
@@ -184,7 +227,7 @@ func convert(t model.Tensor, to model.DataType) (model.Tensor, error) {
 		fits := value.Store(to, out.Data[i*to.Size():])
 		rounded := number.Load(out, i).Float64() != value.Float64() || value.IsInexact() && number.IsFloatType(to)
 		if !fits || rounded && !value.IsNaN() {
-			return t, fmt.Errorf("%w, and holds %s", wrongType, value)
+			return t, fmt.Errorf("%w, and %w %s", wrongType, errValue, value)
 		}
 	}
 	return out, nil

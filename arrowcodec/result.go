@@ -45,6 +45,12 @@ func (m *Message) fillResult(t *result.Table, answers []Answer) error {
 	outputs := m.codec.currentOutputs()
 	if len(outputs) > 0 && outputs[0].learnt {
 		m.dropClashes(outputs)
+		for i := range answers {
+			m.widenAnswer(&answers[i], outputs)
+		}
+	}
+	if m.unknown != nil {
+		m.codec.addUnknown(m.unknown)
 	}
 	for _, answer := range answers {
 		m.failAsTheModelSays(answer)
@@ -59,7 +65,7 @@ func (m *Message) fillResult(t *result.Table, answers []Answer) error {
 		m.own = ownColumnsPool.Get().(*ownColumns)
 	}
 	batches, err := m.own.build(m, outputs, answers)
-	*t = result.Table{Kept: m.Kept()}
+	*t = result.Table{Kept: m.Kept(), Unknown: m.unknown, StandIns: m.standIns}
 	t.Table = table.Table{Schema: m.resultSchema(outputs), Metadata: m.metadata, Batches: batches}
 	return err
 }
@@ -84,10 +90,12 @@ func (m *Message) dropClashes(outputs []output) {
 // Kept is the number of columns, at the start of the result, that come from the input.
 func (m *Message) Kept() int { return len(m.plan.kept) }
 
-// resultSchema is made once for a plan, or twice if the outputs are learnt later.
+// resultSchema is made once for a plan, and again if the outputs are learnt or widen.
 func (m *Message) resultSchema(outputs []output) *table.Schema {
 	schema := m.plan.resultSchema.Load()
-	if schema == nil || len(schema.Fields) != m.Kept()+m.codec.ownCount(outputs) {
+	isFieldOf := func(f *table.Field, o output) bool { return f == o.field }
+	if schema == nil || len(schema.Fields) != m.Kept()+m.codec.ownCount(outputs) ||
+		!slices.EqualFunc(schema.Fields[m.Kept():][:len(outputs)], outputs, isFieldOf) {
 		schema = &table.Schema{Fields: m.codec.resultFields(m.plan.kept, outputs)}
 		m.plan.resultSchema.Store(schema)
 	}

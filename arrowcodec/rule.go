@@ -31,47 +31,62 @@ type rule struct {
 	frame      *model.DataFrame
 	whyNoNulls string
 
+	// isDefault says that the user has chosen no null policy.
+	isDefault bool
+	standIns  *standIns
+
 	categorical, unknownIsNull bool
-	categories                 []string
-	codes                      map[string]int
+	// categories is nil if the column holds the codes.
+	categories *categories
+	doubt      string
 	// warned is set once an unknown category has been logged.
 	warned atomic.Bool
 }
 
 func newRule(in *input, settings Input, feature *model.Feature) (_ *rule, err error) {
 	r := &rule{
-		dataType:   in.Type,
-		frame:      in.frame,
-		policy:     settings.Nulls,
-		maskName:   settings.Mask,
-		categories: settings.Categories,
+		dataType:  in.Type,
+		frame:     in.frame,
+		policy:    settings.Nulls,
+		isDefault: settings.Nulls == "",
+		maskName:  settings.Mask,
+		standIns:  newStandIns(settings.Missing),
 	}
-	if feature != nil && r.categories == nil {
-		r.categorical = feature.Categorical
-		r.categories = feature.Categories
-	}
-	r.unknownIsNull = feature != nil && feature.UnknownIsNull
-	if len(r.categories) > 0 {
-		if isText(in.Type) {
-			return nil, errors.New("categories are for a model that wants codes, and this one takes text")
-		}
-		r.categorical = true
-		r.codes = make(map[string]int, len(r.categories))
-		for code, category := range r.categories {
-			if _, repeated := r.codes[category]; repeated {
-				return nil, fmt.Errorf("category %q is listed twice", category)
-			}
-			r.codes[category] = code
-		}
+	if err := r.setCategories(settings, feature); err != nil {
+		return nil, err
 	}
 	if err := r.choosePolicy(in); err != nil {
 		return nil, err
 	}
-	if err := r.setFill(settings.Fill); err != nil || settings.Pad == nil {
+	if err := r.setFill(settings.Fill, settings.Pad != nil); err != nil || settings.Pad == nil {
 		return r, err
 	}
 	r.padding, err = newPadding(r, settings)
 	return r, err
+}
+
+func (r *rule) setCategories(settings Input, feature *model.Feature) (err error) {
+	r.categories, err = newCategories(settings.Categories, feature)
+	if err != nil {
+		return err
+	}
+	if r.categories != nil && isText(r.dataType) {
+		return errors.New("categories are for a model that wants codes, and this one takes text")
+	}
+	r.categorical = r.categories != nil
+	if feature != nil && settings.Categories == nil {
+		r.categorical = r.categorical || feature.Categorical
+		r.doubt = feature.Doubt
+	}
+	switch settings.Unknown {
+	case "":
+		r.unknownIsNull = feature != nil && feature.UnknownIsNull
+	case UnknownMissing, UnknownReject:
+		r.unknownIsNull = settings.Unknown == UnknownMissing
+	default:
+		return fmt.Errorf("%s is %q; use missing or reject", setting.Unknown, settings.Unknown)
+	}
+	return nil
 }
 
 func (r *rule) choosePolicy(in *input) error {
@@ -95,8 +110,9 @@ func (r *rule) choosePolicy(in *input) error {
 	return nil
 }
 
-func (r *rule) setFill(fill any) error {
-	if (r.policy == NullsMask) != (r.maskName != "") {
+func (r *rule) setFill(fill any, isPadded bool) error {
+	masksOnlyPadding := isPadded && r.policy == NullsReject
+	if (r.policy == NullsMask) != (r.maskName != "") && !masksOnlyPadding {
 		return fmt.Errorf("the policy mask and the setting mask go together: under %s, write {nulls: mask, "+
 			"fill: VALUE, mask: TENSOR}", setting.Inputs)
 	}
@@ -143,11 +159,13 @@ func (r *rule) refusal(f *table.Field) string {
 			return ""
 		}
 		return "cast it to a string"
-	case r.codes != nil:
+	case r.categories != nil:
 		if values.IsText() || isNumber {
 			return ""
 		}
 		return "send its categories as text or integers"
+	case r.doubt != "" && values.IsText():
+		return r.doubt
 	case r.categorical && (values.IsText() || f.Kind == table.Dictionary):
 		return noCategories()
 	case !isNumber:
@@ -160,31 +178,23 @@ func isNumeric(f *table.Field) bool {
 	return f.Kind == table.Int || f.Kind == table.Float || f.Kind == table.Decimal
 }
 
-func noCategories() string {
-	return fmt.Sprintf("the model does not store its categories: "+
-		"list them in training order as categories under %s, or send their codes", setting.Inputs)
-}
-
 // storeValue writes a value that is not null.
 func (r *rule) storeValue(a *table.Array, i int, dst []byte) error {
-	if value, ok := number.At(a, i); ok {
-		return r.storeNumber(value, dst)
+	value, isNumber := number.At(a, i)
+	if !isNumber || r.categories != nil && !value.IsNaN() {
+		return r.storeCategory(a, i, dst)
 	}
-	return r.storeCategory(a.Bytes(i), dst)
+	return r.storeNumber(value, dst)
 }
 
 func (r *rule) storeNumber(value number.Number, dst []byte) error {
 	if r.categorical && !value.IsNaN() {
-		whole, ok := value.Whole()
-		if ok && r.codes != nil {
-			var digits [24]byte
-			return r.storeCategory(whole.AppendText(digits[:0]), dst)
-		}
-		if ok && whole.Negative && r.unknownIsNull && r.policy != NullsReject {
-			return errUnknown
-		}
-		if !ok || whole.Negative {
+		whole, isWhole := value.Whole()
+		if !isWhole {
 			return fmt.Errorf("%s is no category; send a null for a missing one", value)
+		}
+		if whole.Negative {
+			return errUnknown
 		}
 	}
 	if r.frame != nil && number.IsFloatType(r.dataType) && value.IsInexact() {
@@ -192,24 +202,6 @@ func (r *rule) storeNumber(value number.Number, dst []byte) error {
 	}
 	if !value.Store(r.dataType, dst) {
 		return fmt.Errorf("%s does not fit the model's %s", value, r.dataType)
-	}
-	return nil
-}
-
-// errUnknown asks for a null in the value's place.
-var errUnknown = errors.New("it is not one of the model's categories")
-
-func (r *rule) storeCategory(name, dst []byte) error {
-	code, known := r.codes[string(name)]
-	if !known && r.unknownIsNull && r.policy != NullsReject {
-		return errUnknown
-	}
-	if !known {
-		return fmt.Errorf("%s is not one of the model's categories (%s)",
-			errtext.Quote(name), errtext.List(r.categories))
-	}
-	if !number.Int(int64(code)).Store(r.dataType, dst) {
-		return fmt.Errorf("the code of %s does not fit the model's %s", errtext.Quote(name), r.dataType)
 	}
 	return nil
 }
@@ -227,8 +219,8 @@ func (r *rule) describeNulls() string {
 
 func (r *rule) describeValues() string {
 	switch {
-	case r.codes != nil:
-		return "one of " + errtext.List(r.categories)
+	case r.categories != nil:
+		return "one of " + errtext.List(r.categories.names)
 	case r.categorical:
 		return "category codes"
 	case r.asJSON != 0:

@@ -25,6 +25,8 @@ type source struct {
 	offset int
 	// converted says that the column is first turned into what the rule wants.
 	converted bool
+	// vectors is set for Spark's, which are first turned into lists or maps.
+	vectors *vectorConverter
 	// path is where the values are: in the column, or in what it was turned into.
 	path path
 	// packed says that only each row's value tells whether it is a list, and how
@@ -43,7 +45,11 @@ const anyLength = -1
 
 func newSource(in *input, s *slot, c *column) *source {
 	src := &source{slot: s, input: in, column: c, path: c.path, leaf: c.field}
-	for list := c.field.Decoded(); list.IsList() && in.Type != model.JSON; list = src.leaf.Decoded() {
+	if isVector(c.field) && !isText(in.Type) {
+		src.vectors = new(newVectorConverter(in))
+		src.leaf = src.vectors.field
+	}
+	for list := src.leaf.Decoded(); list.IsList() && in.Type != model.JSON; list = src.leaf.Decoded() {
 		length := anyLength
 		if list.Kind == table.FixedList {
 			length = list.Size
@@ -52,12 +58,12 @@ func newSource(in *input, s *slot, c *column) *source {
 		src.leaf = list.Children[0]
 	}
 	src.converted = src.holdsCells()
-	src.nullError = fmt.Errorf(
-		"column %s has a null, and %s takes none; to stand in for it, set a fill value with %s or under %s",
-		errtext.Quote(c.name), in.label(s), setting.Fill, setting.Inputs)
+	whyNoNulls := in.label(s) + " takes none"
 	if in.frame != nil && s.rule.whyNoNulls != "" {
-		src.nullError = fmt.Errorf("column %s has a null, and %s", errtext.Quote(c.name), s.rule.whyNoNulls)
+		whyNoNulls = s.rule.whyNoNulls
 	}
+	src.nullError = fmt.Errorf("column %s has a null, and %s; to stand in for it, give %s",
+		errtext.Quote(c.name), whyNoNulls, setting.Fill.For(s.column, "VALUE"))
 	isList := s.feature == nil && len(in.slots) <= 1 || s.ofTensor
 	if isList && src.depth() == 0 && (in.variable || in.width > 1) {
 		src.packed = src.converted || src.leaf.Decoded().IsBinary() && in.Type == model.Uint8

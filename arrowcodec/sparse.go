@@ -124,6 +124,9 @@ func (s *source) putSparse(m *Message, batch *table.Batch, row int) (err error) 
 
 func (s *source) putEntry(out *encoded, e entry) error {
 	var value [8]byte
+	if e.array != nil && s.rule.standsForNull(e.array, e.index) {
+		e.array = nil
+	}
 	if e.array == nil {
 		s.nulls.Add(1)
 	}

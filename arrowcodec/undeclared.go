@@ -61,7 +61,7 @@ func (c *Codec) bindUndeclared(t *table.Table) *plan {
 		if specs[i].Type == 0 {
 			specs[i].Type = model.JSON
 			if found, _ := index.find(&slot{column: append(settings.Columns, name)[0]}); found != nil {
-				specs[i].Type = c.typeFor(found, t, inherit(settings, Input{Nulls: config.Nulls, Fill: config.Fill}))
+				specs[i].Type = c.typeFor(found, t, inherit(settings, config.defaults()))
 			}
 		}
 		if config.Inputs == nil {

@@ -87,11 +87,16 @@ type Feature struct {
 	Name string
 	// Categorical says that the model wants a category's code.
 	Categorical bool
-	// Categories lists the categories by code, integers in decimal. Without
+	// Categories lists the categories by code, numbers in decimal. Without
 	// them, the column has to hold the codes.
 	Categories []string
+	// NumericCategories says that they are numbers, so that 01 and 1.0 are both 1.
+	NumericCategories bool
 	// UnknownIsNull treats any other category as a null. Otherwise it fails its row.
 	UnknownIsNull bool
+	// Doubt, if set, says why the model may be wrong about which features have
+	// Categories, and what to do. A value that bears it out fails its row with that.
+	Doubt string
 }
 
 // Reply is a model's answer to one batch.

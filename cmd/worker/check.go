@@ -12,8 +12,7 @@ import (
 	"github.com/volley-inference/volley/arrowcodec"
 	"github.com/volley-inference/volley/internal/backend"
 	"github.com/volley-inference/volley/internal/config"
-	"github.com/volley-inference/volley/internal/files"
-	"github.com/volley-inference/volley/internal/format"
+	"github.com/volley-inference/volley/internal/dataset"
 	"github.com/volley-inference/volley/internal/job"
 	"github.com/volley-inference/volley/internal/service"
 	"github.com/volley-inference/volley/model"
@@ -67,10 +66,11 @@ func check(ctx context.Context, s service.Setup, sampleName []string) error {
 
 func explain(ctx context.Context, s service.Setup, spec model.Spec, sampleName []string) error {
 	var sample []byte
-	if sources, err := files.Find(ctx, sampleName, format.IsTable); err != nil {
+	var hint string
+	if sources, err := dataset.Find(ctx, sampleName); err != nil {
 		return err
 	} else if len(sources) > 0 {
-		sample, err = job.Sample(sources[0], s.ReadOptions())
+		sample, hint, err = job.Sample(sources[0], s.ReadOptions())
 		if err != nil {
 			return err
 		}
@@ -81,7 +81,7 @@ func explain(ctx context.Context, s service.Setup, spec model.Spec, sampleName [
 	}
 	explanation, problems := codec.Explain(sample)
 	fmt.Print("\n" + explanation.Text)
-	return problems
+	return job.WithHint(problems, hint)
 }
 
 func checkStreams(ctx context.Context, s service.Setup) error {

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/volley-inference/volley/internal/config"
+	"github.com/volley-inference/volley/internal/dataset"
 	"github.com/volley-inference/volley/internal/files"
 	"github.com/volley-inference/volley/internal/format"
 	"github.com/volley-inference/volley/internal/jet/streams"
@@ -105,7 +106,7 @@ func (o runOptions) findFilesToSend(ctx context.Context, setups []service.Setup)
 			return nil, config.Usage("--send publishes to the input, and %w", err)
 		}
 	}
-	return files.Find(ctx, o.send, format.IsTable)
+	return dataset.Find(ctx, o.send)
 }
 
 // parseStart returns nil for no text.

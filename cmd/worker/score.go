@@ -8,11 +8,13 @@ import (
 	"fmt"
 	"os"
 	"reflect"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/volley-inference/volley/internal/config"
-	"github.com/volley-inference/volley/internal/files"
+	"github.com/volley-inference/volley/internal/dataset"
+	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/internal/format"
 	"github.com/volley-inference/volley/internal/job"
 	"github.com/volley-inference/volley/internal/service"
@@ -24,7 +26,7 @@ var errRowsFailed = errors.New("their _error column says why")
 
 type scoreOptions struct {
 	output, format      string
-	maxFailed           uint64
+	maxFailed           job.Allowance
 	rawFormulas, asJSON bool
 }
 
@@ -34,9 +36,10 @@ func scoreCommand() *cobra.Command {
 		Short: "Score files, and write one file in the same order",
 		Long: `Score files, and write one file in the same order.
 
-An input is a Parquet, Arrow, CSV, TSV or JSON Lines file, a folder, a glob, an
-s3:// address, or - for standard input. After a kill, the same command goes on
-from where it was. With --nats and no --model, running workers do the scoring.`,
+An input is a Parquet, Arrow, CSV, TSV or JSON file, a folder, a glob, a Delta
+table, an s3:// address, or - for standard input. After a kill, the same command
+goes on from where it was. With --nats and no --model, running workers do the
+scoring.`,
 		Example: `  worker score examples/penguins.csv --model examples/penguins.json --output scores.csv
   worker score 'events/day=*/' --model grpc://127.0.0.1:8001/fraud --keep id --output scores.parquet`,
 		Args: cobra.MinimumNArgs(1),
@@ -47,7 +50,7 @@ from where it was. With --nats and no --model, running workers do the scoring.`,
 		"`FILE` to write, whose ending gives the format; by default standard output")
 	set.StringVar(&o.format, "format", "",
 		"`ENDING` that gives the format, such as jsonl or csv.gz; csv on standard output")
-	set.Uint64Var(&o.maxFailed, "max-failed", 0, "`ROWS` that may fail before the exit status is 3")
+	set.Var(&o.maxFailed, "max-failed", "`ROWS` that may fail before the exit status is 3, or a share such as 0.5%")
 	set.BoolVar(&o.asJSON, "json", false, "print the summary as JSON")
 	set.BoolVar(&o.rawFormulas, "raw-formulas", false, "leave CSV text as it is, even if a spreadsheet would run it")
 	flags := config.AddFlags(set, config.Naming|config.Scoring|config.Reading|config.Offline)
@@ -55,6 +58,10 @@ from where it was. With --nats and no --model, running workers do the scoring.`,
 		s, err := loadOne(flags)
 		if err != nil {
 			return err
+		}
+		if unused := flags.Unused(s.Settings); len(unused) > 0 {
+			s.Log.Warn("score does not use these keys of the config; it writes to --output, or to standard output",
+				"keys", strings.Join(unused, ", "))
 		}
 		if o.output == "-" {
 			o.output = ""
@@ -90,7 +97,7 @@ func score(ctx context.Context, s service.Setup, inputs []string, o scoreOptions
 	if err != nil {
 		return nil, err
 	}
-	sources, err := files.Find(ctx, inputs, format.IsTable)
+	sources, err := dataset.Find(ctx, inputs)
 	if err != nil {
 		return nil, err
 	}
@@ -135,15 +142,16 @@ func score(ctx context.Context, s service.Setup, inputs []string, o scoreOptions
 	meter := newProgress(s.Log, write.Terminal)
 	defer meter.finish()
 	return job.Run(ctx, job.Config{
-		Pipeline: s.Pipeline,
-		Sources:  sources,
-		Read:     s.ReadOptions(),
-		Output:   o.output,
-		Stdout:   os.Stdout,
-		Write:    write,
-		Settings: string(fingerprint),
-		Progress: meter.update,
-		Log:      s.Log,
+		Pipeline:  s.Pipeline,
+		Sources:   sources,
+		Read:      s.ReadOptions(),
+		Output:    o.output,
+		Stdout:    os.Stdout,
+		Write:     write,
+		Settings:  string(fingerprint),
+		MaxFailed: o.maxFailed,
+		Progress:  meter.update,
+		Log:       s.Log,
 	})
 }
 
@@ -157,9 +165,13 @@ func (o scoreOptions) report(summary *job.Summary) error {
 	} else if err := json.NewEncoder(out).Encode(summary); err != nil {
 		return err
 	}
-	if uint64(summary.Failed) > o.maxFailed {
-		return fmt.Errorf("%d of %d rows failed, and --max-failed is %d; %w",
-			summary.Failed, summary.Rows, o.maxFailed, errRowsFailed)
+	switch {
+	case summary.OutputKept:
+		return fmt.Errorf("all %d rows failed, so %s was left as it was; --max-failed 100%% replaces it, and %w",
+			summary.Rows, errtext.Printable(o.output), errRowsFailed)
+	case !o.maxFailed.Allows(summary):
+		return fmt.Errorf("%d of %d rows failed, and --max-failed is %s; %w",
+			summary.Failed, summary.Rows, &o.maxFailed, errRowsFailed)
 	}
 	return nil
 }

@@ -11,9 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/volley-inference/volley/internal/config"
+	"github.com/volley-inference/volley/internal/dataset"
 	"github.com/volley-inference/volley/internal/errtext"
-	"github.com/volley-inference/volley/internal/files"
-	"github.com/volley-inference/volley/internal/format"
 	"github.com/volley-inference/volley/internal/jet/broker"
 	"github.com/volley-inference/volley/internal/jet/send"
 	"github.com/volley-inference/volley/internal/jet/sendfiles"
@@ -68,7 +67,7 @@ func ensureStream(ctx context.Context, s service.Setup, b *broker.Broker, subjec
 }
 
 func sendFiles(ctx context.Context, s service.Setup, names []string, subject string, rows int) error {
-	sources, err := files.Find(ctx, names, format.IsTable)
+	sources, err := dataset.Find(ctx, names)
 	if err != nil {
 		return err
 	}

@@ -26,7 +26,7 @@ const million = 1_000_000
 
 // wantFile checks the scores in a Parquet file, or in a folder of them, and removes it.
 func wantFile(b *testing.B, path string, rows int) {
-	sources, err := files.Find(b.Context(), []string{path}, format.IsTable)
+	sources, err := files.Find(b.Context(), path, format.IsTable)
 	testkit.Must(b, err)
 	want := floats(b, "trees300.f32")
 	for _, source := range sources {

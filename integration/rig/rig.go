@@ -82,6 +82,9 @@ func Command(name string, args ...string) *exec.Cmd {
 	command := exec.Command(name, args...)
 	command.Env = slices.DeleteFunc(os.Environ(),
 		regexp.MustCompile(`(?i)^(VOLLEY_|OTEL_|AWS_|PG|\w+_proxy=)`).MatchString)
+	// No test may ask a cloud for the machine's role, or read its user's AWS settings.
+	command.Env = append(command.Env, "AWS_EC2_METADATA_DISABLED=true",
+		"AWS_CONFIG_FILE="+os.DevNull, "AWS_SHARED_CREDENTIALS_FILE="+os.DevNull)
 	return command
 }
 

@@ -137,6 +137,7 @@ func eachKey(node *yaml.Node, known []string, visit func(key, value *yaml.Node) 
 }
 
 func (s *Settings) setKey(key, value *yaml.Node) error {
+	s.FileKeys = append(slices.Clip(s.FileKeys), key.Value)
 	if key.Value != keyInputs {
 		return setFromTable(s.table(), key, value)
 	}
@@ -160,6 +161,12 @@ func inputTable(in *arrowcodec.Input) []setting {
 		{key: "columns", target: (*names)(&in.Columns), help: "columns that feed the input, side by side"},
 		{key: "nulls", target: choice{(*string)(&in.Nulls), nullPolicies}, help: "what a null becomes"},
 		{key: "fill", target: &in.Fill, help: "value that stands in for a null"},
+		{key: "missing", target: (*names)(&in.Missing), help: "values that count as null"},
+		{
+			key:    "unknown",
+			target: choice{(*string)(&in.Unknown), unknownPolicies},
+			help:   "what becomes of a category that the model does not know",
+		},
 		{key: "mask", target: &in.Mask, help: "input of the model that is told which values are present"},
 		{
 			key:    "categories",
@@ -173,9 +180,12 @@ func inputTable(in *arrowcodec.Input) []setting {
 	}
 }
 
+func find(table []setting, key string) setting {
+	return table[slices.IndexFunc(table, func(s setting) bool { return s.key == key })]
+}
+
 func setFromTable(table []setting, key, value *yaml.Node) error {
-	s := table[slices.IndexFunc(table, func(s setting) bool { return s.key == key.Value })]
-	if err := s.setNode(value); err != nil {
+	if err := find(table, key.Value).setNode(value); err != nil {
 		return at(key, "%s: %w", key.Value, err)
 	}
 	return nil

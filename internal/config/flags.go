@@ -3,9 +3,14 @@ package config
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/spf13/pflag"
+
+	"github.com/volley-inference/volley/arrowcodec"
 )
 
 // Flags are the settings on one command's line.
@@ -105,11 +110,50 @@ func (f *Flags) apply(settings *Settings) error {
 			source = s.variable()
 			texts = []string{value}
 		}
-		if len(texts) > 0 {
-			if err := s.set(texts); err != nil {
-				return Usage("%s: %w", source, err)
-			}
+		if s.key == "model" && len(slices.Compact(slices.Clone(texts))) > 1 {
+			return Usage("--model is given %d times, and a pipeline has one model; "+
+				"score with each in turn, or list several pipelines in a config", len(texts))
+		}
+		texts, err := settings.setForColumns(s.key, texts)
+		if err == nil && len(texts) > 0 {
+			err = s.set(texts)
+		}
+		if err != nil {
+			return Usage("%s: %w", source, err)
 		}
 	}
 	return nil
+}
+
+// setForColumns takes --fill and --nulls in the form COLUMN=VALUE, and returns the other texts.
+// A value for all columns that holds = is written =VALUE.
+func (s *Settings) setForColumns(key string, texts []string) (forAll []string, err error) {
+	if key != "fill" && key != "nulls" {
+		return texts, nil
+	}
+	for _, text := range texts {
+		column, value, hasColumn := strings.Cut(text, "=")
+		if !hasColumn || column == "" {
+			forAll = append(forAll, strings.TrimPrefix(text, "="))
+			continue
+		}
+		// The pipelines of one file share the map.
+		inputs := map[string]arrowcodec.Input{}
+		maps.Copy(inputs, s.Pipeline.Columns.Inputs)
+		input := inputs[column]
+		if err := find(inputTable(&input), key).setOne(value); err != nil {
+			return nil, err
+		}
+		inputs[column] = input
+		s.Pipeline.Columns.Inputs = inputs
+	}
+	return forAll, nil
+}
+
+// Unused lists the keys of the config file that the command takes no notice of.
+func (f *Flags) Unused(settings Settings) []string {
+	return slices.DeleteFunc(slices.Clone(settings.FileKeys), func(key string) bool {
+		needsBroker := key == "input" || key == "dead_letter" || key == "ack_wait" || strings.HasPrefix(key, "nats_")
+		return key == keyInputs || f.given[key] != nil && (!needsBroker || settings.Remote.URL != "")
+	})
 }

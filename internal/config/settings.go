@@ -23,8 +23,12 @@ type Settings struct {
 	Backend  backend.Options
 	Pipeline pipeline.Config
 	Sinks    []string
-	// Encoding and Decimal say how text files are written.
-	Encoding, Decimal string
+	// These say how text files are written.
+	Encoding, Decimal, Escapes string
+	ColumnNames                []string
+
+	// FileKeys are those that the config file gives.
+	FileKeys []string
 }
 
 const (
@@ -103,8 +107,16 @@ func (s *Settings) table() []setting {
 			"features", "COL,...", Scoring, (*names)(&c.Features),
 			"columns that feed the model, in its order, if its own names do not say",
 		},
-		{"nulls", "POLICY", Scoring, choice{(*string)(&c.Nulls), nullPolicies}, "what a null becomes"},
-		{"fill", "VALUE", Scoring, &c.Fill, "value that stands in for a null"},
+		{
+			"nulls", "[COL=]POLICY", Scoring, choice{(*string)(&c.Nulls), nullPolicies},
+			"what a null becomes, in all columns or in one",
+		},
+		{"fill", "[COL=]VALUE", Scoring, &c.Fill, "value that stands in for a null, in all columns or in one"},
+		{"missing", "VALUE,...", Scoring, (*names)(&c.Missing), "values that count as null, such as -999"},
+		{
+			"unknown", "FATE", Scoring, choice{(*string)(&c.Unknown), unknownPolicies},
+			"what becomes of a category that the model does not know",
+		},
 		{
 			"pad", "VALUE", Scoring, &c.Pad,
 			"value that fills up lists of variable length, so that like lengths share a batch",
@@ -152,6 +164,11 @@ func (s *Settings) table() []setting {
 			"decimal", "MARK", Reading, choice{&s.Decimal, []string{"point", "comma"}},
 			"decimal mark in CSV; by default the file's numbers tell",
 		},
+		{
+			"escapes", "WHERE", Reading, choice{&s.Escapes, []string{"none", "quotes", "all"}},
+			"where a backslash escapes in CSV; by default the file's quotes and nulls tell",
+		},
+		{"column_names", "COL,...", Reading, (*names)(&s.ColumnNames), "names of the columns of CSV files with no header"},
 
 		{"nats", "URL", Connection, &s.Remote.URL, "NATS server; without it run starts its own, and score needs none"},
 		{"nats_creds", "FILE", Connection, &s.Remote.Creds, "NATS credentials file"},
@@ -184,3 +201,5 @@ var nullPolicies = []string{
 	string(arrowcodec.NullsNaN), string(arrowcodec.NullsNone), string(arrowcodec.NullsOmit),
 	string(arrowcodec.NullsReject), string(arrowcodec.NullsFill), string(arrowcodec.NullsMask),
 }
+
+var unknownPolicies = []string{string(arrowcodec.UnknownMissing), string(arrowcodec.UnknownReject)}

@@ -17,6 +17,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/volley-inference/volley/internal/errtext"
+	"github.com/volley-inference/volley/internal/table"
 )
 
 // File is an open Source. ReadAt does not work on one that is read Once.
@@ -42,6 +43,8 @@ type Source struct {
 type Partition struct {
 	Name, Value string
 	Null        bool
+	// Typed, if set, has the value in the type that a table's log gives it.
+	Typed *table.Array `json:"-"`
 }
 
 // Label names the source in messages.
@@ -52,37 +55,36 @@ func (s Source) Label() string {
 	return errtext.Printable(s.Name)
 }
 
-// Find expands folders and globs, in the order of their names. In a folder it
-// takes the files that isTable accepts, and none that are hidden.
-func Find(ctx context.Context, names []string, isTable func(name string) bool) ([]Source, error) {
-	var sources []Source
-	for _, name := range names {
-		var found []Source
-		var err error
-		switch {
-		case name == "-":
-			found = []Source{{Name: name, Once: true, Open: func() (File, error) { return os.Stdin, nil }}}
-		case IsS3(name):
-			found, err = findInS3(ctx, name, isTable)
-		default:
-			found, err = findOnDisk(name, isTable)
-		}
-		if err == nil && len(found) == 0 {
-			err = errors.New("no Parquet, Arrow, CSV, TSV or JSON Lines file is there")
-		}
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", errtext.Printable(name), err)
-		}
-		slices.SortFunc(found, func(a, b Source) int { return strings.Compare(a.Name, b.Name) })
-		sources = append(sources, found...)
+// Find expands a folder or a glob, in the order of the names. In a folder it takes
+// the files that isTable accepts, and none that are hidden.
+func Find(ctx context.Context, name string, isTable func(name string) bool) (sources []Source, err error) {
+	switch {
+	case name == "-":
+		sources = []Source{{Name: name, Once: true, Open: func() (File, error) { return os.Stdin, nil }}}
+	case IsS3(name):
+		sources, err = findInS3(ctx, name, isTable)
+	default:
+		sources, err = findOnDisk(name, isTable)
 	}
+	if len(sources) > 1 {
+		sources = slices.DeleteFunc(sources, isEmptyPart)
+	}
+	slices.SortFunc(sources, func(a, b Source) int { return strings.Compare(a.Name, b.Name) })
 	for i := range sources {
 		sources[i].Partitions = partitions(filepath.ToSlash(sources[i].Name))
 	}
-	return sources, nil
+	return sources, err
 }
 
-func isGlob(name string) bool { return strings.ContainsAny(name, "*?[{") }
+// isEmptyPart holds for the text that Spark writes for a task with no rows.
+func isEmptyPart(s Source) bool {
+	isText := strings.HasSuffix(s.Name, ".csv") || strings.HasSuffix(s.Name, ".json")
+	return s.Size == 0 && isText && strings.HasPrefix(filepath.Base(s.Name), "part-")
+}
+
+const wildcards = "*?[{"
+
+func isGlob(name string) bool { return strings.ContainsAny(name, wildcards) }
 
 // isHidden is true of what Spark and Volley keep beside their data.
 func isHidden(relative string) bool {
@@ -101,13 +103,7 @@ func findOnDisk(name string, isTable func(string) bool) ([]Source, error) {
 		return nil, errors.Unwrap(err)
 	}
 	if !info.IsDir() {
-		return []Source{{
-			Name:  name,
-			Size:  info.Size(),
-			Stamp: fmt.Sprint(info.ModTime().UnixNano()),
-			Once:  !info.Mode().IsRegular(),
-			Open:  func() (File, error) { return openOnDisk(name, info) },
-		}}, nil
+		return []Source{sourceOnDisk(name, info)}, nil
 	}
 	entries, err := os.ReadDir(name)
 	var sources []Source
@@ -123,6 +119,16 @@ func findOnDisk(name string, isTable func(string) bool) ([]Source, error) {
 		sources = append(sources, found...)
 	}
 	return sources, err
+}
+
+func sourceOnDisk(name string, info fs.FileInfo) Source {
+	return Source{
+		Name:  name,
+		Size:  info.Size(),
+		Stamp: fmt.Sprint(info.ModTime().UnixNano()),
+		Once:  !info.Mode().IsRegular(),
+		Open:  func() (File, error) { return openOnDisk(name, info) },
+	}
 }
 
 func expandGlob(pattern string, isTable func(string) bool) ([]Source, error) {
@@ -153,7 +159,8 @@ func partitions(path string) []Partition {
 	folders := strings.Split(path, "/")
 	for _, folder := range folders[:len(folders)-1] {
 		if name, value, ok := strings.Cut(folder, "="); ok && name != "" {
-			found = append(found, Partition{unescape(name), unescape(value), value == "__HIVE_DEFAULT_PARTITION__"})
+			isNull := value == "__HIVE_DEFAULT_PARTITION__"
+			found = append(found, Partition{Name: unescape(name), Value: unescape(value), Null: isNull})
 		}
 	}
 	return found

@@ -2,19 +2,17 @@ package files
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"net/url"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
 	"github.com/cenkalti/backoff/v4"
 	"github.com/minio/minio-go/v7"
-	"github.com/minio/minio-go/v7/pkg/credentials"
 )
 
 const s3Scheme = "s3://"
@@ -22,67 +20,60 @@ const s3Scheme = "s3://"
 // IsS3 reports whether a name is an address in S3.
 func IsS3(name string) bool { return strings.HasPrefix(name, s3Scheme) }
 
-// connect reads the settings that AWS's own tools read. It asks the machine for
-// a role only when no keys are given and the endpoint is Amazon's.
-func connect(name string) (client *minio.Client, bucket, key string, err error) {
-	custom := cmp.Or(os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL"))
-	endpoint, err := url.Parse(cmp.Or(custom, "https://s3.amazonaws.com"))
-	if err != nil || endpoint.Host == "" {
-		return nil, "", "", errors.New("AWS_ENDPOINT_URL is not a URL like https://HOST:PORT")
-	}
-	providers := []credentials.Provider{&credentials.EnvAWS{}, &credentials.FileAWSCredentials{}}
-	if custom == "" {
-		providers = append(providers, &credentials.IAM{})
-	}
-	transport, err := newTransport(endpoint.Scheme != "http")
-	if err != nil {
-		return nil, "", "", err
-	}
-	client, err = minio.New(endpoint.Host, &minio.Options{
-		Transport:  transport,
-		Creds:      credentials.NewChainCredentials(providers),
-		Secure:     endpoint.Scheme != "http",
-		MaxRetries: 5,
-		Region:     cmp.Or(os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION")),
-	})
-	bucket, key, _ = strings.Cut(strings.TrimPrefix(name, s3Scheme), "/")
-	return client, bucket, key, err
+func splitAddress(address string) (bucket, key string) {
+	bucket, key, _ = strings.Cut(strings.TrimPrefix(address, s3Scheme), "/")
+	return bucket, key
 }
 
+// folderKey is what the keys in a folder start with.
+func folderKey(key string) string { return strings.TrimLeft(strings.TrimSuffix(key, "/")+"/", "/") }
+
 func findInS3(ctx context.Context, name string, isTable func(string) bool) ([]Source, error) {
-	client, bucket, key, err := connect(name)
+	b, key, err := connect(ctx, name)
 	if err != nil {
 		return nil, err
 	}
 	prefix := key
-	folder := strings.TrimLeft(strings.TrimSuffix(key, "/")+"/", "/")
+	folder := folderKey(key)
 	if isGlob(key) {
-		prefix = key[:strings.IndexAny(key, "*?[{")]
+		prefix = key[:strings.IndexAny(key, wildcards)]
 		folder = prefix[:strings.LastIndex(prefix, "/")+1]
 	}
-	var sources []Source
-	for object := range client.ListObjectsIter(ctx, bucket, minio.ListObjectsOptions{Prefix: prefix, Recursive: true}) {
-		if object.Err != nil {
-			return nil, fmt.Errorf("%w; check the bucket, AWS_ENDPOINT_URL and the AWS keys", object.Err)
-		}
-		relative, inFolder := strings.CutPrefix(object.Key, folder)
+	sources, err := b.list(ctx, prefix, 0)
+	return slices.DeleteFunc(sources, func(s Source) bool {
+		_, found := splitAddress(s.Name)
+		relative, inFolder := strings.CutPrefix(found, folder)
 		wanted := inFolder && !isHidden(relative) && isTable(relative)
 		if isGlob(key) {
-			matches := doublestar.MatchUnvalidated(key, object.Key)
-			isInMatch := wanted && doublestar.MatchUnvalidated(key+"/**", object.Key)
+			matches := doublestar.MatchUnvalidated(key, found)
+			isInMatch := wanted && doublestar.MatchUnvalidated(key+"/**", found)
 			wanted = !isHidden(relative) && (matches || isInMatch)
 		}
-		if strings.HasSuffix(object.Key, "/") || !wanted && object.Key != key {
+		return !wanted && found != key
+	}), err
+}
+
+// list gives the objects whose keys start with the prefix, and at most so many unless that is 0.
+func (b *bucket) list(ctx context.Context, prefix string, limit int) (sources []Source, err error) {
+	options := minio.ListObjectsOptions{Prefix: prefix, Recursive: true, MaxKeys: limit}
+	for object := range b.client.ListObjectsIter(ctx, b.name, options) {
+		if object.Err != nil {
+			return nil, b.explain(object.Err)
+		}
+		if strings.HasSuffix(object.Key, "/") {
 			continue
 		}
 		sources = append(sources, Source{
-			Name:  s3Scheme + bucket + "/" + object.Key,
+			Name:  s3Scheme + b.name + "/" + object.Key,
 			Size:  object.Size,
 			Stamp: object.ETag,
 			Open: func() (File, error) {
-				return &s3File{ctx: ctx, client: minio.Core{Client: client}, bucket: bucket, object: object}, nil
+				return &s3File{ctx: ctx, client: minio.Core{Client: b.client}, bucket: b.name, object: object}, nil
 			},
 		})
+		if len(sources) == limit {
+			break
+		}
 	}
 	return sources, nil
 }
@@ -150,35 +141,50 @@ func (f *s3File) Read(p []byte) (int, error) {
 
 func (f *s3File) Close() error { return nil }
 
-// CheckBucket finds a wrong address or key before any work is done.
-func CheckBucket(ctx context.Context, name string) error {
-	client, bucket, _, err := connect(name)
-	exists := false
-	if err == nil {
-		exists, err = client.BucketExists(ctx, bucket)
+// CheckWritable finds a wrong address or key before any work is done. It begins an
+// upload and drops it, which needs the same right as writing, and changes nothing.
+func CheckWritable(ctx context.Context, name string) error {
+	b, key, err := connect(ctx, name)
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
 	}
 	// A key that may only write cannot ask.
-	if minio.ToErrorResponse(err).Code == "AccessDenied" || exists {
-		return nil
+	if exists, err := b.client.BucketExists(ctx, b.name); err == nil && !exists {
+		return fmt.Errorf("%s: %w", name, b.explain(errors.New("the bucket does not exist")))
 	}
-	return fmt.Errorf("%s: %w; check the bucket, AWS_ENDPOINT_URL and the AWS keys",
-		name, cmp.Or(err, errors.New("the bucket does not exist")))
+	core := minio.Core{Client: b.client}
+	upload, err := core.NewMultipartUpload(ctx, b.name, key, minio.PutObjectOptions{})
+	if err != nil && minio.ToErrorResponse(err).Code != minio.NotImplemented {
+		return fmt.Errorf("%s: %w", name, b.explain(err))
+	}
+	if err == nil {
+		_ = core.AbortMultipartUpload(ctx, b.name, key, upload)
+	}
+	return nil
 }
 
-func upload(ctx context.Context, file *os.File, destination string) error {
-	client, bucket, key, err := connect(destination)
+func existsInS3(ctx context.Context, name string) bool {
+	b, key, err := connect(ctx, name)
 	if err == nil {
-		_, err = client.FPutObject(ctx, bucket, key, file.Name(),
-			minio.PutObjectOptions{ContentType: "application/octet-stream"})
+		_, err = b.client.StatObject(ctx, b.name, key, minio.StatObjectOptions{})
+	}
+	return minio.ToErrorResponse(err).Code != minio.NoSuchKey
+}
+
+var asBytes = minio.PutObjectOptions{ContentType: "application/octet-stream"}
+
+func upload(ctx context.Context, file *os.File, destination string) error {
+	b, key, err := connect(ctx, destination)
+	if err == nil {
+		_, err = b.client.FPutObject(ctx, b.name, key, file.Name(), asBytes)
 	}
 	return err
 }
 
 func put(ctx context.Context, name string, data []byte) error {
-	client, bucket, key, err := connect(name)
+	b, key, err := connect(ctx, name)
 	if err == nil {
-		_, err = client.PutObject(ctx, bucket, key, bytes.NewReader(data), int64(len(data)),
-			minio.PutObjectOptions{ContentType: "application/octet-stream"})
+		_, err = b.client.PutObject(ctx, b.name, key, bytes.NewReader(data), int64(len(data)), asBytes)
 	}
 	return err
 }

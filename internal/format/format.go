@@ -33,7 +33,8 @@ var endings = map[string]Format{
 	".ndjson":  JSONLines,
 }
 
-func (f Format) isBinary() bool { return f == Parquet || f == ArrowFile || f == ArrowStream }
+// IsBinary reports whether a file of the format stores the type of each column.
+func (f Format) IsBinary() bool { return f == Parquet || f == ArrowFile || f == ArrowStream }
 
 func splitEnding(name string) (ending, compression string) {
 	name = strings.ToLower(name)
@@ -77,4 +78,4 @@ func KindOf(name string) (Kind, error) {
 }
 
 // IsText reports whether the bytes can be shown on a terminal.
-func (k Kind) IsText() bool { return !k.Format.isBinary() && k.Compression == "" }
+func (k Kind) IsText() bool { return !k.Format.IsBinary() && k.Compression == "" }

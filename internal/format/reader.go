@@ -31,6 +31,14 @@ type ReadOptions struct {
 	Encoding string
 	// Decimal is cells.Point or cells.Comma. Empty goes by the file's numbers.
 	Decimal string
+	// Escapes is a csv.Escapes, and ColumnNames are those of CSV files with no header.
+	Escapes     string
+	ColumnNames []string
+	// UsesAll reports whether the model uses each of a file's own columns. With those
+	// of its folders, they are all. A line of only separators is then a row.
+	UsesAll func(all, own []*table.Field) bool
+	// Learnt, if set, is shared by all readers of the same files.
+	Learnt *Learnt
 	// Log is told what was skipped.
 	Log *slog.Logger
 }
@@ -39,12 +47,15 @@ type ReadOptions struct {
 type Reader struct {
 	Fields   []*table.Field
 	Metadata []table.KeyValue
+	// Hint is table.Chunks.Hint.
+	Hint string
 
 	source files.Source
 	// schema is shared by all tables of the file, so that they are bound only once.
-	schema     *table.Schema
-	chunks     table.Chunks
-	partitions []files.Partition
+	schema *table.Schema
+	chunks table.Chunks
+	// partitions each have the one value of a column that the file lacks.
+	partitions []*table.Array
 	bytesRead  int64
 	closers    []func()
 }
@@ -60,14 +71,30 @@ func Open(source files.Source, options ReadOptions) (*Reader, error) {
 	}
 	r.Fields = slices.Clone(r.chunks.Fields)
 	r.Metadata = r.chunks.Metadata
+	r.Hint = r.chunks.Hint
 	for _, p := range source.Partitions {
 		if !slices.ContainsFunc(r.Fields, func(f *table.Field) bool { return f.Name == p.Name }) {
-			r.Fields = append(r.Fields, cells.Field(p.Name, ""))
-			r.partitions = append(r.partitions, p)
+			value := partitionValue(p)
+			r.Fields = append(r.Fields, value.Field)
+			r.partitions = append(r.partitions, value)
 		}
 	}
 	r.schema = &table.Schema{Fields: r.Fields}
 	return r, nil
+}
+
+func partitionValue(p files.Partition) *table.Array {
+	if p.Typed != nil {
+		return p.Typed
+	}
+	value := &table.Array{}
+	value.Reset(cells.Field(p.Name, cells.Spelling{}))
+	if p.Null {
+		value.AppendNulls(1)
+	} else {
+		value.AppendBytes([]byte(p.Value))
+	}
+	return value
 }
 
 func (r *Reader) named(err error) error { return fmt.Errorf("%s: %w", r.source.Label(), err) }
@@ -97,7 +124,7 @@ func (r *Reader) open(options ReadOptions) error {
 		r.chunks, err = arrowChunks(ipc.NewStreamReader(content, ipc.FileLimits))
 	case starts("PAR1"), starts("ARROW1"):
 		err = r.openSeekable(file, content, compressed, starts("PAR1"), options)
-	case formatOf(r.source.Name).isBinary():
+	case formatOf(r.source.Name).IsBinary():
 		return fmt.Errorf("it does not start as %s files do; it is damaged, or has the wrong ending",
 			formatOf(r.source.Name))
 	default:
@@ -171,16 +198,8 @@ func (r *Reader) Next() (table.Chunk, error) {
 		return chunk, r.named(errors.New(err.Error()))
 	}
 	chunk.Columns = slices.Clip(chunk.Columns)
-	for _, p := range r.partitions {
-		var column table.Array
-		column.Reset(r.Fields[len(chunk.Columns)])
-		if p.Null {
-			column.AppendNulls(chunk.Rows)
-		}
-		for value := []byte(p.Value); column.Len < chunk.Rows; {
-			column.AppendBytes(value)
-		}
-		chunk.Columns = append(chunk.Columns, column)
+	for _, value := range r.partitions {
+		chunk.Columns = append(chunk.Columns, value.Repeated(chunk.Rows))
 	}
 	return chunk, nil
 }

@@ -2,8 +2,10 @@ package format
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
+	"sync"
 
 	"github.com/volley-inference/volley/internal/format/csv"
 	"github.com/volley-inference/volley/internal/format/jsonl"
@@ -36,48 +38,69 @@ func (r *Reader) openText(content io.Reader, options ReadOptions) (table.Chunks,
 		return table.Chunks{}, errors.New(
 			"it is not Parquet, Arrow or UTF-8 text; if it is UTF-16, give --encoding utf-16le")
 	case format != CSV && format != TSV && start[0] == '[':
-		return table.Chunks{}, errors.New(
-			"it is one JSON array; write an object on each line, as pandas does with orient='records', lines=True")
+		return r.openJSON(text, textfile.NewItems, options)
 	case format == JSONLines || format == "" && start[0] == '{':
-		return r.openJSONLines(text, options)
+		return r.openJSON(text, textfile.NewLines, options)
 	}
 	return csv.Read(text, sample, csv.ReadOptions{
-		Rows:    options.Rows,
-		Tabs:    format == TSV,
-		Decimal: options.Decimal,
-		Log:     options.Log,
+		Rows:           options.Rows,
+		Tabs:           format == TSV,
+		Decimal:        options.Decimal,
+		Escapes:        csv.Escapes(options.Escapes),
+		Names:          options.ColumnNames,
+		KeepsBlankRows: func() bool { return options.UsesAll != nil && options.UsesAll(r.Fields, r.chunks.Fields) },
+		Log:            options.Log,
 	})
 }
 
-// openJSONLines reads a file twice, since any line may widen a column's type.
-func (r *Reader) openJSONLines(text io.Reader, options ReadOptions) (table.Chunks, error) {
+// splitter cuts a text into JSON objects.
+type splitter func(io.Reader) *textfile.Lines
+
+// Learnt has the columns of the JSON files that were opened, so that each is learnt once.
+type Learnt struct{ byName sync.Map }
+
+func (r *Reader) openJSON(text io.Reader, split splitter, options ReadOptions) (table.Chunks, error) {
 	if r.source.Once {
-		return openPipedJSONLines(text, options)
+		return openPipedJSON(text, split, options)
 	}
+	known := &cmp.Or(options.Learnt, &Learnt{}).byName
+	columns, isKnown := known.Load(r.source.Name)
+	if !isKnown {
+		var err error
+		columns, err = r.learnJSON(split, options)
+		if err != nil {
+			return table.Chunks{}, err
+		}
+		known.Store(r.source.Name, columns)
+	}
+	return columns.(*jsonl.Columns).Read(split(text), options.Rows), nil
+}
+
+func (r *Reader) learnJSON(split splitter, options ReadOptions) (*jsonl.Columns, error) {
 	file, err := r.source.Open()
 	if err != nil {
-		return table.Chunks{}, err
+		return nil, err
 	}
 	defer func() { _ = file.Close() }()
 	content, _, err := r.decompress(file)
 	if err != nil {
-		return table.Chunks{}, err
+		return nil, err
 	}
 	whole, err := textfile.Decode(content, options.Encoding)
 	if err != nil {
-		return table.Chunks{}, err
+		return nil, err
 	}
-	return jsonl.Read(text, whole, options.Rows)
+	return jsonl.Learn(split(whole))
 }
 
-func openPipedJSONLines(text io.Reader, options ReadOptions) (table.Chunks, error) {
-	sample, err := io.ReadAll(io.LimitReader(text, pipeSampleBytes))
+// openPipedJSON learns from the first lines, and keeps them to be read again.
+func openPipedJSON(text io.Reader, split splitter, options ReadOptions) (table.Chunks, error) {
+	var start bytes.Buffer
+	lines := split(io.TeeReader(text, &start))
+	lines.MaxBytes = pipeSampleBytes
+	columns, err := jsonl.Learn(lines)
 	if err != nil {
 		return table.Chunks{}, err
 	}
-	text = io.MultiReader(bytes.NewReader(sample), text)
-	if len(sample) == pipeSampleBytes {
-		sample = sample[:bytes.LastIndexByte(sample, '\n')+1]
-	}
-	return jsonl.Read(text, bytes.NewReader(sample), options.Rows)
+	return columns.Read(split(io.MultiReader(&start, text)), options.Rows), nil
 }

@@ -30,6 +30,8 @@ type chunk struct {
 	label  string
 	lines  []int
 	nulls  map[string]int64
+	// blank and skipped are those of table.Chunk. Of its parts, the first has them.
+	blank, skipped int
 	// share is how much of the input ends with this chunk.
 	share float64
 }
@@ -41,6 +43,10 @@ func (c chunk) end() place { return place{c.start.Source, c.start.Row + int64(c.
 
 // part is the chunk of some of the rows.
 func (c chunk) part(rows table.Range) chunk {
+	if rows.From > 0 {
+		c.blank = 0
+		c.skipped = 0
+	}
 	c.start.Row += int64(rows.From)
 	c.rows = rows.To - rows.From
 	if c.lines != nil {

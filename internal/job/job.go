@@ -35,14 +35,19 @@ type Config struct {
 	// Settings is all that shapes the results besides the input and the model's
 	// version. A job is resumed only under the same.
 	Settings string
+	// MaxFailed keeps a job in which more rows fail, and none is scored, from replacing the Output.
+	MaxFailed Allowance
 
 	// Progress is told of the rows written, and of their share of the input.
 	Progress func(rows int64, share float64)
 	Log      *slog.Logger
 }
 
-// errOutdated says that what an earlier run wrote came from another model.
-var errOutdated = errors.New("the model has changed since the job was interrupted")
+// These say that what an earlier run wrote cannot be continued.
+var (
+	errOutdated     = errors.New("the model has changed since the job was interrupted")
+	errOtherColumns = errors.New("the columns have other types than when the job was interrupted")
+)
 
 // Run scores all rows, or else leaves the output as it was. After an error or a
 // kill, the same Config goes on from the last checkpoint.
@@ -51,22 +56,23 @@ func Run(ctx context.Context, config Config) (*Summary, error) {
 	config.Log = cmp.Or(config.Log, slog.Default())
 	config.Pipeline.Memory = cmp.Or(config.Pipeline.Memory, scorer.DefaultMemory)
 	config.Read.Rows = chunkRows(config.Pipeline)
-	features, err := precheck(config)
+	config.Read.Learnt = &format.Learnt{}
+	known, err := precheck(ctx, config)
 	if err != nil {
 		return nil, err
 	}
-	out, err := openOutput(ctx, config)
+	out, err := openOutput(ctx, config, known.kept)
 	if err != nil {
 		return nil, err
 	}
 	defer out.close()
 
-	err = score(ctx, config, features, out)
-	if errors.Is(err, errOutdated) {
+	err = score(ctx, config, known, out)
+	if errors.Is(err, errOutdated) || errors.Is(err, errOtherColumns) {
 		config.Log.Warn("starting afresh: " + err.Error())
 		err = out.restart()
 		if err == nil {
-			err = score(ctx, config, features, out)
+			err = score(ctx, config, known, out)
 		}
 	}
 	if err == nil {
@@ -99,7 +105,10 @@ type scoring struct {
 }
 
 // score runs the engine over all rows that the output does not have yet.
-func score(ctx context.Context, config Config, features featureColumns, out *output) error {
+func score(ctx context.Context, config Config, known *survey, out *output) error {
+	if out.state.KeepsBlankRows {
+		config.Read.UsesAll = known.usesAll
+	}
 	var e *engine.Engine
 	var way scoring
 	var err error
@@ -114,7 +123,7 @@ func score(ctx context.Context, config Config, features featureColumns, out *out
 	defer way.close()
 
 	e = engine.New(engine.Config{
-		Source:  newSource(config, features, out.state.Next, way),
+		Source:  newSource(config, known.features, out.state.Next, way),
 		Stages:  []engine.Stage{way.stage},
 		Output:  newInOrder(out, config.Progress),
 		Memory:  config.Pipeline.Memory,

@@ -14,7 +14,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/volley-inference/volley/internal/files"
+	"github.com/volley-inference/volley/internal/dataset"
 	"github.com/volley-inference/volley/internal/format"
 	"github.com/volley-inference/volley/internal/testkit"
 	"github.com/volley-inference/volley/internal/testkit/doubler"
@@ -34,7 +34,7 @@ func numbers(t *testing.T, from, to int) (path, wanted string) {
 }
 
 func configFor(t *testing.T, m model.Model, inputs ...string) Config {
-	sources, err := files.Find(t.Context(), inputs, format.IsTable)
+	sources, err := dataset.Find(t.Context(), inputs)
 	testkit.Must(t, err)
 	return Config{
 		Pipeline: pipeline.Config{Model: m, MaxBatchSize: 16, Concurrency: 4},

@@ -37,6 +37,8 @@ type scored struct {
 // output is the job's file, while it is being written.
 type output struct {
 	config Config
+	// kept is survey.kept.
+	kept []*table.Field
 	// scratch is nil for standard output.
 	scratch *scratch
 	state   state
@@ -51,12 +53,12 @@ type output struct {
 	verified bool
 }
 
-func openOutput(ctx context.Context, config Config) (*output, error) {
-	o := &output{config: config, state: newState(config)}
+func openOutput(ctx context.Context, config Config, kept []*table.Field) (*output, error) {
+	o := &output{config: config, kept: kept, state: newState(config)}
 	out := config.Stdout
 	if config.Output != "" {
 		if files.IsS3(config.Output) {
-			if err := files.CheckBucket(ctx, config.Output); err != nil {
+			if err := files.CheckWritable(ctx, config.Output); err != nil {
 				return nil, err
 			}
 		}
@@ -91,7 +93,7 @@ func openOutput(ctx context.Context, config Config) (*output, error) {
 
 // restart drops what an earlier run wrote.
 func (o *output) restart() error {
-	*o = output{config: o.config, scratch: o.scratch, state: newState(o.config), buffer: o.buffer}
+	*o = output{config: o.config, kept: o.kept, scratch: o.scratch, state: newState(o.config), buffer: o.buffer}
 	o.buffer.Reset(o.scratch)
 	return o.scratch.reset()
 }
@@ -143,15 +145,7 @@ func (o *output) checkVersion(version string) error {
 // startAndWriteWaiting starts the file with the columns of the latest result.
 func (o *output) startAndWriteWaiting() error {
 	last := o.waiting[len(o.waiting)-1].result
-	fields := slices.Clone(last.Schema.Fields)
-	for i, f := range fields {
-		if len(o.config.Sources) > 1 {
-			// Another file may have nulls, or other layouts and dictionaries.
-			fields[i] = table.Plain(f, false)
-			fields[i].Nullable = true
-		}
-	}
-	if err := o.start(fields, last.Metadata); err != nil {
+	if err := o.start(o.columnsFor(last), last.Metadata); err != nil {
 		return err
 	}
 	for _, s := range o.waiting {
@@ -168,10 +162,9 @@ func (o *output) write(s scored) error {
 	first := 0
 	for _, batch := range s.result.Batches {
 		batch = relabel(s.chunk, s.result, batch, first, summary.Rows)
-		conformed, err := table.Conform(s.result.Schema.Fields, batch, o.writer.Fields)
+		conformed, err := o.conform(s, batch)
 		if err != nil {
-			return fmt.Errorf("%s: %w; keep only columns that all inputs share with --keep, or score them apart",
-				s.label, err)
+			return err
 		}
 		if err := o.writer.Write(conformed); err != nil {
 			return err
@@ -189,6 +182,26 @@ func (o *output) write(s scored) error {
 		return o.buffer.Flush()
 	}
 	return nil
+}
+
+func (o *output) conform(s scored, batch table.Batch) (table.Batch, error) {
+	conformed, err := conform(s.result.Schema.Fields, batch, o.writer.Fields)
+	if err == nil {
+		return conformed, nil
+	}
+	if err := o.widenFor(s.result); err != nil {
+		return batch, err
+	}
+	conformed, err = conform(s.result.Schema.Fields, batch, o.writer.Fields)
+	switch {
+	case err == nil:
+		return conformed, nil
+	case o.state.Summary.Resumed > 0:
+		// An older worker has read the columns as other types.
+		return batch, errOtherColumns
+	}
+	return batch, fmt.Errorf("%s: %w; keep only columns that all inputs share with --keep, or score them apart",
+		s.label, err)
 }
 
 func (o *output) isGroupFull() bool {
@@ -257,6 +270,12 @@ func (o *output) finish(ctx context.Context) error {
 	o.state.Summary.Escaped = o.writer.Escaped
 	if err := o.buffer.Flush(); err != nil || o.scratch == nil {
 		return err
+	}
+	summary := &o.state.Summary
+	hasNoScore := summary.Scored == 0 && !o.config.MaxFailed.Allows(summary)
+	if hasNoScore && files.Exists(ctx, o.config.Output) {
+		summary.OutputKept = true
+		return o.scratch.reset()
 	}
 	return o.scratch.publish(ctx, o.config.Output)
 }

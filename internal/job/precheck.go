@@ -1,68 +1,131 @@
 package job
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"log/slog"
 	"maps"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/volley-inference/volley/arrowcodec"
 	"github.com/volley-inference/volley/internal/files"
 	"github.com/volley-inference/volley/internal/format"
 	"github.com/volley-inference/volley/internal/format/ipc"
+	"github.com/volley-inference/volley/internal/result"
 	"github.com/volley-inference/volley/internal/table"
+	"github.com/volley-inference/volley/internal/tablecodec"
+	"github.com/volley-inference/volley/internal/wire"
 )
 
-// maxPrechecked keeps a job of very many files from being slow to start.
-const maxPrechecked = 100
+// filesAtOnce are opened, as most of that is waiting.
+const filesAtOnce = 8
 
-// precheck finds a file that would fail all its rows before any is scored. It
-// returns the columns that feed the model, each with its categories.
-func precheck(config Config) (featureColumns, error) {
+// survey is what a job knows of its files before it scores any.
+type survey struct {
+	// codec is nil if running workers do the scoring.
+	codec *arrowcodec.Codec
+	// features are the columns that feed the model, each with its categories.
+	features featureColumns
+	// kept is the type of each kept column in the output. It is nil if the first result decides.
+	kept []*table.Field
+
+	mu sync.Mutex
+	// keptBySchema spares files with like columns a second look.
+	keptBySchema map[string][]*table.Field
+}
+
+// precheck finds a file that would fail all its rows, or not fit the others.
+func precheck(ctx context.Context, config Config) (s *survey, err error) {
 	for _, source := range config.Sources {
 		if files.Same(source.Name, config.Output) {
 			return nil, fmt.Errorf("--output %s is also an input; write the scores to another place", source.Label())
 		}
 	}
+	s = &survey{features: featureColumns{}, keptBySchema: map[string][]*table.Field{}}
 	if config.Pipeline.Model == nil {
-		return nil, nil
+		return s, nil
 	}
-	codec, err := arrowcodec.New(config.Pipeline.Model.Spec(), config.Pipeline.Columns, slog.New(slog.DiscardHandler))
+	s.codec, err = arrowcodec.New(config.Pipeline.Model.Spec(), config.Pipeline.Columns, slog.New(slog.DiscardHandler))
 	if err != nil {
 		return nil, err
 	}
-	features := featureColumns{}
 	config.Read.Log = nil
-	for _, source := range config.Sources[:min(len(config.Sources), maxPrechecked)] {
-		if source.Once {
-			continue
+	kept := make([][]*table.Field, len(config.Sources))
+	problems := make([]error, len(config.Sources))
+	opening, failed := errgroup.WithContext(ctx)
+	opening.SetLimit(filesAtOnce)
+	for i, source := range config.Sources {
+		if !source.Once && failed.Err() == nil {
+			opening.Go(func() error {
+				kept[i], problems[i] = s.look(source, config.Read)
+				return problems[i]
+			})
 		}
-		sample, err := Sample(source, config.Read)
-		if err != nil {
-			return nil, err
-		}
-		explanation, err := codec.Explain(sample)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", source.Label(), err)
-		}
-		maps.Copy(features, explanation.Features)
 	}
-	return features, nil
+	if opening.Wait() != nil {
+		// The first in the order of the files, so that each run says the same.
+		return nil, problems[slices.IndexFunc(problems, func(err error) bool { return err != nil })]
+	}
+	if len(config.Sources) > 1 && !hasPipe(config.Sources) && ctx.Err() == nil {
+		s.kept, err = unifyKept(ctx, config, kept)
+	}
+	return s, cmp.Or(ctx.Err(), err)
 }
 
-// Sample returns the first rows of a file as a message.
-func Sample(source files.Source, options format.ReadOptions) ([]byte, error) {
-	options.Rows = 256
+func hasPipe(sources []files.Source) bool {
+	return slices.ContainsFunc(sources, func(s files.Source) bool { return s.Once })
+}
+
+// look returns the columns of a file that are kept.
+func (s *survey) look(source files.Source, options format.ReadOptions) ([]*table.Field, error) {
+	options.Rows = sampleRows
 	reader, err := format.Open(source, options)
 	if err != nil {
 		return nil, err
 	}
 	defer reader.Close()
-	sample := reader.Table()
-	if chunk, err := reader.Next(); err == nil {
-		first := []table.Range{{To: min(chunk.Rows, options.Rows)}}
-		if rows, err := reader.Table(chunk.Batch).Take(first, 8<<20); err == nil {
-			sample = rows
-		}
+	schema := string(ipc.AppendSchema(nil, reader.Fields, nil))
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if kept, isKnown := s.keptBySchema[schema]; isKnown {
+		return kept, nil
 	}
-	return ipc.AppendStream(nil, sample), nil
+	explanation, err := s.codec.Explain(sampleOf(reader))
+	if err != nil {
+		return nil, WithHint(fmt.Errorf("%s: %w", source.Label(), err), reader.Hint)
+	}
+	maps.Copy(s.features, explanation.Features)
+	s.keptBySchema[schema], err = s.keptOf(reader.Table())
+	return s.keptBySchema[schema], err
+}
+
+// keptOf takes a table with no rows.
+func (s *survey) keptOf(t *table.Table) ([]*table.Field, error) {
+	message, err := tablecodec.Bind(s.codec, t)
+	if err != nil {
+		return nil, err
+	}
+	defer message.Release()
+	var r result.Table
+	if err := tablecodec.FillResult(message, &r, nil); err != nil {
+		return nil, err
+	}
+	return r.Schema.Fields[:r.Kept], nil
+}
+
+// usesAll is format.ReadOptions.UsesAll.
+func (s *survey) usesAll(all, own []*table.Field) bool {
+	if s.codec == nil {
+		return false
+	}
+	explanation, _ := s.codec.Explain(ipc.AppendStream(nil, table.New(all, nil)))
+	return !slices.ContainsFunc(own, func(f *table.Field) bool {
+		_, isUsed := explanation.Features[f.Name]
+		return !isUsed && f.Name != wire.ErrorColumn
+	})
 }

@@ -64,7 +64,11 @@ func (r *reading) readFile(index int, shareAt func(float64) float64) error {
 		read.rows = rows.Rows
 		read.lines = rows.Lines
 		read.share = shareAt(reader.Progress())
-		if r.rowsToSkip(read) < read.rows {
+		read.blank = rows.Blank
+		read.skipped = rows.Skipped
+		// The lines after a file's last row come as a chunk with none.
+		hasOnlyLines := read.rows == 0 && read.skipped > 0 && !read.start.isBefore(r.resume)
+		if r.rowsToSkip(read) < read.rows || hasOnlyLines {
 			if err := r.cutAndYield(reader.Table(rows.Batch), read); err != nil {
 				return err
 			}
@@ -74,6 +78,7 @@ func (r *reading) readFile(index int, shareAt func(float64) float64) error {
 	if read.start.Row == 0 && r.resume == (place{}) {
 		// A file of no rows still has columns to give to the output.
 		read.share = shareAt(1)
+		read.skipped = 0
 		return r.cutAndYield(reader.Table(table.EmptyBatch(reader.Fields)), read)
 	}
 	return nil

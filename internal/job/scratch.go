@@ -12,7 +12,6 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"slices"
 	"syscall"
 
 	"github.com/gofrs/flock"
@@ -28,6 +27,9 @@ type state struct {
 	Format int
 	// Inputs and Settings are hashes. Inputs is empty if a pipe is among them.
 	Inputs, Settings string
+
+	// KeepsBlankRows is false in a job of the first release, whose Next does not count them.
+	KeepsBlankRows bool `json:",omitempty"`
 
 	Next    place
 	Summary Summary
@@ -45,11 +47,13 @@ func hash(values ...any) string {
 }
 
 func newState(config Config) state {
-	s := state{
-		Format:   stateFormat,
-		Settings: hash(config.Settings, config.Write, config.Read.Rows, config.Read.Encoding, config.Read.Decimal),
+	read := config.Read
+	settings := []any{config.Settings, config.Write, read.Rows, read.Encoding, read.Decimal}
+	if read.Escapes != "" || read.ColumnNames != nil {
+		settings = append(settings, read.Escapes, read.ColumnNames)
 	}
-	if !slices.ContainsFunc(config.Sources, func(s files.Source) bool { return s.Once }) {
+	s := state{Format: stateFormat, Settings: hash(settings...), KeepsBlankRows: true}
+	if !hasPipe(config.Sources) {
 		s.Inputs = hash(config.Sources)
 	}
 	return s
@@ -84,12 +88,16 @@ func openScratch(output string) (*scratch, error) {
 	} else if !locked {
 		return nil, errors.New("another job is writing it")
 	}
-	var err error
-	s.file, err = os.OpenFile(s.path("partial"), os.O_RDWR|os.O_CREATE, 0o666)
-	if err != nil { //nolint:gosec // The umask decides, as for any output.
+	if err := s.openPartial(); err != nil {
 		return nil, errors.Join(err, s.lock.Close())
 	}
 	return s, nil
+}
+
+func (s *scratch) openPartial() (err error) {
+	// The umask decides who may read it, as for any output.
+	s.file, err = os.OpenFile(s.path("partial"), os.O_RDWR|os.O_CREATE, 0o666)
+	return err
 }
 
 func (s *scratch) path(name string) string { return filepath.Join(s.folder, name) }
@@ -140,6 +148,23 @@ func (s *scratch) reset() error {
 	s.saved = false
 	return errors.Join(os.RemoveAll(s.path("state.json")), s.file.Truncate(0))
 }
+
+// setAside starts the output afresh, and gives what it held as a file until dropAside.
+func (s *scratch) setAside() (files.Source, error) {
+	aside := s.path("narrow")
+	err := errors.Join(os.RemoveAll(s.path("state.json")), s.file.Close(), os.Rename(s.path("partial"), aside))
+	if err != nil {
+		return files.Source{}, err
+	}
+	open := func() (files.File, error) { return os.Open(aside) }
+	source := files.Source{Name: aside, Size: s.bytes, Open: open}
+	if err := s.openPartial(); err != nil {
+		return source, err
+	}
+	return source, s.reset()
+}
+
+func (s *scratch) dropAside() { _ = os.Remove(s.path("narrow")) }
 
 func (s *scratch) Write(p []byte) (int, error) {
 	n, err := s.file.WriteAt(p, s.bytes)

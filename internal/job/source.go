@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/volley-inference/volley/internal/engine"
-	"github.com/volley-inference/volley/internal/files"
 	"github.com/volley-inference/volley/internal/format/cells"
 	"github.com/volley-inference/volley/internal/format/ipc"
 	"github.com/volley-inference/volley/internal/table"
@@ -49,7 +48,7 @@ func newSource(config Config, features featureColumns, resume place, way scoring
 		undelivered:   resume,
 		maxAheadBytes: config.Pipeline.Memory / 8,
 	}
-	if !slices.ContainsFunc(config.Sources, func(s files.Source) bool { return s.Once }) {
+	if !hasPipe(config.Sources) {
 		s.peeker = &peeker{reading: *s.reading}
 	}
 	return s

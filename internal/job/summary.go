@@ -17,6 +17,7 @@ import (
 const (
 	maxErrorKinds = 100
 	errorsShown   = 5
+	columnsShown  = 10
 )
 
 // Summary is what a job did. Its JSON is a promise to schedulers.
@@ -26,6 +27,11 @@ type Summary struct {
 	Scored  int64 `json:"scored"`
 	Failed  int64 `json:"failed"`
 	Resumed int64 `json:"resumed"`
+	// Blank of them were CSV lines of only separators. Skipped are such lines that were no rows.
+	Blank   int64 `json:"blank_rows"`
+	Skipped int64 `json:"skipped_lines"`
+	// OutputKept says that every row has failed, so an earlier output was not replaced.
+	OutputKept bool `json:"output_kept"`
 	// Escaped counts the cells that were kept from running as formulas.
 	Escaped      int64   `json:"escaped_cells"`
 	Seconds      float64 `json:"seconds"`
@@ -33,6 +39,7 @@ type Summary struct {
 
 	Errors    []ErrorCount     `json:"errors"`
 	Nulls     map[string]int64 `json:"nulls"`
+	Unknown   map[string]int64 `json:"unknown_categories"`
 	Histogram *Histogram       `json:"histogram"`
 }
 
@@ -57,12 +64,21 @@ func (s *Summary) add(c *chunk, t *result.Table) {
 	s.addFailures(c, t)
 	s.Rows += int64(c.rows)
 	s.Scored = s.Rows - s.Failed
-	if s.Nulls == nil {
-		s.Nulls = map[string]int64{}
+	s.Blank += int64(c.blank)
+	s.Skipped += int64(c.skipped)
+	s.Nulls = addCounts(s.Nulls, c.nulls)
+	s.Nulls = addCounts(s.Nulls, t.StandIns)
+	s.Unknown = addCounts(s.Unknown, t.Unknown)
+}
+
+func addCounts(sum, more map[string]int64) map[string]int64 {
+	if sum == nil {
+		sum = map[string]int64{}
 	}
-	for column, count := range c.nulls {
-		s.Nulls[column] += count
+	for column, count := range more {
+		sum[column] += count
 	}
+	return sum
 }
 
 func (s *Summary) addFailures(c *chunk, t *result.Table) {
@@ -111,6 +127,12 @@ func (s *Summary) Print(out io.Writer) {
 	if s.Resumed > 0 {
 		line("%d of them were done by an earlier run", s.Resumed)
 	}
+	if s.Blank > 0 {
+		line("%d of them were lines of only separators, which are rows because the model uses every column", s.Blank)
+	}
+	if s.Skipped > 0 {
+		line("%d lines of only separators were skipped", s.Skipped)
+	}
 	if s.Escaped > 0 {
 		line("%d cells start with ' so that no spreadsheet runs them as formulas; --raw-formulas turns that off",
 			s.Escaped)
@@ -121,19 +143,24 @@ func (s *Summary) Print(out io.Writer) {
 	for _, e := range s.Errors[:min(len(s.Errors), errorsShown)] {
 		line("%9d  %s: %s", e.Rows, e.First, errtext.Printable(e.Error))
 	}
-	columns := slices.DeleteFunc(slices.Sorted(maps.Keys(s.Nulls)), func(column string) bool {
-		return s.Nulls[column] == 0
-	})
-	slices.SortStableFunc(columns, func(a, b string) int { return cmp.Compare(s.Nulls[b], s.Nulls[a]) })
-	if len(columns) > 0 {
-		line("\nNulls:")
-	}
-	for _, column := range columns[:min(len(columns), 10)] {
-		line("%9d  %s", s.Nulls[column], errtext.Printable(column))
-	}
-	if len(columns) > 10 {
-		line("%9s  %d more columns; --json lists all", "", len(columns)-10)
-	}
+	printCounts(line, "Nulls", s.Nulls)
+	printCounts(line, "Categories that the model does not know", s.Unknown)
 	s.Histogram.print(line)
 	_, _ = io.WriteString(out, text.String())
+}
+
+func printCounts(line func(string, ...any), title string, counts map[string]int64) {
+	columns := slices.DeleteFunc(slices.Sorted(maps.Keys(counts)), func(column string) bool {
+		return counts[column] == 0
+	})
+	slices.SortStableFunc(columns, func(a, b string) int { return cmp.Compare(counts[b], counts[a]) })
+	if len(columns) > 0 {
+		line("\n%s:", title)
+	}
+	for _, column := range columns[:min(len(columns), columnsShown)] {
+		line("%9d  %s", counts[column], errtext.Printable(column))
+	}
+	if len(columns) > columnsShown {
+		line("%9s  %d more columns; --json lists all", "", len(columns)-columnsShown)
+	}
 }

@@ -41,6 +41,14 @@ func Bool(value bool) Number {
 	return Uint(0)
 }
 
+// Canonical is equal for numbers of equal value, whatever their type.
+func (n Number) Canonical() Number {
+	if whole, isWhole := n.Whole(); isWhole {
+		return whole
+	}
+	return n
+}
+
 // Parse reads a number, true or false. It keeps integers exact, also when zeros
 // follow their point.
 func Parse(text []byte) (Number, bool) {

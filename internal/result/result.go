@@ -17,6 +17,9 @@ type Table struct {
 	table.Table
 	// Kept is the number of columns, at the start, that came from the input.
 	Kept int
+	// Unknown counts each feature's unknown categories, and StandIns the values that
+	// the user has declared missing. Neither travels in a message.
+	Unknown, StandIns map[string]int64
 }
 
 // Parse reads a result in place.
@@ -29,7 +32,7 @@ func Parse(data []byte, kept int) (*Table, error) {
 	if len(fields) == 0 || fields[len(fields)-1].Name != wire.ErrorColumn || !fields[len(fields)-1].IsText() {
 		return nil, errors.New("it is not a result: its last column is not " + wire.ErrorColumn)
 	}
-	return &Table{*stream, kept}, nil
+	return &Table{Table: *stream, Kept: kept}, nil
 }
 
 // IsDecoupled reports whether an input row may have any number of rows here.

@@ -9,6 +9,7 @@ import (
 	"github.com/volley-inference/volley/arrowcodec"
 	"github.com/volley-inference/volley/internal/metrics"
 	"github.com/volley-inference/volley/internal/scorer/isolate"
+	"github.com/volley-inference/volley/internal/tablecodec"
 )
 
 // maxFeatureLabels bounds the series of a very wide model.
@@ -42,6 +43,8 @@ func newMeters(config Config, codec *arrowcodec.Codec, limiter *limiter) *meters
 		func(report metrics.Report) { report(m.isolationCalls.Load()) })
 	set.Counter("volley.nulls", "{value}", "Nulls seen in each feature.",
 		func(report metrics.Report) { reportByFeature(codec.Nulls(), report) })
+	set.Counter("volley.unknown_categories", "{value}", "Values of each feature that are none of its categories.",
+		func(report metrics.Report) { reportByFeature(tablecodec.Unknown(codec), report) })
 	set.Gauge("volley.concurrency", "{call}", "Calls that may be in flight.",
 		func(report metrics.Report) { report(int64(limiter.slots())) })
 	return m

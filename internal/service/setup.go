@@ -91,5 +91,11 @@ func (s Setup) newWaitLog() *outage.Log {
 // ReadOptions say how the user's files are written.
 func (s Setup) ReadOptions() format.ReadOptions {
 	decimal := map[string]string{"point": cells.Point, "comma": cells.Comma}[s.Decimal]
-	return format.ReadOptions{Encoding: s.Encoding, Decimal: decimal, Log: s.Log}
+	return format.ReadOptions{
+		Encoding:    s.Encoding,
+		Decimal:     decimal,
+		Escapes:     s.Escapes,
+		ColumnNames: s.ColumnNames,
+		Log:         s.Log,
+	}
 }

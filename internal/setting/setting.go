@@ -2,7 +2,12 @@
 // the field that it has to set, and a user of the command that of the flag.
 package setting
 
-import "sync/atomic"
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"sync/atomic"
+)
 
 // Setting prints as its name.
 type Setting struct{ field, flag string }
@@ -27,6 +32,20 @@ func (s Setting) With(value string) string {
 	}
 	return s.field + " = " + value
 }
+
+// For shows the setting with a value for one column, ready to be typed.
+func (s Setting) For(column, value string) string {
+	if !asFlags.Load() {
+		return fmt.Sprintf("Config.Inputs[%q].%s = %s", column, strings.TrimPrefix(s.field, "Config."), value)
+	}
+	pair := column + "=" + value
+	if !plainWord.MatchString(pair) {
+		pair = "'" + strings.ReplaceAll(pair, "'", `'\''`) + "'"
+	}
+	return s.flag + " " + pair
+}
+
+var plainWord = regexp.MustCompile(`^\w[\w.=-]*$`)
 
 // The settings of pipeline.Config.
 var (
@@ -53,6 +72,8 @@ var (
 	Features        = Setting{"Config.Features", "--features"}
 	Rename          = Setting{"Config.Rename", "--rename"}
 	Fill            = Setting{"Config.Fill", "--fill"}
+	Nulls           = Setting{"Config.Nulls", "--nulls"}
+	Unknown         = Setting{"Config.Unknown", "--unknown"}
 	Pad             = Setting{"Config.Pad", "--pad"}
 	Inputs          = Setting{"Config.Inputs", "inputs: in the config"}
 	MaxMessageBytes = Setting{"Config.MaxMessageBytes", "--memory"}

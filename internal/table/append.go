@@ -88,6 +88,25 @@ func (a *Array) AppendNulls(count int) {
 	a.grow(count, false)
 }
 
+// Repeated makes an array of so many copies of the first value, which is not nested.
+func (a *Array) Repeated(count int) (out Array) {
+	out.Reset(a.Field)
+	if value, _ := a.At(0); value == nil {
+		out.AppendNulls(count)
+	}
+	for out.Len < count {
+		switch a.Field.Layout() {
+		case LayoutBytes:
+			out.AppendBytes(a.Bytes(0))
+		case LayoutBits:
+			out.AppendFixed([]byte{a.Values[0] & 1})
+		default:
+			out.AppendFixed(a.Bytes(0))
+		}
+	}
+	return out
+}
+
 func (a *Array) grow(count int, valid bool) {
 	if !valid {
 		if a.Nulls == 0 {

@@ -1,13 +1,16 @@
 package table
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 // Conform gives a batch the columns of another table, matched by name. Columns
 // that it lacks are null. The error names a column that has no place there.
 func Conform(from []*Field, batch Batch, to []*Field) (Batch, error) {
 	out := Batch{Rows: batch.Rows, Columns: make([]Array, len(to))}
-	for c, f := range from {
-		at := place(f.Name, to, out.Columns)
+	for c, at := range Places(from, to) {
+		f := from[c]
 		if at < 0 {
 			return out, fmt.Errorf("column %q is not among those written so far", f.Name)
 		}
@@ -33,17 +36,26 @@ func Conform(from []*Field, batch Batch, to []*Field) (Batch, error) {
 	return out, nil
 }
 
-// place finds the first free column of a name, exactly or else nearly.
-func place(name string, to []*Field, taken []Array) int {
-	for at, f := range to {
-		if taken[at].Field == nil && f.Name == name {
-			return at
+// Places finds each field among others, by its name exactly or else nearly. None is
+// found twice, and one that is not there has the place -1.
+func Places(fields, among []*Field) []int {
+	asItIs := func(name string) string { return name }
+	places := slices.Repeat([]int{-1}, len(fields))
+	isTaken := make([]bool, len(among))
+	for _, spell := range []func(string) string{asItIs, FoldName} {
+		free := map[string][]int{}
+		for at, f := range among {
+			if !isTaken[at] {
+				free[spell(f.Name)] = append(free[spell(f.Name)], at)
+			}
+		}
+		for i, f := range fields {
+			if name := spell(f.Name); places[i] < 0 && len(free[name]) > 0 {
+				places[i] = free[name][0]
+				free[name] = free[name][1:]
+				isTaken[places[i]] = true
+			}
 		}
 	}
-	for at, f := range to {
-		if taken[at].Field == nil && FoldName(f.Name) == FoldName(name) {
-			return at
-		}
-	}
-	return -1
+	return places
 }

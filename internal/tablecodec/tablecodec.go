@@ -10,9 +10,10 @@ import (
 	"github.com/volley-inference/volley/model"
 )
 
-// These are arrowcodec's methods bindTable, fillResult and viewRows, with the receiver first.
+// These are arrowcodec's methods bindTable, fillResult, viewRows and countUnknown, with the receiver first.
 var (
 	Bind       = hook.Bind.(func(*arrowcodec.Codec, *table.Table) (*arrowcodec.Message, error))
 	FillResult = hook.FillResult.(func(*arrowcodec.Message, *result.Table, []arrowcodec.Answer) error)
 	Tensors    = hook.Tensors.(func(m *arrowcodec.Message, from, to int) []model.Tensor)
+	Unknown    = hook.Unknown.(func(*arrowcodec.Codec) map[string]int64)
 )

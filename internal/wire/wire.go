@@ -95,6 +95,10 @@ const (
 	// DecimalKey says how the cells write a decimal mark: "." or ",", or "?" if
 	// it could be either. Without it, a point is decimal and a comma in doubt.
 	DecimalKey = "volley.decimal"
+	// OnlyDecimalKey, if "true", makes a cell with the other mark fail its row.
+	OnlyDecimalKey = "volley.decimal_only"
+	// LettersKey, if "true", says that t and f are true and false.
+	LettersKey = "volley.letters"
 )
 
 // Limits on one message.

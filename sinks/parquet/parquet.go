@@ -56,7 +56,7 @@ func Open(ctx context.Context, config Config) (sinks.Closer, error) {
 	case config.RollSize > maxRollSize:
 		err = errors.New("roll_size is above the limit of 1GiB")
 	case files.IsS3(config.Folder):
-		err = files.CheckBucket(ctx, config.Folder)
+		err = files.CheckWritable(ctx, files.Join(config.Folder, ".check"))
 	default:
 		err = os.MkdirAll(config.Folder, 0o777)
 	}

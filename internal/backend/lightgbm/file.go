@@ -38,7 +38,7 @@ func parseFile(text string) (*modelFile, error) {
 		}
 		switch {
 		case ended:
-		case line == "end of trees":
+		case line == "end of trees" || line == "feature importances:":
 			ended = true
 		case key == "Tree":
 			current = section{}
@@ -47,10 +47,22 @@ func parseFile(text string) (*modelFile, error) {
 			current[key] = value
 		}
 	}
-	if !ended || !strings.Contains(text, "\nend of parameters") {
+	if !ended || !f.isWhole(text) {
 		return nil, errors.New("it is cut short; copy it again")
 	}
+	if len(f.trees) > 0 && f.trees[0]["num_cat"] == "" {
+		return nil, errors.New("it is from before LightGBM 2.0.10, whose trees mean other things; train it again")
+	}
 	return f, nil
+}
+
+// isWhole looks for the end of the parameters, which the categories follow. A file
+// from before 2.1.2 has none, and nor has one that was loaded from such and saved again.
+func (f *modelFile) isWhole(text string) bool {
+	if strings.Contains(text, "\nparameters:") {
+		return strings.Contains(text, "\nend of parameters")
+	}
+	return f.pandas != "" || !strings.Contains(text, "\nend of trees") && strings.HasSuffix(text, "\n")
 }
 
 // reader keeps the first error of reading a section.

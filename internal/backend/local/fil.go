@@ -43,8 +43,9 @@ func (v *version) actAsFIL(config modelconfig.Config, layout modelconfig.Layout)
 	}
 	input := v.spec.Inputs[0]
 	own := append(slices.Clone(v.spec.Outputs[0].Shape), 1)[0]
-	classifies, errClass := strconv.ParseBool(cmp.Or(parameter(config, "is_classifier"),
-		parameter(config, "output_class")))
+	// Where both are given, FIL goes by the older name.
+	classifies, errClass := strconv.ParseBool(cmp.Or(parameter(config, "output_class"),
+		parameter(config, "is_classifier")))
 	wantsProba, errProba := strconv.ParseBool(cmp.Or(parameter(config, "predict_proba"), "false"))
 	threshold, errThreshold := strconv.ParseFloat(cmp.Or(parameter(config, "threshold"), "0.5"), 64)
 	if cmp.Or(errClass, errProba, errThreshold) != nil {
@@ -74,6 +75,8 @@ func (v *version) actAsFIL(config modelconfig.Config, layout modelconfig.Layout)
 		}
 	}
 	input.Name = filInput
+	// FIL reads 32 bits, also for a LightGBM model.
+	input.Type = model.Float32
 	v.Model = f
 	v.spec.Inputs = []model.TensorSpec{input}
 	v.spec.Outputs = []model.TensorSpec{{Name: filOutput, Type: model.Float32, Shape: []int{f.width}}}
@@ -81,6 +84,9 @@ func (v *version) actAsFIL(config modelconfig.Config, layout modelconfig.Layout)
 }
 
 func (f fil) Infer(ctx context.Context, inputs []model.Tensor) (model.Reply, error) {
+	if f.Spec().Inputs[0].Type == model.Float64 {
+		inputs = []model.Tensor{model.NewTensor(inputs[0].Name, number.Floats(inputs[0]), inputs[0].Shape...)}
+	}
 	reply, err := f.Model.Infer(ctx, inputs)
 	if err != nil {
 		return reply, err

@@ -32,6 +32,7 @@ func (f *modelFile) features(stored []categoriesFile) (features []model.Feature,
 			continue
 		}
 		if len(stored) > 0 {
+			feature.NumericCategories = stored[i].Offsets == nil
 			feature.Categories, err = stored[i].names()
 			if err != nil {
 				return nil, nil, fmt.Errorf("feature %q: %w", feature.Name, err)

@@ -4,6 +4,7 @@ package xgboost
 import (
 	"context"
 	"fmt"
+	"math"
 
 	"github.com/volley-inference/volley/internal/backend/trees"
 	"github.com/volley-inference/volley/internal/setting"
@@ -34,6 +35,7 @@ type Model struct {
 	spec      model.Spec
 	forest    *trees.Forest[float32]
 	objective objective
+	missing   float32
 }
 
 // Load reads a model that was saved as JSON or UBJSON.
@@ -49,7 +51,10 @@ func Load(data []byte, choice Trees) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &Model{}
+	m := &Model{missing: file.missing()}
+	if !math.IsNaN(float64(m.missing)) {
+		m.Notes = append(m.Notes, fmt.Sprintf("%v counts as missing, as the model was saved with that setting", m.missing))
+	}
 	m.objective, err = file.objective()
 	if err != nil {
 		return nil, err
@@ -115,7 +120,7 @@ func (m *Model) PicksClass() bool { return m.objective.picksClass }
 func (m *Model) Infer(_ context.Context, inputs []model.Tensor) (model.Reply, error) {
 	rows := inputs[0].Shape[0]
 	outputs := m.forest.Outputs()
-	predictions := m.forest.Predict(model.Values[float32](inputs[0]))
+	predictions := m.forest.Predict(withNaN(model.Values[float32](inputs[0]), m.missing))
 	if m.objective.transform != nil {
 		m.objective.transform(predictions, outputs)
 	}

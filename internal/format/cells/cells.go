@@ -10,8 +10,6 @@ import (
 
 	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/internal/setting"
-	"github.com/volley-inference/volley/internal/table"
-	"github.com/volley-inference/volley/internal/wire"
 )
 
 // Ways in which a file writes its decimal mark. The zero value takes a point
@@ -31,11 +29,13 @@ func IsMissing(cell []byte) bool {
 	return false
 }
 
-// IsMissingNumber also knows the spellings that could be a person's own words.
+// IsMissingNumber also knows the spellings that could be a person's own words. They
+// are those of pandas' read_csv.
 func IsMissingNumber(cell []byte) bool {
 	cell = bytes.TrimSpace(cell)
 	switch string(cell) {
-	case "nan", "NULL", "None", "N/A", "n/a", "#N/A", "<NA>":
+	case "nan", "NULL", "None", "N/A", "n/a", "#N/A", "<NA>",
+		"#N/A N/A", "#NA", "-NaN", "-nan", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN":
 		return true
 	}
 	return IsMissing(cell)
@@ -107,20 +107,3 @@ func isPlain(cell []byte) bool {
 	}
 	return true
 }
-
-// Field is a column of text whose type is for the model to say.
-func Field(name, decimal string) *table.Field {
-	f := table.NewField(name, table.Utf8)
-	f.Metadata = []table.KeyValue{{Key: wire.CellsKey, Value: wire.CellsValue}}
-	if decimal != "" {
-		f.Metadata = append(f.Metadata, table.KeyValue{Key: wire.DecimalKey, Value: decimal})
-	}
-	return f
-}
-
-// Untyped reports whether a column holds cells.
-func Untyped(f *table.Field) bool { return f.IsText() && f.Meta(wire.CellsKey) == wire.CellsValue }
-
-// Quoted reports whether a column holds JSON strings. They are cells only to a
-// model that does not want text.
-func Quoted(f *table.Field) bool { return f.IsText() && f.Meta(wire.CellsKey) == wire.CellsQuoted }

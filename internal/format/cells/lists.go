@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -24,6 +25,10 @@ func listsOf(values *table.Field, depth int) *table.Field {
 	return table.NewUnion(members...)
 }
 
+// toJSON rewrites a list of numbers as PostgreSQL, DuckDB and Python print it.
+var toJSON = strings.NewReplacer(
+	"{", "[", "}", "]", "NULL", "null", "None", "null", "nan", "NaN", "Infinity", "Infinity", "inf", "Infinity")
+
 // appendValueOrList appends to an array of listsOf.
 func (r *Reader) appendValueOrList(out *table.Array, cell []byte) error {
 	trimmed := bytes.TrimSpace(cell)
@@ -33,8 +38,12 @@ func (r *Reader) appendValueOrList(out *table.Array, cell []byte) error {
 	}
 	// A text may start with a bracket and yet be no list.
 	mayBeText := r.Want == Texts || r.Want == Anything
-	if bytes.HasPrefix(trimmed, []byte("[")) && (!mayBeText || laxjson.Valid(cell)) {
+	isList := bytes.HasPrefix(trimmed, []byte("["))
+	switch {
+	case isList && laxjson.Valid(cell):
 		return r.appendList(out, cell)
+	case !mayBeText && (isList || bytes.HasPrefix(trimmed, []byte("{")) && !bytes.Contains(cell, []byte(":"))):
+		return r.appendList(out, []byte(toJSON.Replace(string(cell))))
 	}
 	if r.NeedsList {
 		out.AppendNulls(1)
@@ -57,7 +66,7 @@ func (r *Reader) appendList(out *table.Array, cell []byte) error {
 	}
 	// JSON has its own decimal mark, and a string in it is what it says.
 	inJSON := *r
-	inJSON.Decimal = ""
+	inJSON.Spelling = Spelling{}
 	appendItem := inJSON.appendCell
 	if r.Want == Texts {
 		appendItem = inJSON.appendValue

@@ -36,10 +36,12 @@ const (
 // Reader turns cells into values. A missing cell becomes a null.
 type Reader struct {
 	Want Want
-	// Decimal is the file's decimal mark.
-	Decimal string
-	// Categories are the model's, by name.
+	Spelling
+	// AsPandas takes for missing all that read_csv does, in texts too.
+	AsPandas bool
+	// Categories are the model's, by name. AreNumbers says that it matches them by value.
 	Categories map[string]int
+	AreNumbers bool
 	// Advice, if set, is added to the error for text that is not a number.
 	Advice string
 
@@ -157,10 +159,10 @@ func (r *Reader) appendCell(out *table.Array, cell []byte) error {
 func (r *Reader) isMissing(cell []byte) bool {
 	switch r.Want {
 	case Texts, Anything:
-		return IsMissing(cell)
+		return IsMissing(cell) || r.AsPandas && IsMissingNumber(cell) && len(bytes.TrimSpace(cell)) == len(cell)
 	case Categories:
 		trimmed := bytes.TrimSpace(cell)
-		return IsMissing(trimmed) && !r.isCategory(cell) && !r.isCategory(trimmed)
+		return IsMissingNumber(trimmed) && !r.isCategory(cell) && !r.isCategory(trimmed)
 	}
 	return IsMissingNumber(cell)
 }
@@ -171,7 +173,11 @@ func (r *Reader) appendValue(out *table.Array, cell []byte) error {
 	case Texts:
 		out.AppendBytes(cell)
 	case Categories:
-		out.AppendBytes(r.category(cell))
+		name, err := r.category(cell)
+		if err != nil {
+			return err
+		}
+		out.AppendBytes(name)
 	case Booleans:
 		return appendBoolean(out, cell)
 	case Anything:
@@ -188,23 +194,43 @@ func (r *Reader) isCategory(name []byte) bool {
 }
 
 // category is the model's spelling of the cell, if it has one.
-func (r *Reader) category(cell []byte) []byte {
+func (r *Reader) category(cell []byte) ([]byte, error) {
+	if r.AreNumbers {
+		return r.plainNumber(cell)
+	}
 	trimmed := bytes.TrimSpace(cell)
 	// pandas writes the integers of a column with gaps as "3.0".
 	for _, spelling := range [...][]byte{cell, trimmed, bytes.TrimSuffix(trimmed, []byte(".0"))} {
 		if r.isCategory(spelling) {
-			return spelling
+			return spelling, nil
 		}
 	}
 	if Guess(cell) == model.Bool {
 		oneOrZero, _ := number.Parse(trimmed)
-		return oneOrZero.AppendText(nil)
+		if digit := oneOrZero.AppendText(nil); r.isCategory(digit) {
+			return digit, nil
+		}
 	}
-	return cell
+	return cell, nil
+}
+
+// plainNumber spells a number as number.Parse reads it.
+func (r *Reader) plainNumber(cell []byte) ([]byte, error) {
+	switch {
+	case r.HasLetters && string(cell) == "t":
+		return []byte("true"), nil
+	case r.HasLetters && string(cell) == "f":
+		return []byte("false"), nil
+	case r.IsStated && (r.Decimal == Comma || !isPlain(cell)):
+		if mark := Mark(cell); mark != "" && mark != r.Decimal {
+			return nil, fmt.Errorf("%s is not a number with the decimal mark %q", errtext.Quote(cell), r.Decimal)
+		}
+	}
+	return Number(cell, r.Decimal)
 }
 
 func (r *Reader) appendNumber(out *table.Array, cell []byte) error {
-	plain, err := Number(cell, r.Decimal)
+	plain, err := r.plainNumber(cell)
 	if err != nil {
 		return err
 	}

@@ -15,6 +15,7 @@ const sampleRows = 1000
 // dialect is how a CSV file is written.
 type dialect struct {
 	delimiter byte
+	escapes   Escapes
 	// header is the line of the column names.
 	header int
 	// rows is the start of the table, from the header on.
@@ -25,24 +26,35 @@ type sampledRow struct {
 	line   int
 	cells  []string
 	filled int
+	// hasEmptyText says that a cell is "", which tells an empty text from a null.
+	hasEmptyText bool
 }
 
-func sampleRecords(sample []byte, delimiter byte) []sampledRow {
-	r := records{Lines: textfile.NewLines(bytes.NewReader(sample)), delimiter: delimiter}
+// sampleWith reads the start of a file with one delimiter.
+func sampleWith(sample []byte, delimiter byte, escapes Escapes) dialect {
+	r := records{Lines: textfile.NewLines(bytes.NewReader(sample)), delimiter: delimiter, escapes: escapes}
 	var rows []sampledRow
-	for len(rows) < sampleRows && r.read() == nil {
+	for len(rows) < sampleRows && r.readFilled() == nil {
 		row := sampledRow{line: r.line, filled: r.filled()}
 		for i := range r.ends {
 			row.cells = append(row.cells, string(r.cell(i)))
+			row.hasEmptyText = row.hasEmptyText || r.isQuoted[i] && len(r.cell(i)) == 0
 		}
 		rows = append(rows, row)
 	}
-	return rows
+	return dialect{delimiter: delimiter, escapes: r.escapes, rows: rows}
 }
 
 // sniff takes the delimiter that splits the most rows as it splits the header.
 // Commas go last, as they may be decimal, unless they make more columns.
-func sniff(sample []byte, tabs bool) dialect {
+func sniff(sample []byte, options ReadOptions) dialect {
+	escapes := options.Escapes
+	if escapes == "" && looksEscaped(sample) {
+		escapes = Everywhere
+	}
+	if options.Names != nil {
+		return sniffWithoutHeader(sample, escapes, len(options.Names))
+	}
 	delimiters := []byte("\t;|,")
 	first, _, _ := bytes.Cut(sample, []byte("\n"))
 	if len(first) > 4 && len(first) < 7 && bytes.HasPrefix(first, []byte("sep=")) {
@@ -51,8 +63,8 @@ func sniff(sample []byte, tabs bool) dialect {
 	var best dialect
 	bestShare, bestWidth := -1, 0
 	for _, delimiter := range delimiters {
-		rows := sampleRecords(sample, delimiter)
-		rows = rows[findHeader(rows):]
+		tried := sampleWith(sample, delimiter, escapes)
+		rows := tried.rows[findHeader(tried.rows):]
 		if len(rows) == 0 || len(rows[0].cells) < 2 {
 			continue
 		}
@@ -66,7 +78,7 @@ func sniff(sample []byte, tabs bool) dialect {
 		share := (10*even + len(rows)/2) / len(rows)
 		isBetter := cmp.Or(share-bestShare, width-bestWidth) > 0
 		if isBetter && (best.rows == nil || rows[0].line <= best.header || share > bestShare || isNames(rows[0])) {
-			best = dialect{delimiter, rows[0].line, rows}
+			best = dialect{delimiter, tried.escapes, rows[0].line, rows}
 			bestShare = share
 			bestWidth = width
 		}
@@ -75,23 +87,41 @@ func sniff(sample []byte, tabs bool) dialect {
 		return best
 	}
 	// One column, perhaps of numbers with decimal commas.
-	best.delimiter = ';'
-	if tabs {
-		best.delimiter = '\t'
+	best = sampleWith(sample, ';', escapes)
+	if options.Tabs {
+		best = sampleWith(sample, '\t', escapes)
 	}
-	best.rows = sampleRecords(sample, best.delimiter)
 	if len(best.rows) > 0 {
 		best.header = best.rows[0].line
 	}
 	return best
 }
 
-// isNames reports whether a row is more than numbers.
-func isNames(row sampledRow) bool {
-	return slices.ContainsFunc(row.cells, func(cell string) bool {
-		return strings.Trim(cell, "0123456789+-.,eE ") != ""
-	})
+// sniffWithoutHeader takes the delimiter that gives the most rows that many cells.
+func sniffWithoutHeader(sample []byte, escapes Escapes, width int) (best dialect) {
+	most := -1
+	for _, delimiter := range []byte("\t;|,") {
+		tried := sampleWith(sample, delimiter, escapes)
+		fitting := 0
+		for _, row := range tried.rows {
+			if len(row.cells) == width {
+				fitting++
+			}
+		}
+		// If none fits, the error should count the cells that the file has.
+		isWider := most == 0 && len(tried.rows) > 0 && len(best.rows) > 0 && len(tried.rows[0].cells) > len(best.rows[0].cells)
+		if fitting > most || isWider {
+			best = tried
+			most = fitting
+		}
+	}
+	return best
 }
+
+// isNames reports whether a row is more than numbers.
+func isNames(row sampledRow) bool { return slices.ContainsFunc(row.cells, isName) }
+
+func isName(cell string) bool { return strings.Trim(cell, "0123456789+-.,eE ") != "" }
 
 // findHeader passes over titles and notes, which are narrower than the table.
 func findHeader(rows []sampledRow) int {
@@ -117,8 +147,35 @@ func findHeader(rows []sampledRow) int {
 	}))
 }
 
+// quotesEmptyText passes over the header, in which R writes "" above its row names.
+func (d dialect) quotesEmptyText() bool {
+	return slices.ContainsFunc(d.rows, func(row sampledRow) bool { return row.hasEmptyText && row.line != d.header })
+}
+
+// spellings are learnt from the first rows below the header.
+func (d dialect) spellings(rows []sampledRow, columns int) (spellings []cells.Spelling) {
+	for i, mark := range d.decimalMarks(rows, columns) {
+		spellings = append(spellings, cells.Spelling{Decimal: mark, HasLetters: hasOnlyLetters(rows, i)})
+	}
+	return spellings
+}
+
+// hasOnlyLetters tells booleans from other text, such as the f and m of a column for sex.
+func hasOnlyLetters(rows []sampledRow, column int) (found bool) {
+	for _, row := range rows {
+		if column >= len(row.cells) || cells.IsMissing([]byte(row.cells[column])) {
+			continue
+		}
+		if row.cells[column] != "t" && row.cells[column] != "f" {
+			return false
+		}
+		found = true
+	}
+	return found
+}
+
 // decimalMarks goes by each column's own numbers, and else by the other columns'.
-func (d dialect) decimalMarks(columns int) []string {
+func (d dialect) decimalMarks(rows []sampledRow, columns int) []string {
 	merge := func(known, seen string) string {
 		if known != "" && seen != "" && known != seen {
 			return cells.Unknown
@@ -126,7 +183,7 @@ func (d dialect) decimalMarks(columns int) []string {
 		return cmp.Or(known, seen)
 	}
 	marks, file := make([]string, columns), ""
-	for _, row := range d.rows[min(1, len(d.rows)):] {
+	for _, row := range rows {
 		for i, cell := range row.cells[:min(columns, len(row.cells))] {
 			mark := cells.Mark([]byte(cell))
 			marks[i] = merge(marks[i], mark)

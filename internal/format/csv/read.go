@@ -1,4 +1,4 @@
-// Package csv reads and writes CSV and TSV, as people and spreadsheets save them.
+// Package csv reads and writes CSV and TSV, as people, spreadsheets and databases save them.
 package csv
 
 import (
@@ -8,6 +8,8 @@ import (
 	"io"
 	"log/slog"
 	"regexp"
+	"slices"
+	"sync"
 
 	"github.com/volley-inference/volley/internal/format/cells"
 	"github.com/volley-inference/volley/internal/format/textfile"
@@ -21,10 +23,17 @@ type reader struct {
 	// width is the number of named columns, and errorAt the place of the file's
 	// own error column among them, or -1.
 	width, errorAt int
-	log            *slog.Logger
+	// quotesEmptyText says that an empty cell without quotes is a null.
+	quotesEmptyText bool
+	log             *slog.Logger
 	// label is the first cell of the last row, which is on labelLine.
 	label     []byte
 	labelLine int
+
+	keepsBlankRows func() bool
+	// isHeld says that the record has been read, and waits for the emptyLines before it.
+	isHeld     bool
+	emptyLines []int
 }
 
 // ReadOptions say how to read a file.
@@ -35,60 +44,121 @@ type ReadOptions struct {
 	Tabs bool
 	// Decimal is cells.Point or cells.Comma. Empty goes by the file's numbers.
 	Decimal string
-	Log     *slog.Logger
+	Escapes Escapes
+	// Names, if set, are those of the columns of a file that has no header.
+	Names []string
+	// KeepsBlankRows is asked at the first line of only separators.
+	KeepsBlankRows func() bool
+	Log            *slog.Logger
 }
 
 // Read learns how the text is written from sample, which is its start.
-func Read(text io.Reader, sample []byte, options ReadOptions) (table.Chunks, error) {
-	d := sniff(sample, options.Tabs)
+func Read(text io.Reader, sample []byte, options ReadOptions) (chunks table.Chunks, err error) {
+	d := sniff(sample, options)
+	if d.escapes == "" && d.delimiter == '\t' && mayBeEscaped(sample) {
+		options.Log.Warn(`backslashes are read as they are; if \n and \\ are escapes, as the mysql client writes them, ` +
+			"give --escapes all, and else --escapes none")
+	}
 	r := &reader{
-		records: records{Lines: textfile.NewLines(text), delimiter: d.delimiter},
-		errorAt: -1,
-		log:     options.Log,
+		records:         records{Lines: textfile.NewLines(text), delimiter: d.delimiter, escapes: d.escapes},
+		errorAt:         -1,
+		quotesEmptyText: d.quotesEmptyText(),
+		log:             options.Log,
+		keepsBlankRows:  sync.OnceValue(options.KeepsBlankRows),
 	}
-	for skipped := 0; ; skipped++ {
-		if err := r.read(); errors.Is(err, io.EOF) {
-			return table.Chunks{}, errors.New("it has no header")
-		} else if err != nil {
-			return table.Chunks{}, err
-		}
-		if r.line >= d.header {
-			if skipped > 0 {
-				options.Log.Info("skipping the lines above the header", "header_line", r.line)
-			}
-			break
-		}
+	names, rows := options.Names, d.rows
+	if names == nil {
+		names, err = r.readHeader(d)
+		rows = rows[min(1, len(rows)):]
+	} else {
+		err = checkNames(names, rows)
 	}
-	r.width = r.filled()
-	for _, row := range d.rows {
-		// A last column may have values, but no name.
-		r.width = max(r.width, min(row.filled, len(r.ends)))
+	if err != nil {
+		return chunks, err
 	}
+	r.width = len(names)
 	var fields []*table.Field
-	for i, mark := range d.decimalMarks(r.width) {
-		if name := string(r.cell(i)); name == wire.ErrorColumn && r.errorAt < 0 {
+	for i, spelling := range d.spellings(rows, r.width) {
+		if options.Decimal != "" {
+			spelling.Decimal = options.Decimal
+			spelling.IsStated = true
+		}
+		if names[i] == wire.ErrorColumn && r.errorAt < 0 {
 			r.errorAt = i
 		} else {
-			fields = append(fields, cells.Field(name, cmp.Or(options.Decimal, mark)))
+			fields = append(fields, cells.Field(names[i], spelling))
 		}
 	}
-	return textfile.Chunks(fields, options.Rows, r.appendRow), nil
+	chunks = textfile.Chunks(fields, options.Rows, r.appendRow)
+	if options.Names == nil && slices.ContainsFunc(names, isValue) {
+		chunks.Hint = "if the file has no header, name its columns in order with --column-names A,B"
+	}
+	return chunks, nil
 }
+
+func (r *reader) readHeader(d dialect) (names []string, err error) {
+	for skipped := 0; r.line < max(1, d.header); skipped++ {
+		if err := r.readFilled(); errors.Is(err, io.EOF) {
+			return nil, errors.New("it has no header")
+		} else if err != nil {
+			return nil, err
+		}
+		if r.line >= d.header && skipped > 0 {
+			r.log.Info("skipping the lines above the header", "header_line", r.line)
+		}
+	}
+	width := r.filled()
+	for _, row := range d.rows {
+		// A last column may have values, but no name.
+		width = max(width, min(row.filled, len(r.ends)))
+	}
+	for i := range width {
+		names = append(names, string(r.cell(i)))
+	}
+	return names, nil
+}
+
+// checkNames takes the file's first rows.
+func checkNames(names []string, rows []sampledRow) error {
+	isSame := func(a, b string) bool { return table.FoldName(a) == table.FoldName(b) }
+	switch {
+	case len(rows) == 0:
+	case slices.EqualFunc(names, rows[0].cells, isSame):
+		return errors.New("it has a header of these very names; leave --column-names out")
+	case !slices.ContainsFunc(rows, func(row sampledRow) bool { return len(row.cells) == len(names) }):
+		return fmt.Errorf("--column-names has %d names, and its first row %d cells", len(names), len(rows[0].cells))
+	}
+	return nil
+}
+
+func isValue(cell string) bool { return cell == `\N` || cell != "" && !isName(cell) }
 
 var totalLabel = regexp.MustCompile(`(?i)^\s*((grand |sub)?totals?|sum|summe|gesamt|average):?\s*$`)
 
 func (r *reader) appendRow(columns []table.Array) (textfile.Row, error) {
-	if err := r.read(); err != nil {
+	isBlank, skipped, err := r.nextRecord()
+	if err != nil {
 		if errors.Is(err, io.EOF) && totalLabel.Match(r.label) {
 			r.log.Warn("the last row looks like a total, and is scored like any other; remove it if it is one",
 				"line", r.labelLine)
 		}
 		r.label = nil
-		return textfile.Row{}, err
+		return textfile.Row{Skipped: skipped}, err
+	}
+	if isBlank {
+		for i := range columns {
+			columns[i].AppendNulls(1)
+		}
+		return textfile.Row{Line: r.takeBlankLine(), IsBlank: true, Skipped: skipped}, nil
 	}
 	r.label = append(r.label[:0], r.cell(0)...)
 	r.labelLine = r.line
-	reason := r.fault
+	return textfile.Row{Line: r.line, Bytes: len(r.text), Fault: r.appendCells(columns), Skipped: skipped}, nil
+}
+
+// appendCells returns why the row has failed, or "".
+func (r *reader) appendCells(columns []table.Array) (reason string) {
+	reason = r.fault
 	if count := len(r.ends); reason == "" && (count < r.width || count > r.width && r.filled() > r.width) {
 		reason = fmt.Sprintf("the row has %d cells, and the header %d; a cell that holds %q needs quotes around it",
 			count, r.width, r.delimiter)
@@ -96,16 +166,16 @@ func (r *reader) appendRow(columns []table.Array) (textfile.Row, error) {
 	for i := range r.width {
 		switch {
 		case i == r.errorAt:
-			if reason == "" && !cells.IsMissing(r.cell(i)) {
-				reason = string(r.cell(i))
+			if i < len(r.ends) && !cells.IsMissing(r.cell(i)) {
+				reason = cmp.Or(reason, string(r.cell(i)))
 			}
 			continue
-		case i < len(r.ends):
-			columns[0].AppendBytes(r.cell(i))
-		default:
+		case i >= len(r.ends), r.quotesEmptyText && len(r.cell(i)) == 0 && !r.isQuoted[i]:
 			columns[0].AppendNulls(1)
+		default:
+			columns[0].AppendBytes(r.cell(i))
 		}
 		columns = columns[1:]
 	}
-	return textfile.Row{Line: r.line, Bytes: len(r.text), Fault: reason}, nil
+	return reason
 }

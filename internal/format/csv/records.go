@@ -14,11 +14,13 @@ import (
 type records struct {
 	*textfile.Lines
 	delimiter byte
+	escapes   Escapes
 
 	// The record last read: cell i is text[ends[i-1]:ends[i]].
-	text []byte
-	ends []int
-	line int
+	text     []byte
+	ends     []int
+	isQuoted []bool
+	line     int
 	// fault is why the record's cells cannot be trusted.
 	fault string
 }
@@ -39,77 +41,117 @@ func (r *records) filled() int {
 	return count
 }
 
-// read skips blank rows.
-func (r *records) read() error {
+// isBlank also holds for the mark that DOS puts at the end of a file.
+func (r *records) isBlank() bool { return r.filled() == 0 || string(r.text) == "\x1a" }
+
+// readFilled skips blank records.
+func (r *records) readFilled() error {
 	for {
-		if err := r.readAny(); err != nil || r.filled() > 0 && string(r.text) != "\x1a" {
+		if err := r.read(); err != nil || !r.isBlank() {
 			return err
 		}
 	}
 }
 
-func (r *records) readAny() error {
+func (r *records) read() error {
 	rest, err := r.Next()
 	if err != nil {
 		return err
 	}
 	r.text = r.text[:0]
 	r.ends = r.ends[:0]
+	r.isQuoted = r.isQuoted[:0]
 	r.line = r.Number
 	r.fault = ""
-	for more := true; more; r.ends = append(r.ends, len(r.text)) {
-		quoted, isQuoted := bytes.CutPrefix(bytes.TrimLeft(rest, " "), []byte(`"`))
-		if isQuoted {
-			rest, err = r.readQuoted(quoted)
-			if err != nil {
-				return err
-			}
+	for {
+		rest, err = r.readCell(rest)
+		r.ends = append(r.ends, len(r.text))
+		if err != nil || len(rest) == 0 {
+			return err
 		}
-		end := bytes.IndexByte(rest, r.delimiter)
-		more = end >= 0
-		if !more {
-			end = len(rest)
-		}
-		switch stray := isQuoted && len(bytes.TrimSpace(rest[:end])) > 0; {
-		case stray && r.Number > r.line:
-			return r.unclosed()
-		case stray:
-			r.fault = fmt.Sprintf(`cell %d has text after its closing quote; write a quote inside quotes as ""`,
-				len(r.ends)+1)
-			fallthrough
-		case !isQuoted:
-			r.text = append(r.text, rest[:end]...)
-		}
-		rest = rest[min(end+1, len(rest)):]
+		rest = rest[1:]
 	}
-	return nil
 }
 
+// readCell returns the rest of the line from the next delimiter on.
+func (r *records) readCell(rest []byte) (_ []byte, err error) {
+	quoted, isQuoted := bytes.CutPrefix(bytes.TrimLeft(rest, " "), []byte(`"`))
+	// A database puts no quotes around text between tabs.
+	isQuoted = isQuoted && (r.escapes != Everywhere || r.delimiter != '\t')
+	r.isQuoted = append(r.isQuoted, isQuoted)
+	switch {
+	case isQuoted:
+		rest, err = r.readQuoted(quoted)
+		if err != nil {
+			return nil, err
+		}
+	case r.escapes == Everywhere:
+		return r.readEscaped(rest, r.delimiter)
+	}
+	end := bytes.IndexByte(rest, r.delimiter)
+	if end < 0 {
+		end = len(rest)
+	}
+	switch hasStray := isQuoted && len(bytes.TrimSpace(rest[:end])) > 0; {
+	case hasStray && r.Number > r.line:
+		return nil, r.unclosed()
+	case hasStray:
+		r.fault = fmt.Sprintf("cell %d has text after its closing quote; %s", len(r.ends)+1, quoteAdvice)
+		fallthrough
+	case !isQuoted:
+		r.text = append(r.text, rest[:end]...)
+	}
+	return rest[end:], nil
+}
+
+const quoteAdvice = `write a quote inside quotes as "", or give --escapes quotes if it is written \"`
+
 // readQuoted returns what follows the closing quote.
-func (r *records) readQuoted(rest []byte) ([]byte, error) {
+func (r *records) readQuoted(rest []byte) (_ []byte, err error) {
 	for {
-		text, after, closed := bytes.Cut(rest, []byte(`"`))
-		r.text = append(r.text, text...)
+		rest, err = r.readUpToQuote(rest)
 		switch {
-		case closed && bytes.HasPrefix(after, []byte(`"`)):
-			r.text = append(r.text, '"')
-			rest = after[1:]
-		case closed:
-			return after, nil
-		default:
-			var err error
-			rest, err = r.Next()
-			if errors.Is(err, io.EOF) || len(r.text) > textfile.MaxRowBytes {
-				return nil, r.unclosed()
-			} else if err != nil {
+		case err != nil:
+			return nil, err
+		case len(rest) == 0:
+			rest, err = r.nextLineOfCell()
+			if err != nil {
 				return nil, err
 			}
-			r.text = append(r.text, '\n')
+		case !bytes.HasPrefix(rest, []byte(`""`)):
+			return rest[1:], nil
+		default:
+			r.text = append(r.text, '"')
+			rest = rest[2:]
+			if r.escapes == "" {
+				r.escapes = NoEscapes
+			}
 		}
 	}
+}
+
+// readUpToQuote returns the rest of the line from a quote on, or nothing.
+func (r *records) readUpToQuote(rest []byte) ([]byte, error) {
+	text, after, hasQuote := bytes.Cut(rest, []byte(`"`))
+	if backslashes := len(text) - len(bytes.TrimRight(text, `\`)); hasQuote && r.escapes == "" && backslashes%2 == 1 {
+		r.decideAtQuote(after)
+	}
+	if r.escapes == InQuotes || r.escapes == Everywhere {
+		return r.readEscaped(rest, '"')
+	}
+	r.text = append(r.text, text...)
+	return rest[len(text):], nil
+}
+
+func (r *records) nextLineOfCell() ([]byte, error) {
+	line, err := r.Next()
+	if errors.Is(err, io.EOF) || len(r.text) > textfile.MaxRowBytes {
+		return nil, r.unclosed()
+	}
+	r.text = append(r.text, '\n')
+	return line, err
 }
 
 func (r *records) unclosed() error {
-	return fmt.Errorf(`line %d opens a quote that is not closed; close it, and write a quote inside quotes as ""`,
-		r.line)
+	return fmt.Errorf("line %d opens a quote that is not closed; close it, and %s", r.line, quoteAdvice)
 }

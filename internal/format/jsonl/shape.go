@@ -172,7 +172,7 @@ func (s *shape) field(name string) *table.Field {
 			f.Children = append(f.Children, field.field(s.names[i]))
 		}
 	case mixedShape:
-		return cells.Field(name, "")
+		return cells.Field(name, cells.Spelling{})
 	}
 	return f
 }

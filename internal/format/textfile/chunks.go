@@ -13,9 +13,14 @@ var errorField = table.NewField(wire.ErrorColumn, table.Utf8)
 
 // Row describes a row that was read.
 type Row struct {
+	// Line is 0 if the rows are not lines.
 	Line, Bytes int
 	// Fault is why the row has failed, or "".
 	Fault string
+	// IsBlank says that its line has only separators. Skipped counts such lines before
+	// it that are no rows, and also comes with io.EOF.
+	IsBlank bool
+	Skipped int
 }
 
 // RowReader appends one value to each column, or returns io.EOF.
@@ -43,13 +48,19 @@ func (c *chunker) next() (table.Chunk, error) {
 	last := len(chunk.Columns) - 1
 	for size := 0; chunk.Rows < c.maxRows && size < table.ChunkBytes; chunk.Rows++ {
 		row, err := c.readRow(chunk.Columns[:last])
-		if errors.Is(err, io.EOF) && chunk.Rows > 0 {
+		chunk.Skipped += row.Skipped
+		if errors.Is(err, io.EOF) && chunk.Rows+chunk.Skipped > 0 {
 			break
 		}
 		if err != nil {
 			return table.Chunk{}, err
 		}
-		chunk.Lines = append(chunk.Lines, row.Line)
+		if row.Line > 0 {
+			chunk.Lines = append(chunk.Lines, row.Line)
+		}
+		if row.IsBlank {
+			chunk.Blank++
+		}
 		size += row.Bytes + 8*last
 		if row.Fault == "" {
 			chunk.Columns[last].AppendNulls(1)

@@ -39,6 +39,11 @@ type Lines struct {
 	*bufio.Scanner
 	// Number is that of the line last read.
 	Number int
+	// Unit is what a line is called in errors.
+	Unit string
+	// MaxBytes, if set, ends the lines once they have had so many.
+	MaxBytes int
+	bytes    int
 }
 
 // NewLines starts at line 1.
@@ -46,7 +51,7 @@ func NewLines(text io.Reader) *Lines {
 	scanner := bufio.NewScanner(text)
 	scanner.Buffer(make([]byte, 64<<10), MaxRowBytes)
 	scanner.Split(splitLines)
-	return &Lines{Scanner: scanner}
+	return &Lines{Scanner: scanner, Unit: "line"}
 }
 
 func splitLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
@@ -67,20 +72,24 @@ func splitLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
 
 // Next returns io.EOF after the last line.
 func (l *Lines) Next() ([]byte, error) {
+	if l.MaxBytes > 0 && l.bytes >= l.MaxBytes {
+		return nil, io.EOF
+	}
 	l.Number++
 	if !l.Scan() {
 		if errors.Is(l.Err(), bufio.ErrTooLong) {
-			return nil, fmt.Errorf("line %d is longer than %d MiB", l.Number, MaxRowBytes>>20)
+			return nil, fmt.Errorf("%s %d is longer than %d MiB", l.Unit, l.Number, MaxRowBytes>>20)
 		}
 		return nil, cmp.Or(l.Err(), io.EOF)
 	}
 	if l.Err() != nil {
 		// The scanner gives what it has of a line before it reports the error.
-		return nil, fmt.Errorf("after line %d: %w", l.Number-1, l.Err())
+		return nil, fmt.Errorf("after %s %d: %w", l.Unit, l.Number-1, l.Err())
 	}
 	if !utf8.Valid(l.Bytes()) {
-		return nil, fmt.Errorf("line %d is not UTF-8; name the file's encoding, as in --encoding windows-1252",
-			l.Number)
+		return nil, fmt.Errorf("%s %d is not UTF-8; name the file's encoding, as in --encoding windows-1252",
+			l.Unit, l.Number)
 	}
+	l.bytes += len(l.Bytes()) + 1
 	return l.Bytes(), nil
 }

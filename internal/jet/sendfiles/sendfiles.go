@@ -64,7 +64,7 @@ func (r *fileRun) sendFile(ctx context.Context, source files.Source, options for
 		r.publish(ctx, rows.To-rows.From, data)
 		return nil
 	}
-	rowsBefore := 0
+	rowsBefore, skipped := 0, 0
 	for ctx.Err() == nil {
 		chunk, err := reader.Next()
 		if errors.Is(err, io.EOF) {
@@ -72,6 +72,10 @@ func (r *fileRun) sendFile(ctx context.Context, source files.Source, options for
 		}
 		if err != nil {
 			return err
+		}
+		skipped += chunk.Skipped
+		if chunk.Rows == 0 && chunk.Skipped > 0 {
+			continue
 		}
 		err = ipc.Split(reader.Table(chunk.Batch), limits, publishRows, nil)
 		if tooLarge, ok := errors.AsType[*ipc.RowTooLargeError](err); ok {
@@ -81,6 +85,9 @@ func (r *fileRun) sendFile(ctx context.Context, source files.Source, options for
 			return fmt.Errorf("%s: %w; raise the server's max_payload", source.Label(), err)
 		}
 		rowsBefore += chunk.Rows
+	}
+	if skipped > 0 && options.Log != nil {
+		options.Log.Info("lines of only separators were not sent", "file", source.Name, "lines", skipped)
 	}
 	return nil
 }

@@ -1,0 +1,77 @@
+package arrowcodec
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/volley-inference/volley/internal/number"
+	"github.com/volley-inference/volley/model"
+)
+
+// pandas gives each batch the type that its values need. So an output that was learnt
+// from a reply, and not declared, widens when a later reply needs that.
+
+// widen reports whether the outputs have changed, so that the reply is worth checking again.
+func (c *Codec) widen(known *[]output, at int, given model.Tensor) bool {
+	out := (*known)[at]
+	if !out.learnt || !isConvertible(out.Type) || !isConvertible(given.Type) {
+		return false
+	}
+	wider := model.Int64
+	if number.IsFloatType(out.Type) || number.IsFloatType(given.Type) {
+		wider = model.Float64
+	}
+	if wider == out.Type {
+		return false
+	}
+	field := out.field
+	out.Type = wider
+	if _, err := out.conform(given, given.Shape[0]); err != nil {
+		return false
+	}
+	out.field = fieldFor(out.TensorSpec)
+	out.field.Name = field.Name
+	out.field.Metadata = field.Metadata
+	outputs := slices.Clone(*known)
+	outputs[at] = out
+	if c.outputs.CompareAndSwap(known, &outputs) {
+		c.log.Warn("the model declares no type for an output, and has now given values that need a wider one",
+			"column", field.Name, "was", field.Type(), "is", out.field.Type())
+	}
+	return true
+}
+
+// widenAnswer converts scores that were checked before an output widened.
+func (m *Message) widenAnswer(answer *Answer, outputs []output) {
+	if answer.Scores.areOf(outputs) {
+		return
+	}
+	scores := *answer.Scores
+	widenAll := func(tensors []model.Tensor) []model.Tensor {
+		tensors = slices.Clone(tensors)
+		for i, t := range tensors {
+			if t.Type == 0 || t.Type == outputs[i].Type {
+				continue
+			}
+			var err error
+			tensors[i], err = convert(t, outputs[i].Type)
+			if err != nil {
+				m.Fail(answer.From, answer.To, fmt.Sprintf("output %q of the model's reply %v", t.Name, err))
+			}
+		}
+		return tensors
+	}
+	scores.tensors = widenAll(scores.tensors)
+	scores.answers = slices.Clone(scores.answers)
+	for row, answers := range scores.answers {
+		scores.answers[row] = nil
+		for _, tensors := range answers {
+			scores.answers[row] = append(scores.answers[row], widenAll(tensors))
+		}
+	}
+	answer.Scores = &scores
+}
+
+func (s *Scores) areOf(outputs []output) bool {
+	return len(s.outputs) == 0 || &s.outputs[0] == &outputs[0]
+}

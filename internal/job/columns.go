@@ -1,0 +1,131 @@
+package job
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/volley-inference/volley/internal/drift"
+	"github.com/volley-inference/volley/internal/format"
+	"github.com/volley-inference/volley/internal/format/ipc"
+	"github.com/volley-inference/volley/internal/result"
+	"github.com/volley-inference/volley/internal/table"
+	"github.com/volley-inference/volley/internal/wire"
+)
+
+// columnsFor gives those of the file, from the first result that has scores.
+func (o *output) columnsFor(r *result.Table) []*table.Field {
+	fields := slices.Clone(r.Schema.Fields)
+	if o.kept != nil {
+		own := fields[r.Kept:]
+		clashes := func(kept *table.Field) bool {
+			return slices.ContainsFunc(own, func(f *table.Field) bool { return f.Name == kept.Name })
+		}
+		return append(slices.DeleteFunc(slices.Clone(o.kept), clashes), own...)
+	}
+	for i, f := range fields {
+		if len(o.config.Sources) > 1 {
+			// Another file may have nulls, or other layouts and dictionaries.
+			fields[i] = table.Plain(f, false)
+			fields[i].Nullable = true
+		}
+	}
+	return fields
+}
+
+// conform is table.Conform, which also casts where no value changes.
+func conform(from []*table.Field, batch table.Batch, to []*table.Field) (table.Batch, error) {
+	from = slices.Clone(from)
+	batch.Columns = slices.Clone(batch.Columns)
+	for i, at := range table.Places(from, to) {
+		if at < 0 || to[at].Holds(from[i]) {
+			continue
+		}
+		if cast, err := drift.Cast(&batch.Columns[i], to[at]); err == nil {
+			from[i] = to[at]
+			batch.Columns[i] = cast
+		}
+	}
+	return table.Conform(from, batch, to)
+}
+
+// widenFor gives the file the types of a result whose outputs have widened. That is
+// for a model that declares none, and has answered with integers so far.
+func (o *output) widenFor(r *result.Table) error {
+	written, err := ipc.ParseOwn(o.state.Schema)
+	if err != nil {
+		return err
+	}
+	fields := slices.Clone(written.Schema.Fields)
+	for i, at := range table.Places(r.Schema.Fields, fields) {
+		if f := r.Schema.Fields[i]; at >= 0 && f.Meta(wire.OutputKey) != "" && !fields[at].Holds(f) {
+			fields[at] = f
+		}
+	}
+	switch {
+	case slices.Equal(fields, written.Schema.Fields):
+		return nil
+	case !o.config.Write.Format.IsBinary():
+		if err := o.checkpoint(); err != nil {
+			return err
+		}
+		return o.start(fields, written.Metadata)
+	case o.scratch == nil:
+		return errors.New("an output of the model now needs a wider type than was written to standard output; " +
+			"give --output, or have the model declare its outputs")
+	}
+	return o.rewrite(fields, written.Metadata)
+}
+
+// rewrite copies what was written so far to a new file of these fields.
+func (o *output) rewrite(fields []*table.Field, metadata []table.KeyValue) error {
+	if err := errors.Join(o.writer.Close(), o.buffer.Flush()); err != nil {
+		return err
+	}
+	written, err := o.scratch.setAside()
+	if err != nil {
+		return err
+	}
+	defer o.scratch.dropAside()
+	reader, err := format.Open(written, format.ReadOptions{})
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	o.state.Writer = nil
+	if err := o.start(fields, metadata); err != nil {
+		return err
+	}
+	for {
+		chunk, err := reader.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		batch, err := conform(reader.Fields, chunk.Batch, o.writer.Fields)
+		if err != nil {
+			return fmt.Errorf("an output of the model now needs a wider type, but %w", err)
+		}
+		if err := o.writeToGroup(batch); err != nil {
+			return err
+		}
+	}
+}
+
+// writeToGroup ends row groups, but saves no state: the file is not yet where that says.
+func (o *output) writeToGroup(batch table.Batch) error {
+	if err := o.writer.Write(batch); err != nil {
+		return err
+	}
+	o.groupRows += batch.Rows
+	o.groupBytes += table.New(o.writer.Fields, nil, batch).Size()
+	if o.groupRows < maxGroupRows && o.groupBytes < maxGroupBytes {
+		return nil
+	}
+	o.groupRows = 0
+	o.groupBytes = 0
+	_, err := o.writer.Checkpoint()
+	return err
+}
