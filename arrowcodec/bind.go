@@ -146,6 +146,9 @@ func (b *binder) bindInput(in *input) bool {
 func (b *binder) bindOnlyList(in *input) bool {
 	var fitting []*source
 	for _, c := range b.columns.all {
+		if len(c.path) == 2 && isVector(b.columns.top[c.path[0]].field) {
+			continue
+		}
 		if s := newSource(in, in.whole, c); s.isListLike() && len(arrange(in, []*source{s})) == 0 {
 			if c.name == in.Name {
 				fitting = []*source{s}

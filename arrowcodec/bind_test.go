@@ -101,20 +101,20 @@ func TestSchemaThatDoesNotFitFailsItsRows(t *testing.T) {
 func TestSettingsThatCannotWorkAreRefusedAtTheStart(t *testing.T) {
 	inputs := func(name string, in Input) Config { return Config{Inputs: map[string]Input{name: in}} }
 	for want, config := range map[string]Config{
-		`no input or feature "wieght" (did you mean "weight"?)`:  inputs("wieght", Input{}),
-		`input "n": int32 has no NaN`:                            {Nulls: NullsNaN},
-		`needs a value`:                                          {Nulls: NullsFill},
-		`"zero" is not a null policy`:                            {Nulls: "zero"},
-		`0.5 does not fit the model's int32`:                     inputs("n", Input{Fill: 0.5}),
-		`no use under the null policy reject`:                    inputs("n", Input{Nulls: NullsReject, Fill: 0}),
-		`the model has no input "m"`:                             inputs("x", Input{Mask: "m", Fill: 0}),
-		`for each value of`:                                      inputs("x", Input{Mask: "n", Fill: 0}),
-		`go together`:                                            inputs("x", Input{Nulls: NullsMask, Fill: 0}),
-		`"p" is listed twice`:                                    inputs("age", Input{Categories: []string{"p", "p"}}),
-		`Config.Features has "weight" where the model has "age"`: inputs("x", Input{Columns: []string{"weight", "other"}}),
-		`the model has 2 inputs`:                                 {Features: []string{"a"}},
-		`no output "y"`:                                          {Rename: map[string]string{"y": "z"}},
-		`two columns named "saw_n"`:                              {Rename: map[string]string{"saw_x": "saw_n"}},
+		`no input or feature of that name (did you mean "weight"?)`: inputs("wieght", Input{}),
+		`input "n": int32 has no NaN`:                               {Nulls: NullsNaN},
+		`needs a value`:                                             {Nulls: NullsFill},
+		`"zero" is not a null policy`:                               {Nulls: "zero"},
+		`0.5 does not fit the model's int32`:                        inputs("n", Input{Fill: 0.5}),
+		`no use under the null policy reject`:                       inputs("n", Input{Nulls: NullsReject, Fill: 0}),
+		`the model has no input "m"`:                                inputs("x", Input{Mask: "m", Fill: 0}),
+		`for each value of`:                                         inputs("x", Input{Mask: "n", Fill: 0}),
+		`go together`:                                               inputs("x", Input{Nulls: NullsMask, Fill: 0}),
+		`"p" is listed twice`:                                       inputs("age", Input{Categories: []string{"p", "p"}}),
+		`Config.Features has "weight" where the model has "age"`:    inputs("x", Input{Columns: []string{"weight", "other"}}),
+		`the model has 2 inputs`:                                    {Features: []string{"a"}},
+		`no output "y"`:                                             {Rename: map[string]string{"y": "z"}},
+		`two columns named "saw_n"`:                                 {Rename: map[string]string{"saw_x": "saw_n"}},
 	} {
 		_, err := New(echoSpec(features("age", "weight"), tensor("n", model.Int32)), config, quiet)
 		testkit.WantError(t, err, want)

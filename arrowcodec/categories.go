@@ -18,15 +18,16 @@ type categories struct {
 	codes map[string]int
 	// byValue is nil unless they are numbers, which match however they are spelt.
 	byValue map[number.Number]int
+	// areNumbers says that the model itself has them as numbers.
+	areNumbers bool
 }
 
 // newCategories takes a list from the user for numbers if it can be.
 func newCategories(listed []string, feature *model.Feature) (*categories, error) {
 	c := &categories{names: listed, codes: map[string]int{}}
-	areNumbers := true
 	if listed == nil && feature != nil {
 		c.names = feature.Categories
-		areNumbers = feature.NumericCategories
+		c.areNumbers = feature.NumericCategories
 	}
 	if len(c.names) == 0 {
 		return nil, nil
@@ -37,7 +38,7 @@ func newCategories(listed []string, feature *model.Feature) (*categories, error)
 		}
 		c.codes[name] = code
 	}
-	if areNumbers {
+	if c.areNumbers || listed != nil {
 		c.byValue = codesByValue(c.names)
 	}
 	return c, nil
@@ -99,14 +100,15 @@ func (r *rule) storeCategory(a *table.Array, i int, dst []byte) error {
 
 // whyUnknown is errUnknown, unless the value shows that the column is not what the model has.
 func (r *rule) whyUnknown(a *table.Array, i int) error {
-	if r.doubt == "" {
-		return errUnknown
-	}
 	value, isNumber := number.Parse(table.AppendText(nil, a, i))
 	whole, isWhole := value.Whole()
 	isCode := isNumber && isWhole && !whole.Negative && whole.Magnitude < uint64(len(r.categories.names))
-	if isCode || !isNumber && r.categories.byValue != nil {
+	isText := !isNumber && r.categories.areNumbers
+	switch {
+	case r.doubt != "" && (isCode || isText):
 		return fmt.Errorf("%s is not one of its categories, and %s", quoteValue(a, i), r.doubt)
+	case isText:
+		return fmt.Errorf("%s is not a number, as its categories are (%s)", quoteValue(a, i), errtext.List(r.categories.names))
 	}
 	return errUnknown
 }

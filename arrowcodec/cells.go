@@ -71,7 +71,7 @@ func (s *source) cellReader() cells.Reader {
 	}
 	reader := s.rule.cellReader()
 	reader.Spelling = cells.SpellingOf(s.leaf)
-	reader.AsPandas = s.rule.frame != nil
+	reader.AsPandas = cells.Untyped(s.leaf) && (s.rule.frame != nil || s.rule.categories != nil)
 	if s.packed {
 		_, takesOneValue := s.unpacked(0)
 		reader.NeedsList = !takesOneValue

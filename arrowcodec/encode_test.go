@@ -68,7 +68,7 @@ func TestNullPoliciesReachEveryDepth(t *testing.T) {
 
 	result = scoreColumns(t, newCodec(t, Config{Nulls: NullsReject}, x), column)
 	result.Want(t, "saw_x", `[1,2]|(null)|(null)|(null)|["NaN",6]`)
-	wantFailed(t, result, 1, `column "x" has a null`, "Config.Fill")
+	wantFailed(t, result, 1, `column "x" has a null`, `Config.Inputs["x"].Fill`)
 
 	result = scoreColumns(t, newCodec(t, Config{Fill: -1}, x), column)
 	result.Want(t, "saw_x", `[1,2]|[-1,4]|[-1,-1]|(null)|["NaN",6]`)
@@ -101,6 +101,11 @@ func TestCategories(t *testing.T) {
 		spec.Features[0].Categorical, spec.Features[0].Categories = true, categories
 		return spec
 	}
+	numeric := func(categories ...string) model.TensorSpec {
+		spec := categorical(categories...)
+		spec.Features[0].NumericCategories = true
+		return spec
+	}
 	listed := Config{Inputs: map[string]Input{"c": {Categories: []string{"q", "p"}}}}
 	for name, c := range map[string]struct {
 		spec        model.TensorSpec
@@ -110,8 +115,10 @@ func TestCategories(t *testing.T) {
 	}{
 		"another order":    {categorical("p", "q"), Config{}, col("c", encText, `["z", "q", "p", null]`), "(null)|1|0|NaN", `"z" is not one of the model's categories ("p", "q")`},
 		"integers":         {categorical("10", "20"), Config{}, col("c", int64s, `[1, 20, 10]`), "(null)|1|0", `"1" is not one`},
-		"floats with gaps": {categorical("10", "20"), Config{}, col("c", float8, `[10.5, 20, "NaN"]`), "(null)|1|NaN", `10.5 is no category`},
-		"cells":            {categorical("NA", "20"), Config{}, csv("c", `["None", "NA", "", "20.0", " 20"]`), "(null)|0|NaN|1|1", `"None" is not one`},
+		"floats with gaps": {categorical("10", "20"), Config{}, col("c", float8, `[10.5, 20, "NaN"]`), "(null)|1|NaN", `"10.5" is not one`},
+		"cells":            {categorical("NA", "20"), Config{}, csv("c", `["no", "NA", "", "20.0", " 20", "NULL"]`), "(null)|0|NaN|1|1|NaN", `"no" is not one`},
+		"numbers in cells": {numeric("1", "1.5", "0.10000000149011612"), Config{}, csv("c", `["2", "01", "1.50", "1,5", "1e0", "0.1"]`), "(null)|0|1|1|0|2", `"2" is not one`},
+		"digits as text":   {categorical("01", "2"), Config{}, csv("c", `["1", "01"]`), "(null)|0", `"1" is not one`},
 		"codes":            {categorical(), Config{}, col("c", int8s, `[-1, 3]`), "(null)|3", "send a null"},
 		"text for codes":   {categorical(), Config{}, col("c", texts, `["p"]`), "(null)", "does not store its categories"},
 		"listed in config": {categorical(), listed, col("c", texts, `["", "p"]`), "(null)|1", `"" is not one`},

@@ -9,6 +9,7 @@ import (
 	"github.com/volley-inference/volley/internal/number"
 	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/internal/table"
+	"github.com/volley-inference/volley/internal/wire"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -50,6 +51,9 @@ func (s *source) frameNull(c *Codec) []byte {
 		return jsonNaN
 	}
 	if r.isDefault && values.IsText() && r.frame != nil {
+		if r.frame.FollowsPandas && s.leaf.Meta(wire.HadNaNKey) == "true" {
+			return jsonNaN
+		}
 		c.noteNone.Do(func() {
 			c.log.Info("a null in a text column reaches the model as None, which scikit-learn's imputers do not take "+
 				"for missing; if the model was trained on NaN there, give "+setting.Nulls.For(s.slot.column, "nan"),

@@ -85,9 +85,10 @@ func TestPaddingFollowsFromARowsOwnLength(t *testing.T) {
 	rows := sent(t, codec, func(in []model.Tensor) string {
 		return fmt.Sprint(model.Values[int64](in[0]), model.Values[int64](in[1]))
 	},
-		col("x", arrow.ListOf(int64s), "[[1], [1,null,3], null, [1,2,3,4,5]]"))
+		col("x", arrow.ListOf(int64s), "[[1], [1,null,3], [], [1,2,3,4,5], null]"))
 	testkit.Equal(t, "rows", rows[:3], []string{"[1 9] [1 0]", "[1 9 3 9] [1 0 1 0]", "[9 9] [0 0]"})
 	testkit.WantText(t, rows[3], `column "x"`, "has 5 values")
+	testkit.WantText(t, rows[4], `column "x"`, "the list is null")
 }
 
 func TestTheFirstMessageFixesAFramesColumns(t *testing.T) {

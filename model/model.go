@@ -61,6 +61,9 @@ type Spec struct {
 type DataFrame struct {
 	// NoJSON, if set, says why it cannot be sent JSON, and what to do about that.
 	NoJSON string
+	// FollowsPandas sends a null text as NaN, and not as None, where a Parquet file
+	// says that pandas had NaN there.
+	FollowsPandas bool
 }
 
 // TensorSpec describes one input or output.

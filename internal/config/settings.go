@@ -130,7 +130,7 @@ func (s *Settings) table() []setting {
 		},
 		{
 			"content_type", "TYPE", Scoring, choice{&b.ContentType, []string{"pd", "np"}},
-			"whether an MLServer model takes a data frame or one array",
+			"whether an MLServer or KServe model takes a data frame or one array",
 		},
 		{"row_axis", "", Scoring, &b.RowAxis, "a leading -1 counts rows, in a Triton model with max_batch_size 0"},
 		{"model_config", "FILE", Scoring, &b.ConfigFile, "config.pbtxt to use in place of the server's"},

@@ -181,7 +181,7 @@ func (f featureColumns) countNulls(t *table.Table) map[string]int64 {
 	return counts
 }
 
-// countNulls also counts a text cell that spells a null, unless that is one of the categories.
+// countNulls also counts a text cell that spells a null.
 func countNulls(column *table.Array, categories []string) (count int64) {
 	isCells := column.Field.Meta(wire.CellsKey) == wire.CellsValue
 	if !isCells && column.Nulls == 0 {
@@ -191,9 +191,13 @@ func countNulls(column *table.Array, categories []string) (count int64) {
 		values, i := column.At(row)
 		if values == nil {
 			count++
-		} else if isCells && cells.IsMissing(values.Bytes(i)) && !slices.Contains(categories, string(values.Bytes(i))) {
+		} else if isCells && spellsNull(values.Bytes(i), categories) {
 			count++
 		}
 	}
 	return count
+}
+
+func spellsNull(cell []byte, categories []string) bool {
+	return cells.IsMissingNumber(cell) && !slices.Contains(categories, string(cell))
 }

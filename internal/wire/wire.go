@@ -101,6 +101,10 @@ const (
 	LettersKey = "volley.letters"
 )
 
+// HadNaNKey, if "true" in the metadata of a text column, says that its nulls were NaN in
+// the pandas frame that it was written from.
+const HadNaNKey = "volley.had_nan"
+
 // Limits on one message.
 const (
 	MaxRows         = 1 << 20

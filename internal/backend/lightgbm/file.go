@@ -59,8 +59,11 @@ func parseFile(text string) (*modelFile, error) {
 // isWhole looks for the end of the parameters, which the categories follow. A file
 // from before 2.1.2 has none, and nor has one that was loaded from such and saved again.
 func (f *modelFile) isWhole(text string) bool {
-	if strings.Contains(text, "\nparameters:") {
-		return strings.Contains(text, "\nend of parameters")
+	switch {
+	case strings.Contains(text, "\nend of parameters"):
+		return true
+	case strings.Contains(text, "\nparameters:"):
+		return false
 	}
 	return f.pandas != "" || !strings.Contains(text, "\nend of trees") && strings.HasSuffix(text, "\n")
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/volley-inference/volley/internal/backend/modelconfig"
 	"github.com/volley-inference/volley/internal/backend/onnx"
 	"github.com/volley-inference/volley/internal/backend/xgboost"
+	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -77,8 +78,15 @@ func loadONNX(path string, config modelconfig.Config, options Options) (model.Mo
 			options.ONNX.Outputs = append(options.ONNX.Outputs, output.GetName())
 		}
 	}
+	var notes []string
+	// Loading says what is wrong with a file that cannot be read.
+	options.ONNX.RowByRow, _ = onnx.CouplesRows(path)
+	if options.ONNX.RowByRow {
+		notes = append(notes, fmt.Sprintf("the model is quantized dynamically, so a row's score depends on the others "+
+			"in its batch; rows are scored one at a time unless %s is given", setting.MaxBatchSize))
+	}
 	m, err := onnx.Load(path, options.ONNX)
-	return m, nil, err
+	return m, notes, err
 }
 
 func refusePMML(string, modelconfig.Config, Options) (model.Model, []string, error) {

@@ -15,6 +15,7 @@ import (
 	"github.com/volley-inference/volley/internal/backend/modelconfig"
 	"github.com/volley-inference/volley/internal/backend/oip/pb"
 	"github.com/volley-inference/volley/internal/backend/remote"
+	"github.com/volley-inference/volley/internal/backend/rowaxis"
 	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/model"
@@ -28,7 +29,9 @@ const (
 
 // dialect is what a server needs beyond the protocol's core.
 type dialect struct {
-	mlserver bool
+	mlserver, kserve bool
+	// typedContents sends the values of a gRPC tensor in its own fields, and not as bytes.
+	typedContents bool
 	// binary is Triton's extension for tensors over REST.
 	binary bool
 	// contentType is that of MLServer's whole request.
@@ -57,7 +60,8 @@ func (m *Model) discover(ctx context.Context, r *replica, name, version string, 
 		outputs:     options.Outputs,
 		textOutputs: options.TextOutputs,
 	}
-	d.mlserver = strings.Contains(strings.ToLower(server.GetName()), "mlserver") || options.ContentType != ""
+	d.kserve = server.GetName() == "kserve"
+	d.mlserver = !d.kserve && (strings.Contains(strings.ToLower(server.GetName()), "mlserver") || options.ContentType != "")
 
 	var config modelconfig.Config
 	switch {
@@ -93,6 +97,13 @@ func (m *Model) discover(ctx context.Context, r *replica, name, version string, 
 	if d.mlserver {
 		m.adaptToMLServer(d, server.GetVersion(), cmp.Or(options.ContentType, contentTypeOf(metadata.GetParameters())),
 			isGRPC)
+	}
+	if d.kserve {
+		m.adaptToKServe(d, options.ContentType)
+	}
+	// Triton itself checks the first axis of a model that batches.
+	if !m.layout.OneRow && config.GetMaxBatchSize() == 0 {
+		m.rows = &rowaxis.Finder{MaxRows: m.layout.MaxBatchSize}
 	}
 	if err := m.chooseOutputs(d); err != nil {
 		return err
@@ -169,7 +180,7 @@ func (m *Model) adaptToMLServer(d *dialect, version, contentType string, isGRPC 
 	d.columnAxis = len(spec.Inputs) == 0 || contentType == "pd"
 	switch {
 	case contentType == "pd":
-		spec.DataFrame = &model.DataFrame{}
+		spec.DataFrame = &model.DataFrame{FollowsPandas: hasMLflowSignature(*spec)}
 		if isGRPC && !d.pdJSON {
 			spec.DataFrame.NoJSON = fmt.Sprintf(
 				"MLServer %s cannot be sent None or a nested value over gRPC; use its REST address, or MLServer 1.7",
@@ -179,9 +190,11 @@ func (m *Model) adaptToMLServer(d *dialect, version, contentType string, isGRPC 
 			spec.Inputs[i].Shape = nil
 		}
 	case contentType == "np" && len(spec.Inputs) == 0:
-		spec.Inputs = []model.TensorSpec{{Name: "input", Type: model.Float64, Shape: []int{-1}}}
+		spec.Inputs = []model.TensorSpec{oneArray}
 	}
 }
+
+var oneArray = model.TensorSpec{Name: "input", Type: model.Float64, Shape: []int{-1}}
 
 // isAtLeast takes a version that it cannot read for a recent one.
 func isAtLeast(version string, major, minor int) bool {

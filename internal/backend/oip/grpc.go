@@ -118,8 +118,14 @@ func (t *grpcTransport) ready(ctx context.Context, wholeServer bool) error {
 var errNotReady = fmt.Errorf("%w: it says that it is not ready", model.ErrUnavailable)
 
 func (t *grpcTransport) infer(ctx context.Context, r request) (response, error) {
+	message := t.encode(r)
+	if r.dialect.typedContents {
+		if err := fillContents(message, r.inputs); err != nil {
+			return response{}, err
+		}
+	}
 	reply := &pb.InferResponse{}
-	if err := t.call(ctx, "ModelInfer", t.encode(r), reply); err != nil {
+	if err := t.call(ctx, "ModelInfer", message, reply); err != nil {
 		return response{}, err
 	}
 	return decodeGRPC(reply)

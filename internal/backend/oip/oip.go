@@ -1,5 +1,5 @@
 // Package oip calls a model over the Open Inference Protocol: on Triton, on
-// MLServer, or on any server that has the protocol's core.
+// MLServer, on KServe, or on any server that has the protocol's core.
 package oip
 
 //go:generate protoc -I ../../.. --go_out=../../.. --go_opt=paths=source_relative internal/backend/oip/pb/inference.proto
@@ -16,6 +16,7 @@ import (
 	"github.com/volley-inference/volley/internal/backend/modelconfig"
 	"github.com/volley-inference/volley/internal/backend/oip/pb"
 	"github.com/volley-inference/volley/internal/backend/remote"
+	"github.com/volley-inference/volley/internal/backend/rowaxis"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -26,7 +27,7 @@ type Options struct {
 	ConfigFile string
 	// RowAxis says that a leading -1 counts rows, in a model that does not batch.
 	RowAxis bool
-	// ContentType is MLServer's "pd" or "np".
+	// ContentType is MLServer's and KServe's "pd" or "np".
 	ContentType string
 	// Outputs are those to ask for, and TextOutputs the BYTES ones that hold text.
 	Outputs, TextOutputs []string
@@ -59,6 +60,8 @@ type Model struct {
 	layout      modelconfig.Layout
 	description string
 	replicas    []*replica
+	// rows is nil if the server vouches for where they are.
+	rows *rowaxis.Finder
 }
 
 type replica struct {
@@ -175,6 +178,18 @@ func (r *replica) Infer(ctx context.Context, inputs []model.Tensor) (model.Reply
 		reply, err := r.inferEachRow(ctx, inputs)
 		return reply, r.explain(err)
 	}
+	if r.model.rows == nil {
+		return r.call(ctx, inputs)
+	}
+	return r.model.rows.Infer(ctx, inputs, r.call)
+}
+
+func (r *replica) call(ctx context.Context, inputs []model.Tensor) (model.Reply, error) {
+	if r.dialect.typedContents {
+		if err := checkForKServe(inputs); err != nil {
+			return model.Reply{}, err
+		}
+	}
 	answer, err := r.infer(ctx, r.prepare(inputs))
 	if err != nil {
 		return model.Reply{}, r.explain(err)
@@ -196,6 +211,9 @@ func (r *replica) prepare(inputs []model.Tensor) request {
 
 // restore gives each output its axis of rows, and tells text from bytes.
 func (r *replica) restore(outputs []model.Tensor) []model.Tensor {
+	if r.dialect.mlserver {
+		renumber(outputs, r.model.layout.Outputs)
+	}
 	for i := range outputs {
 		t := &outputs[i]
 		if r.model.layout.OneRow {

@@ -25,6 +25,8 @@ type Options struct {
 	Library string
 	// Outputs are those to compute. Empty is all.
 	Outputs []string
+	// RowByRow makes 1 the batch size that suits the model.
+	RowByRow bool
 }
 
 func installAdvice() string {

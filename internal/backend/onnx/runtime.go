@@ -12,6 +12,7 @@ import (
 
 	ort "github.com/yalue/onnxruntime_go"
 
+	"github.com/volley-inference/volley/internal/backend/rowaxis"
 	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/model"
@@ -43,6 +44,7 @@ type session struct {
 	outputs []string
 	// oneRow says that the tensors have no batch axis.
 	oneRow bool
+	rows   rowaxis.Finder
 }
 
 // Load takes the inputs and outputs from the model. A first axis of open size
@@ -67,7 +69,14 @@ func Load(path string, options Options) (Model, error) {
 		return nil, err
 	}
 	s.DynamicAdvancedSession, err = ort.NewDynamicAdvancedSession(path, namesOf(inputs), s.outputs, nil)
-	return s, err
+	if err != nil {
+		return nil, err
+	}
+	s.correctOutputs()
+	if options.RowByRow {
+		s.spec.BatchSize = 1
+	}
+	return s, nil
 }
 
 func namesOf(infos []ort.InputOutputInfo) (names []string) {
@@ -113,7 +122,7 @@ func (s *session) describe(inputs, outputs []ort.InputOutputInfo) error {
 	for _, info := range outputs {
 		spec := s.specOf(info)
 		switch {
-		case info.OrtValueType == ort.ONNXTypeSequence && !s.oneRow:
+		case info.OrtValueType == ort.ONNXTypeSequence:
 			spec = model.TensorSpec{Name: info.Name, Type: model.Float32, Shape: []int{-1}}
 		case info.OrtValueType != ort.ONNXTypeTensor, spec.Type == 0, spec.Type == model.Float16,
 			spec.Type == model.BFloat16:
@@ -149,7 +158,14 @@ func (s *session) Spec() model.Spec { return s.spec }
 
 func (s *session) Close() error { return s.Destroy() }
 
-func (s *session) Infer(ctx context.Context, inputs []model.Tensor) (reply model.Reply, err error) {
+func (s *session) Infer(ctx context.Context, inputs []model.Tensor) (model.Reply, error) {
+	if s.oneRow {
+		return s.call(ctx, inputs)
+	}
+	return s.rows.Infer(ctx, inputs, s.call)
+}
+
+func (s *session) call(ctx context.Context, inputs []model.Tensor) (reply model.Reply, err error) {
 	values := make([]ort.Value, len(inputs)+len(s.outputs))
 	defer func() {
 		for _, value := range values {
@@ -177,7 +193,7 @@ func (s *session) Infer(ctx context.Context, inputs []model.Tensor) (reply model
 				model.ErrMisconfigured, name, err, setting.Outputs)
 		}
 		t.Name = name
-		if s.oneRow {
+		if _, hasRows := values[len(inputs)+i].(*ort.Sequence); s.oneRow && !hasRows {
 			t.Shape = append([]int{1}, t.Shape...)
 		}
 		reply.Outputs = append(reply.Outputs, t)

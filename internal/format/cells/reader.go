@@ -162,7 +162,8 @@ func (r *Reader) isMissing(cell []byte) bool {
 		return IsMissing(cell) || r.AsPandas && IsMissingNumber(cell) && len(bytes.TrimSpace(cell)) == len(cell)
 	case Categories:
 		trimmed := bytes.TrimSpace(cell)
-		return IsMissingNumber(trimmed) && !r.isCategory(cell) && !r.isCategory(trimmed)
+		isGap := IsMissing(trimmed) || (r.AsPandas || r.AreNumbers) && IsMissingNumber(trimmed)
+		return isGap && !r.isCategory(cell) && !r.isCategory(trimmed)
 	}
 	return IsMissingNumber(cell)
 }

@@ -163,7 +163,7 @@ func (d dialect) spellings(rows []sampledRow, columns int) (spellings []cells.Sp
 // hasOnlyLetters tells booleans from other text, such as the f and m of a column for sex.
 func hasOnlyLetters(rows []sampledRow, column int) (found bool) {
 	for _, row := range rows {
-		if column >= len(row.cells) || cells.IsMissing([]byte(row.cells[column])) {
+		if column >= len(row.cells) || cells.IsMissingNumber([]byte(row.cells[column])) {
 			continue
 		}
 		if row.cells[column] != "t" && row.cells[column] != "f" {

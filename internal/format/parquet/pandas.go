@@ -5,7 +5,10 @@ import (
 	"encoding/json"
 	"slices"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/volley-inference/volley/internal/table"
+	"github.com/volley-inference/volley/internal/wire"
 )
 
 // withPandasIndex adds the column of a named index that counts evenly, which
@@ -42,4 +45,17 @@ func withPandasIndex(d table.Chunks, metadata string, rows int64) table.Chunks {
 		return chunk, err
 	}
 	return d
+}
+
+// markPandasTexts notes the columns of pandas' type str, whose missing value is NaN and not None.
+func markPandasTexts(fields []*table.Field, metadata string) {
+	isStr := map[string]bool{}
+	for _, column := range gjson.Get(metadata, "columns").Array() {
+		isStr[column.Get("field_name").Str] = column.Get("numpy_type").Str == "str"
+	}
+	for _, f := range fields {
+		if isStr[f.Name] && f.IsText() && f.Meta(wire.HadNaNKey) == "" {
+			f.Metadata = append(f.Metadata, table.KeyValue{Key: wire.HadNaNKey, Value: "true"})
+		}
+	}
 }

@@ -1,0 +1,113 @@
+package rowaxis
+
+import (
+	"bytes"
+	"math"
+	"slices"
+
+	"github.com/volley-inference/volley/internal/number"
+	"github.com/volley-inference/volley/model"
+)
+
+// arrange leaves a tensor that does not fit as it is, for the caller to refuse.
+func (l layout) arrange(t model.Tensor, rows int) model.Tensor {
+	hasAxis := l.axis < len(t.Shape) && t.Shape[l.axis] == rows
+	switch {
+	case l.isFlattened && len(t.Shape) > 0 && t.Shape[0]%rows == 0:
+		t.Shape = slices.Concat([]int{rows, t.Shape[0] / rows}, t.Shape[1:])
+		if last := len(t.Shape) - 1; last > 1 && t.Shape[last] == 1 {
+			t.Shape = t.Shape[:last]
+		}
+	case rows == 1 && !hasAxis && !l.isFlattened:
+		t.Shape = append([]int{1}, t.Shape...)
+	case l.axis > 0 && hasAxis && isWhole(t):
+		t = moveFirst(t, l.axis)
+	}
+	return t
+}
+
+func product(shape []int) int {
+	size := 1
+	for _, n := range shape {
+		size *= n
+	}
+	return size
+}
+
+// isWhole reports whether a tensor has the values of its shape.
+func isWhole(t model.Tensor) bool {
+	count := product(t.Shape)
+	if size := t.Type.Size(); size > 0 {
+		return len(t.Data) == count*size
+	}
+	return len(t.Offsets) == count+1
+}
+
+func moveFirst(t model.Tensor, axis int) model.Tensor {
+	outer, rows, inner := product(t.Shape[:axis]), t.Shape[axis], product(t.Shape[axis+1:])
+	moved := newLike(t, slices.Concat([]int{rows}, t.Shape[:axis], t.Shape[axis+1:]))
+	for row := range rows {
+		for i := range outer {
+			appendValues(&moved, t, (i*rows+row)*inner, inner)
+		}
+	}
+	return moved
+}
+
+func repeatFirstRow(inputs []model.Tensor, copies int) (repeated []model.Tensor) {
+	for _, t := range inputs {
+		copied := newLike(t, slices.Concat([]int{copies}, t.Shape[1:]))
+		for range copies {
+			appendValues(&copied, t, 0, product(t.Shape[1:]))
+		}
+		repeated = append(repeated, copied)
+	}
+	return repeated
+}
+
+func newLike(t model.Tensor, shape []int) model.Tensor {
+	like := model.Tensor{Name: t.Name, Type: t.Type, Shape: shape}
+	if t.Type.Size() == 0 {
+		like.Offsets = []int{0}
+	}
+	return like
+}
+
+func appendValues(to *model.Tensor, from model.Tensor, first, count int) {
+	if from.Valid != nil {
+		to.Valid = append(to.Valid, from.Valid[first:first+count]...)
+	}
+	if size := from.Type.Size(); size > 0 {
+		to.Data = append(to.Data, from.Data[first*size:(first+count)*size]...)
+		return
+	}
+	for i := first; i < first+count; i++ {
+		to.Data = append(to.Data, from.Bytes(i)...)
+		to.Offsets = append(to.Offsets, len(to.Data))
+	}
+}
+
+// repeats reports whether a tensor is so many like parts, one after the other. It is not
+// if all rows' first values come before their second.
+func repeats(t model.Tensor, parts int) bool {
+	if !isWhole(t) {
+		return false
+	}
+	count := product(t.Shape)
+	for i := count / parts; i < count; i++ {
+		if !areAlike(t, i, i%(count/parts)) {
+			return false
+		}
+	}
+	return true
+}
+
+func areAlike(t model.Tensor, i, j int) bool {
+	if t.Type.Size() == 0 {
+		return bytes.Equal(t.Bytes(i), t.Bytes(j))
+	}
+	// A row's place in a batch can change the order in which its sums are taken.
+	const tolerance = 1e-4
+	a, b := number.Load(t, i).Float64(), number.Load(t, j).Float64()
+	return a == b || math.IsNaN(a) && math.IsNaN(b) || math.Abs(a-b) <= tolerance*max(1, math.Abs(a))
+}
