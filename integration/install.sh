@@ -21,11 +21,14 @@ install_nats() { go build -o "$tools/bin/nats-server" github.com/nats-io/nats-se
 
 install_mlserver() {
   python_env mlserver
-  # Their own requirements would add XGBoost's GPU libraries.
-  "$tools/mlserver/bin/pip" install --quiet --disable-pip-version-check --no-deps mlserver-sklearn==1.7.1 mlserver-xgboost==1.7.1
+  # Their own requirements would add XGBoost's GPU libraries, and all of MLflow.
+  "$tools/mlserver/bin/pip" install --quiet --disable-pip-version-check --no-deps \
+    mlserver-sklearn==1.7.1 mlserver-xgboost==1.7.1 mlserver-mlflow==1.7.1
 }
 
 install_mlserver_1_6() { python_env mlserver-1.6; }
+
+install_kserve() { python_env kserve; }
 
 install_ray() { python_env ray; }
 
@@ -70,7 +73,7 @@ install_debian() { debian_packages debian prometheus postgresql-15; }
 
 install_pgbouncer() { debian_packages pgbouncer pgbouncer libc-ares2 libevent-2.1-7; }
 
-[ $# -gt 0 ] || set -- python nats nats-oldest release mlserver triton minilm s3 deploy debian pgbouncer
+[ $# -gt 0 ] || set -- python nats nats-oldest release mlserver kserve triton minilm s3 deploy debian pgbouncer
 for tool in "$@"; do
   echo "installing $tool"
   "install_${tool//[-.]/_}"

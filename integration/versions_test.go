@@ -114,7 +114,8 @@ func TestAFILConfigGivesClassesOrProbabilities(t *testing.T) {
 	score := func(width int, proba bool) string {
 		put(t, fmt.Sprintf(`backend: "fil" max_batch_size: 8
 			input {name: "input__0" data_type: TYPE_FP32 dims: 6} output {name: "output__0" data_type: TYPE_FP32 dims: %d}
-			parameters [{key: "model_type" value {string_value: "xgboost_json"}}, {key: "is_classifier" value {string_value: "true"}},
+			parameters [{key: "model_type" value {string_value: "xgboost_json"}}, {key: "is_classifier" value {string_value: "false"}},
+				{key: "output_class" value {string_value: "true"}},
 				{key: "predict_proba" value {string_value: "%v"}}]`, width, proba), folder, "config.pbtxt")
 		return rig.Succeed(t, "score", penguins, "--model", folder)
 	}
@@ -125,5 +126,19 @@ func TestAFILConfigGivesClassesOrProbabilities(t *testing.T) {
 		var class float64
 		testkit.Must(t, json.Unmarshal([]byte(rows[row+1][3]), &class))
 		testkit.Equal(t, "class", int(class), slices.Index(scores, slices.Max(scores)))
+	}
+}
+
+func TestAFILConfigRoundsTheFeaturesOfLightGBMTo32Bits(t *testing.T) {
+	t.Parallel()
+	folder, model := filepath.Join(t.TempDir(), "m"), signModel(t, "x")
+	put(t, string(testkit.ReadFile(t, model)), folder, "1", "model.txt")
+	put(t, `backend: "fil" max_batch_size: 8
+		input {name: "input__0" data_type: TYPE_FP32 dims: 1} output {name: "output__0" data_type: TYPE_FP32 dims: 1}
+		parameters [{key: "model_type" value {string_value: "lightgbm"}}, {key: "is_classifier" value {string_value: "false"}}]`,
+		folder, "config.pbtxt")
+	input := testkit.WriteFile(t, "in.csv", "x\n0.50000000001\n")
+	for ref, want := range map[string]string{model: "1.0", folder: "-1.0"} {
+		testkit.Equal(t, ref, readCSV(t, rig.Succeed(t, "score", input, "--model", ref))[1][0], want)
 	}
 }

@@ -8,6 +8,7 @@ import pandas as pd
 from mlserver import MLModel
 from mlserver.codecs import NumpyCodec, NumpyRequestCodec, PandasCodec, StringCodec
 from mlserver.types import InferenceResponse
+from mlserver.utils import get_model_uri
 
 
 class Reporter(MLModel):
@@ -32,6 +33,28 @@ class Doubler(MLModel):
         if (x < 0).any():
             raise ValueError("x is negative")
         return PandasCodec.encode_response(self.name, pd.DataFrame({"y": 2 * x, "calls": self.calls}))
+
+
+class Clipper(MLModel):
+    """Its answers are integers in a batch whose every x is negative."""
+
+    async def predict(self, request):
+        y = [max(0, x) for x in self.decode_request(request)["x"]]
+        return PandasCodec.encode_response(self.name, pd.DataFrame({"y": y}))
+
+
+class Labels(MLModel):
+    """Its rows are the second axis."""
+
+    async def load(self):
+        import joblib
+
+        self.model = joblib.load(await get_model_uri(self.settings, ["model.joblib"]))
+        return True
+
+    async def predict(self, request):
+        probabilities = np.array(self.model.predict_proba(self.decode_request(request)))
+        return InferenceResponse(model_name=self.name, outputs=[NumpyCodec.encode_output("y", probabilities)])
 
 
 class ReturnsNone(MLModel):

@@ -50,11 +50,36 @@ def add_trained():
     (root / "expected.json").write_text(json.dumps({"rows": rows, **scores}))
 
 
+def add_trained_on_csv():
+    """These know a missing text as NaN, and one of them has a row of probabilities for each of three labels."""
+    import joblib
+    import mlflow.sklearn
+    from sklearn.compose import make_column_transformer
+    from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import OrdinalEncoder
+
+    random = np.random.default_rng(1)
+    texts = random.choice(["a", "b", "", "NULL"], 60)
+    pd.DataFrame({"n": random.integers(0, 9, 60), "k": texts}).to_csv(root / "gaps.csv", index=False)
+    frame = pd.read_csv(root / "gaps.csv")
+    columns = make_column_transformer((OrdinalEncoder(encoded_missing_value=-1), ["k"]), remainder="passthrough")
+    signed = make_pipeline(columns, RandomForestRegressor(3)).fit(frame, frame.n + frame.k.isna() * 20)
+    folder = add("signed", "mlserver_mlflow.MLflowRuntime", parameters={"uri": "./model"}) / "model"
+    signature = mlflow.models.infer_signature(frame, signed.predict(frame))
+    mlflow.sklearn.save_model(signed, folder, signature=signature, pip_requirements=[], serialization_format="pickle")
+    labels = make_pipeline(columns, RandomForestClassifier(3)).fit(frame, random.integers(0, 2, (60, 3)))
+    joblib.dump(labels, add("labels", "mlserver_models.Labels") / "model.joblib")
+    scores = {"signed": signed.predict(frame).tolist(), "labels": np.stack(labels.predict_proba(frame), 1).tolist()}
+    (root / "gaps.json").write_text(json.dumps(scores))
+
+
 settings = {"parallel_workers": 0, "metrics_endpoint": None, "gzip_enabled": False}
 (root / "settings.json").write_text(json.dumps(settings))
 shutil.copytree(Path(__file__).parents[2] / "deploy/model", root / "bills")
 add("reporter", "mlserver_models.Reporter")
 add("doubler", "mlserver_models.Doubler")
+add("clipper", "mlserver_models.Clipper")
 add("returns_none", "mlserver_models.ReturnsNone")
 # With sixteen slots of 10 ms, the limit would be MLServer's one processor, and not the slots.
 for slots, seconds in [(1, 0.01), (16, 0.05)]:
@@ -63,3 +88,4 @@ for slots, seconds in [(1, 0.01), (16, 0.05)]:
     add(f"waiter{slots}", "mlserver_models.Waiter", inputs=inputs, parameters={"extra": extra})
 if importlib.util.find_spec("mlserver_sklearn"):
     add_trained()
+    add_trained_on_csv()

@@ -3,9 +3,11 @@
 package real
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/volley-inference/volley/integration/rig"
+	"github.com/volley-inference/volley/internal/testkit"
 )
 
 func TestScoresEqualLightGBMs(t *testing.T) {
@@ -23,4 +25,14 @@ func TestScoresEqualONNXRuntimes(t *testing.T) {
 func TestAngelModelsInProcess(t *testing.T) {
 	t.Parallel()
 	script(t, "local_models.py", "angel", t.TempDir(), testData(t))
+}
+
+func TestRandomTreeModelsEqualTheirLibrariesInEveryFormat(t *testing.T) {
+	t.Parallel()
+	script(t, "differential.py", t.TempDir(), "300", fmt.Sprint(testkit.Seed()))
+}
+
+func TestConvertedModelsEqualONNXRuntimeAtEveryBatchSize(t *testing.T) {
+	t.Parallel()
+	script(t, "onnx_zoo.py", t.TempDir())
 }

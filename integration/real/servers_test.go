@@ -30,7 +30,7 @@ func TestEveryTypeArrivesAsTheDocsSay(t *testing.T) {
 
 func TestMLServer(t *testing.T) {
 	t.Parallel()
-	for _, name := range []string{"nulls", "trained", "mistakes"} {
+	for _, name := range []string{"nulls", "trained", "mistakes", "replies"} {
 		t.Run(name, func(t *testing.T) { runCase(t, "mlserver_cases.py", name, rig.MLServer(t, "mlserver")) })
 	}
 	// These share a model that counts its calls.
@@ -50,6 +50,18 @@ func TestNullsOnMLServer16(t *testing.T) {
 		t.Skip("run integration/install.sh mlserver-1.6")
 	}
 	runCase(t, "mlserver_cases.py", "nulls_before_pd_json", rig.MLServer(t, "mlserver-1.6"))
+}
+
+// KServe listens on every interface, so it and the worker get a network of their own.
+func TestKServe(t *testing.T) {
+	t.Parallel()
+	if rig.Command("unshare", "-Urn", "true").Run() != nil {
+		t.Skip("this needs a network namespace")
+	}
+	command := rig.Command("unshare", "-Urn", rig.Tool(t, "python/bin/python"), "py/kserve_cases.py",
+		rig.Tool(t, "kserve/bin/python"), rig.Path("integration", "models", "kserve_models.py"), t.TempDir())
+	command.Env = append(command.Env, "WORKER="+rig.Binary, "PYTHONDONTWRITEBYTECODE=1")
+	rig.Run(t, command).Want(t, 0)
 }
 
 func TestTriton(t *testing.T) {

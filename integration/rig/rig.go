@@ -82,8 +82,8 @@ func Command(name string, args ...string) *exec.Cmd {
 	command := exec.Command(name, args...)
 	command.Env = slices.DeleteFunc(os.Environ(),
 		regexp.MustCompile(`(?i)^(VOLLEY_|OTEL_|AWS_|PG|\w+_proxy=)`).MatchString)
-	// No test may ask a cloud for the machine's role, or read its user's AWS settings.
-	command.Env = append(command.Env, "AWS_EC2_METADATA_DISABLED=true",
+	// No test may send telemetry, ask a cloud for the machine's role, or read its user's AWS settings.
+	command.Env = append(command.Env, "MLFLOW_DISABLE_TELEMETRY=true", "DO_NOT_TRACK=true", "AWS_EC2_METADATA_DISABLED=true",
 		"AWS_CONFIG_FILE="+os.DevNull, "AWS_SHARED_CREDENTIALS_FILE="+os.DevNull)
 	return command
 }

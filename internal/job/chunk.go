@@ -49,7 +49,7 @@ func (c chunk) part(rows table.Range) chunk {
 	}
 	c.start.Row += int64(rows.From)
 	c.rows = rows.To - rows.From
-	if c.lines != nil {
+	if len(c.lines) > 0 {
 		c.lines = c.lines[rows.From:rows.To]
 	}
 	return c

@@ -9,13 +9,17 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/volley-inference/volley/internal/dataset"
+	"github.com/volley-inference/volley/internal/files"
 	"github.com/volley-inference/volley/internal/format"
+	"github.com/volley-inference/volley/internal/number"
+	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/internal/testkit"
 	"github.com/volley-inference/volley/internal/testkit/doubler"
 	"github.com/volley-inference/volley/internal/testkit/natstest"
@@ -203,4 +207,75 @@ func TestAnInputThatIsOverwrittenEndsTheJob(t *testing.T) {
 	_, err := Run(t.Context(), config)
 	testkit.Must(t, overwrite())
 	testkit.WantError(t, err, "in.csv", "changed while it was being read")
+}
+
+// halver answers with integers for as long as they hold its values, as pandas would.
+type halver struct{}
+
+func (halver) Spec() model.Spec {
+	return model.Spec{Inputs: []model.TensorSpec{{Name: "x", Type: model.Int64}}}
+}
+
+func (halver) Infer(_ context.Context, inputs []model.Tensor) (model.Reply, error) {
+	xs := slices.Clone(model.Values[int64](inputs[0]))
+	if at := slices.Index(xs, 700); at >= 0 {
+		var ys []float64
+		for _, x := range xs {
+			ys = append(ys, float64(x))
+		}
+		ys[at] = 2.5
+		return model.Reply{Outputs: []model.Tensor{model.NewTensor("y", ys)}}, nil
+	}
+	return model.Reply{Outputs: []model.Tensor{model.NewTensor("y", xs)}}, nil
+}
+
+func TestAFileWidensWhenAnUndeclaredOutputDoes(t *testing.T) {
+	input, _ := numbers(t, 0, 1000)
+	for _, kind := range []format.Format{format.Parquet, format.ArrowFile, format.ArrowStream, format.CSV} {
+		config := configFor(t, halver{}, input)
+		config.Pipeline.Concurrency = 1
+		config.Write.Format = kind
+		summary, _ := run(t, config)
+		testkit.Equal(t, "errors", summary.Errors, []ErrorCount{})
+
+		written, err := dataset.Find(t.Context(), []string{config.Output})
+		testkit.Must(t, err)
+		reader, err := format.Open(written[0], format.ReadOptions{})
+		testkit.Must(t, err)
+		var ys []float64
+		for chunk, err := reader.Next(); err == nil; chunk, err = reader.Next() {
+			for row := range chunk.Rows {
+				y, _ := number.Parse(table.AppendText(nil, &chunk.Columns[1], row))
+				ys = append(ys, y.Float64())
+			}
+		}
+		reader.Close()
+		testkit.Equal(t, string(kind), []float64{float64(len(ys)), ys[1], ys[699], ys[700], ys[999]}, []float64{1000, 1, 699, 2.5, 999})
+	}
+}
+
+func TestAJSONFileIsReadThroughOnlyTwice(t *testing.T) {
+	text := strings.Repeat(`{"id": 1, "x": 1, "note": "`+strings.Repeat("a", 4000)+`"}`+"\n", 2000)
+	config := configFor(t, &doubler.Model{}, testkit.WriteFile(t, "in.jsonl", text))
+	var read atomic.Int64
+	open := config.Sources[0].Open
+	config.Sources[0].Open = func() (files.File, error) {
+		file, err := open()
+		return countedFile{file, &read}, err
+	}
+	run(t, config)
+	if times := float64(read.Load()) / float64(len(text)); times > 2.3 {
+		t.Fatalf("it was read %.1f times", times)
+	}
+}
+
+type countedFile struct {
+	files.File
+	bytes *atomic.Int64
+}
+
+func (f countedFile) Read(p []byte) (int, error) {
+	n, err := f.File.Read(p)
+	f.bytes.Add(int64(n))
+	return n, err
 }

@@ -119,7 +119,8 @@ func (o *output) add(s scored) error {
 	if o.writer != nil {
 		return o.write(s)
 	}
-	s.result = &result.Table{Table: s.result.Clone(), Kept: s.result.Kept}
+	s.result = new(*s.result)
+	s.result.Table = s.result.Clone()
 	o.waiting = append(o.waiting, s)
 	o.waitingBytes += s.result.Size()
 	if s.hasScores || o.waitingBytes > maxWaitingBytes {

@@ -118,7 +118,9 @@ def outcome_of(source, path, want, *flags):
 
 
 def as_the_refusal_advises(frame):
-    listed = {name: {"categories": [str(c) for c in frame[name].cat.categories]} for name in frame.select_dtypes("category")}
+    listed = {
+        name: {"categories": [str(c) for c in frame[name].cat.categories]} for name in frame.select_dtypes("category")
+    }
     (folder / "c.yaml").write_text(json.dumps({"inputs": listed}))
     return "--config", folder / "c.yaml"
 
@@ -138,4 +140,7 @@ for number in range(models):
             wrong.append(f"model {number}, {library}, {ending}: {outcome}")
 print(dict(counts))
 assert not wrong, "\n".join(wrong[:20])
-assert counts["lightgbm", "equal"] > counts["lightgbm", "refused, then equal"] and counts["xgboost", "equal"] == models // 3 * 3
+assert (
+    counts["lightgbm", "equal"] > counts["lightgbm", "refused, then equal"]
+    and counts["xgboost", "equal"] == models // 3 * 3
+)

@@ -1,8 +1,11 @@
 import json
+import tempfile
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
-from common import exchange, from_stream, to_stream
+import pyarrow.parquet as pq
+from common import exchange, from_stream, to_stream, worker
 from servers import refusal, run_case, score
 
 NULLABLE = pa.table(
@@ -96,6 +99,29 @@ def poison(_, url):
         extra, before = calls - before - 2, calls
         print(f"a bad row at {at} cost {extra} extra calls")
         assert extra <= 25
+
+
+def replies(server):
+    """What a model really takes and answers decides, and not what is declared."""
+    want, gaps = json.loads((server.folder / "gaps.json").read_text()), server.folder / "gaps.csv"
+    with tempfile.TemporaryDirectory() as folder:
+        by_pandas, out = f"{folder}/in.parquet", f"{folder}/out.parquet"
+        pd.read_csv(gaps).to_parquet(by_pandas)
+        for protocol in ["gRPC", "REST"]:
+            for source in [gaps, by_pandas]:
+                worker("score", source, "--model", server.refs("signed")[protocol], "-o", out)
+                assert np.allclose(pd.read_parquet(out)["output-0"], want["signed"])
+            for size in [1, 2, 3]:
+                ref = server.refs("labels")[protocol]
+                worker("score", gaps, "--model", ref, "--features", "n,k", "--max-batch-size", size, "-o", out)
+                assert pq.read_table(out)["y"].to_pylist() == want["labels"]
+            xs = [-1.0] * 200 + [2.5, -1.0]
+            flags = ["--features", "x", "--max-batch-size", 8, "--concurrency", 1]
+            assert score(pa.table({"x": xs}), server.refs("clipper")[protocol], *flags)["y"].to_pylist()[-3:] == [
+                0,
+                2.5,
+                0,
+            ]
 
 
 run_case(globals())

@@ -33,7 +33,9 @@ def flat_columns():
     columns = {FEATURE: pa.array(np.ones(ROWS, "float32")), "bool": drawn([True, False])}
     for name in INTEGERS:
         limits = np.iinfo(name)
-        columns[name] = drawn([int(limits.min), 0, 1, 7, int(limits.max) // 2 + 1, int(limits.max)], pa.type_for_alias(name))
+        columns[name] = drawn(
+            [int(limits.min), 0, 1, 7, int(limits.max) // 2 + 1, int(limits.max)], pa.type_for_alias(name)
+        )
     for name in ["float32", "float64"]:
         columns[name] = drawn([-np.inf, -1.5, -0.0, 0.0, 2.0**-140, 3.25, np.inf], pa.type_for_alias(name))
     columns["text"] = drawn(["", "a", "Z", "é", "😀", "a\0b", "x" * 5000])
@@ -78,12 +80,22 @@ def by_pyarrow():
     columns["nothing"] = pa.nulls(ROWS)
     table = pa.table(columns)
     delta = dict.fromkeys([*INTEGERS, "date", "naive_us", "list.list.element"], "DELTA_BINARY_PACKED")
-    delta |= {"text": "DELTA_BYTE_ARRAY", "fixed": "DELTA_BYTE_ARRAY", "unique": "DELTA_LENGTH_BYTE_ARRAY", "bool": "RLE"}
+    delta |= {
+        "text": "DELTA_BYTE_ARRAY",
+        "fixed": "DELTA_BYTE_ARRAY",
+        "unique": "DELTA_LENGTH_BYTE_ARRAY",
+        "bool": "RLE",
+    }
     split = dict.fromkeys(["float32", "float64", "half", "int32", "uint64", "decimal38"], "BYTE_STREAM_SPLIT")
     small_pages = {"data_page_size": 64, "write_batch_size": 7, "row_group_size": 250}
     for name, options in {
         "default": {},
-        "version 2 pages": {"data_page_version": "2.0", "compression": "zstd", "write_page_checksum": True, **small_pages},
+        "version 2 pages": {
+            "data_page_version": "2.0",
+            "compression": "zstd",
+            "write_page_checksum": True,
+            **small_pages,
+        },
         "dictionaries that overflow": {"dictionary_pagesize_limit": 2, "compression": "gzip", **small_pages},
         "delta": {"use_dictionary": False, "column_encoding": delta, "compression": "brotli", **small_pages},
         "split": {"use_dictionary": False, "column_encoding": split, "compression": "lz4"},
@@ -112,8 +124,12 @@ def by_duckdb():
 
 def by_fastparquet():
     columns = flat_columns()
-    nullable = {pa.type_for_alias(name): pd.api.types.pandas_dtype(name.title().replace("Ui", "UI")) for name in INTEGERS}
-    frame = pa.table(columns).to_pandas(date_as_object=False, types_mapper={**nullable, pa.bool_(): pd.BooleanDtype()}.get)
+    nullable = {
+        pa.type_for_alias(name): pd.api.types.pandas_dtype(name.title().replace("Ui", "UI")) for name in INTEGERS
+    }
+    frame = pa.table(columns).to_pandas(
+        date_as_object=False, types_mapper={**nullable, pa.bool_(): pd.BooleanDtype()}.get
+    )
     frame["category"] = drawn(["b", "a", "c"]).dictionary_encode().to_pandas()
     frame["objects"] = [{"a": n} for n in range(ROWS)]
     yield "default", lambda path: fastparquet.write(str(path), frame)
@@ -161,7 +177,11 @@ def missed_rows(out):
         nulls = duckdb.sql(f"""select count(*) from '{out}' where "{name}" is null""").fetchall()[0][0]
         if nulls != column.null_count and name != "variant":
             yield f"DuckDB finds {nulls} nulls in {name}"
-        if pa.types.is_nested(column.type) or isinstance(column.type, pa.BaseExtensionType) or name in ("nothing", "half"):
+        if (
+            pa.types.is_nested(column.type)
+            or isinstance(column.type, pa.BaseExtensionType)
+            or name in ("nothing", "half")
+        ):
             continue
         for value in pc.unique(column.drop_null())[:8]:
             value = value.value if pa.types.is_dictionary(column.type) else value  # noqa: PLW2901

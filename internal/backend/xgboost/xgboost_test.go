@@ -8,6 +8,8 @@ import (
 	"log/slog"
 	"math"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -175,4 +177,22 @@ func FuzzLoad(f *testing.F) {
 		f.Add(read(f, archive, "accents.ubj"))
 	}
 	f.Fuzz(loadAndScore)
+}
+
+// In 1.7, XGBRegressor(missing=0) saves that among the attributes, and its predict treats 0 as NaN.
+func TestAStoredMissingValueIsScoredAsNaN(t *testing.T) {
+	data := string(testkit.ReadFile(t, "../../../examples/penguins.json"))
+	predict := func(data string, value float32) []float32 {
+		m, err := Load([]byte(data), "")
+		testkit.Must(t, err)
+		width := m.Spec().Inputs[0].Shape[0]
+		reply, err := m.Infer(t.Context(), []model.Tensor{model.NewTensor("", slices.Repeat([]float32{value}, width), 1, width)})
+		testkit.Must(t, err)
+		return model.Values[float32](reply.Outputs[0])
+	}
+	stored := regexp.MustCompile(`"attributes":\{.*?\},"feature_names"`).
+		ReplaceAllString(data, `"attributes":{"scikit_learn":"{\"missing\": 0}"},"feature_names"`)
+	nan := predict(data, float32(math.NaN()))
+	testkit.Equal(t, "with the setting", predict(stored, 0), nan)
+	testkit.Equal(t, "without it", slices.Equal(predict(data, 0), nan), false)
 }

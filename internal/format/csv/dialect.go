@@ -97,25 +97,30 @@ func sniff(sample []byte, options ReadOptions) dialect {
 	return best
 }
 
-// sniffWithoutHeader takes the delimiter that gives the most rows that many cells.
-func sniffWithoutHeader(sample []byte, escapes Escapes, width int) (best dialect) {
-	most := -1
+// sniffWithoutHeader takes the delimiter that gives most rows that many cells, and else
+// the one that gives the first row the most.
+func sniffWithoutHeader(sample []byte, escapes Escapes, width int) (widest dialect) {
 	for _, delimiter := range []byte("\t;|,") {
 		tried := sampleWith(sample, delimiter, escapes)
-		fitting := 0
-		for _, row := range tried.rows {
-			if len(row.cells) == width {
-				fitting++
-			}
+		if haveWidth(tried.rows, width) {
+			return tried
 		}
-		// If none fits, the error should count the cells that the file has.
-		isWider := most == 0 && len(tried.rows) > 0 && len(best.rows) > 0 && len(tried.rows[0].cells) > len(best.rows[0].cells)
-		if fitting > most || isWider {
-			best = tried
-			most = fitting
+		if len(widest.rows) == 0 || len(tried.rows) > 0 && len(tried.rows[0].cells) > len(widest.rows[0].cells) {
+			widest = tried
 		}
 	}
-	return best
+	return widest
+}
+
+// haveWidth reports whether most of the rows have so many cells.
+func haveWidth(rows []sampledRow, width int) bool {
+	fitting := 0
+	for _, row := range rows {
+		if len(row.cells) == width {
+			fitting++
+		}
+	}
+	return 2*fitting > len(rows)
 }
 
 // isNames reports whether a row is more than numbers.

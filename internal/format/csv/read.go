@@ -125,7 +125,7 @@ func checkNames(names []string, rows []sampledRow) error {
 	case len(rows) == 0:
 	case slices.EqualFunc(names, rows[0].cells, isSame):
 		return errors.New("it has a header of these very names; leave --column-names out")
-	case !slices.ContainsFunc(rows, func(row sampledRow) bool { return len(row.cells) == len(names) }):
+	case !haveWidth(rows, len(names)):
 		return fmt.Errorf("--column-names has %d names, and its first row %d cells", len(names), len(rows[0].cells))
 	}
 	return nil
