@@ -33,10 +33,8 @@ type Codec struct {
 	log       *slog.Logger
 	parser    ipc.Parser
 	// outputs is nil until a model that declares none has answered.
-	outputs atomic.Pointer[[]output]
-	// hasAnswered is set by the first sound reply.
-	hasAnswered atomic.Bool
-	noteNone    sync.Once
+	outputs  atomic.Pointer[[]output]
+	noteNone sync.Once
 
 	mu sync.Mutex
 	// inputs is nil until a message has fixed those of a model that declares none.

@@ -1,7 +1,6 @@
 package arrowcodec
 
 import (
-	"errors"
 	"fmt"
 	"log/slog"
 	"testing"
@@ -123,15 +122,4 @@ func TestAnOutputThatWasLearntWidens(t *testing.T) {
 	result, err := m.Result(answers)
 	testkit.Must(t, err)
 	testkit.ReadStream(t, result).Want(t, "y", "1|2.5|3")
-}
-
-func TestAReplyThatNeverFittedIsAMisconfiguration(t *testing.T) {
-	codec := newCodec(t, Config{}, tensor("x", model.Float64))
-	wrong := model.Reply{Outputs: []model.Tensor{model.NewTensor("other", []float64{1})}}
-	_, err := codec.Check(wrong, 1)
-	testkit.WantError(t, err, `lacks output "saw_x"; it has "other"`)
-	testkit.Equal(t, "at first", errors.Is(err, model.ErrMisconfigured), true)
-	scoreColumns(t, codec, col("x", float8, "[1]"))
-	_, err = codec.Check(wrong, 1)
-	testkit.Equal(t, "after a sound reply", errors.Is(err, model.ErrMisconfigured), false)
 }

@@ -43,13 +43,9 @@ func (s *Scores) Size() (bytes int) {
 }
 
 // Check accepts a reply to a batch of so many rows, or says what is wrong with it.
-// Until one has been sound, the error is also a model.ErrMisconfigured.
 func (c *Codec) Check(reply model.Reply, rows int) (*Scores, error) {
 	before := c.currentOutputs()
 	scores, err := c.check(reply, rows)
-	if err != nil && !c.hasAnswered.Load() {
-		return nil, mismatch{err}
-	}
 	if err != nil {
 		return nil, err
 	}
@@ -58,16 +54,8 @@ func (c *Codec) Check(reply model.Reply, rows int) (*Scores, error) {
 		// The outputs were learnt or widened on the way.
 		return c.Check(reply, rows)
 	}
-	if !c.hasAnswered.Load() {
-		c.hasAnswered.Store(true)
-	}
 	return scores, nil
 }
-
-// mismatch is a reply that may never be any other.
-type mismatch struct{ error }
-
-func (m mismatch) Unwrap() []error { return []error{m.error, model.ErrMisconfigured} }
 
 func (c *Codec) check(reply model.Reply, rows int) (scores *Scores, err error) {
 	scores = &Scores{Version: reply.Version, failures: reply.Failures}

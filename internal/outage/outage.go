@@ -88,3 +88,10 @@ func Sleep(ctx context.Context, d time.Duration) bool {
 		return false
 	}
 }
+
+// Mismatch is a reply that does not fit its call. If no other kind has come, waiting is unlikely to help.
+type Mismatch struct{ Err error }
+
+func (m Mismatch) Error() string { return m.Err.Error() }
+
+func (m Mismatch) Unwrap() error { return m.Err }

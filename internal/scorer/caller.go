@@ -13,6 +13,7 @@ import (
 	"github.com/volley-inference/volley/arrowcodec"
 	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/internal/metrics"
+	"github.com/volley-inference/volley/internal/outage"
 	"github.com/volley-inference/volley/internal/scorer/isolate"
 	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/model"
@@ -67,7 +68,11 @@ func (c *caller) score(ctx context.Context, m model.Model, inputs []model.Tensor
 		return nil, err
 	}
 	reply.Version = errtext.OneLine(cmp.Or(reply.Version, c.version))
-	return c.codec.Check(reply, inputs[0].Shape[0])
+	scores, err := c.codec.Check(reply, inputs[0].Shape[0])
+	if err != nil {
+		return nil, outage.Mismatch{Err: err}
+	}
+	return scores, nil
 }
 
 // infer turns a panic into an error, and ends ctx at the timeout.

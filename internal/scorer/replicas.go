@@ -13,6 +13,8 @@ import (
 type replicas struct {
 	all    []replica
 	latest atomic.Pointer[string]
+	// hasAnswered is set by the first sound reply.
+	hasAnswered atomic.Bool
 }
 
 type replica struct {
@@ -44,6 +46,7 @@ func (rs *replicas) noteProblem(index int, err error) {
 }
 
 func (rs *replicas) noteVersion(version string) {
+	rs.hasAnswered.Store(true)
 	if rs.version() != version {
 		rs.latest.Store(new(version))
 	}

@@ -6,6 +6,7 @@ package scorer
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -142,6 +143,12 @@ func (s *Scorer) watch(ctx context.Context) error {
 		lasted, err := s.replicas.outage()
 		if patience > 0 && lasted >= patience {
 			return fmt.Errorf("the model has not answered a call for %s (%s): %w", patience, setting.GiveUpAfter, err)
+		}
+		_, isMismatch := errors.AsType[outage.Mismatch](err)
+		isLasting := isMismatch || errors.Is(err, model.ErrMisconfigured)
+		// A stream waits on, since its first message may be the only bad one.
+		if patience > 0 && lasted >= time.Second && isLasting && !s.replicas.hasAnswered.Load() {
+			return err
 		}
 		s.batchCap.relax()
 	}

@@ -149,6 +149,25 @@ func TestACallThatTimesOutIsLoggedAtOnce(t *testing.T) {
 	testkit.WantText(t, s.log, "a call has timed out", "20s")
 }
 
+// misnamed answers with another output than it declares.
+type misnamed struct{ doubler.Model }
+
+func (m *misnamed) Infer(ctx context.Context, inputs []model.Tensor) (model.Reply, error) {
+	reply, err := m.Model.Infer(ctx, inputs)
+	reply.Outputs[0].Name = "other"
+	return reply, err
+}
+
+func TestAJobDoesNotWaitForRepliesThatNeverFit(t *testing.T) {
+	for _, rows := range []int{1, 5000} {
+		s := score(t, Config{Model: &misnamed{}, GiveUpAfter: time.Minute}, doubler.Messages(t, rows, 100)...)
+		testkit.WantError(t, s.err, `lacks output "y"; it has "other"`)
+		if s.took > 3*time.Second {
+			t.Fatalf("%d rows took %s", rows, s.took)
+		}
+	}
+}
+
 type replicated struct {
 	model.Model
 	replicas []model.Model

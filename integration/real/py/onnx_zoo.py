@@ -119,7 +119,7 @@ def converted():
 
 
 def quantized():
-    network = to_onnx(neural_network.MLPRegressor((16,)).fit(X, VALUE), X[:1], target_opset=OPSETS)
+    network = to_onnx(neural_network.MLPRegressor(hidden_layer_sizes=(16,)).fit(X, VALUE), X[:1], target_opset=OPSETS)
     del network.opset_import[:]
     network.opset_import.extend(onnx.helper.make_opsetid(*opset) for opset in OPSETS.items())
     quantize_dynamic(network, folder / "quantized.onnx")

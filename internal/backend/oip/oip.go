@@ -61,7 +61,8 @@ type Model struct {
 	description string
 	replicas    []*replica
 	// rows is nil if the server vouches for where they are.
-	rows *rowaxis.Finder
+	rows    *rowaxis.Finder
+	fillers fillers
 }
 
 type replica struct {
@@ -178,6 +179,13 @@ func (r *replica) Infer(ctx context.Context, inputs []model.Tensor) (model.Reply
 		reply, err := r.inferEachRow(ctx, inputs)
 		return reply, r.explain(err)
 	}
+	if r.dialect.mlserver && r.dialect.contentType == "pd" {
+		return r.model.fillers.infer(ctx, inputs, r.callWithRowsFirst)
+	}
+	return r.callWithRowsFirst(ctx, inputs)
+}
+
+func (r *replica) callWithRowsFirst(ctx context.Context, inputs []model.Tensor) (model.Reply, error) {
 	if r.model.rows == nil {
 		return r.call(ctx, inputs)
 	}

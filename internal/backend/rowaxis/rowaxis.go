@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/volley-inference/volley/internal/outage"
 	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/model"
 )
@@ -87,9 +88,9 @@ func (f *Finder) find(ctx context.Context, inputs, outputs []model.Tensor, call 
 		l, isFound := compare(t, rows, second.Outputs[at], copies)
 		if !isFound {
 			f.isDoubted.Store(true)
-			return nil, fmt.Errorf("%w: output %q has shape %v for %d rows and %v for %d, so its rows cannot be told apart; "+
-				"if the model takes one row at a time, give %s", model.ErrMisconfigured,
-				t.Name, t.Shape, rows, second.Outputs[at].Shape, copies, setting.MaxBatchSize.With("1"))
+			return nil, outage.Mismatch{Err: fmt.Errorf("output %q has shape %v for %d rows and %v for %d, so its rows cannot be told apart; "+
+				"if the model takes one row at a time, give %s",
+				t.Name, t.Shape, rows, second.Outputs[at].Shape, copies, setting.MaxBatchSize.With("1"))}
 		}
 		layouts[t.Name] = l
 	}

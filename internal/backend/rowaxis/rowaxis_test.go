@@ -2,7 +2,6 @@ package rowaxis
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"testing"
 
@@ -64,7 +63,6 @@ func TestOutputsThatDoNotShowTheirRowsAreRefusedForSingleRowsToo(t *testing.T) {
 		for _, rows := range []int{3, 1} {
 			_, err := infer(t, f, call, rows)
 			testkit.WantError(t, err, "its rows cannot be told apart")
-			testkit.Equal(t, "misconfigured", errors.Is(err, model.ErrMisconfigured), true)
 		}
 	}
 }

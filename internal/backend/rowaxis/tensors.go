@@ -111,3 +111,13 @@ func areAlike(t model.Tensor, i, j int) bool {
 	a, b := number.Load(t, i).Float64(), number.Load(t, j).Float64()
 	return a == b || math.IsNaN(a) && math.IsNaN(b) || math.Abs(a-b) <= tolerance*max(1, math.Abs(a))
 }
+
+// WithoutLastRow takes a tensor whose rows come first.
+func WithoutLastRow(t model.Tensor) model.Tensor {
+	if len(t.Shape) == 0 || t.Shape[0] == 0 || !isWhole(t) {
+		return t
+	}
+	shorter := newLike(t, slices.Concat([]int{t.Shape[0] - 1}, t.Shape[1:]))
+	appendValues(&shorter, t, 0, product(shorter.Shape))
+	return shorter
+}
