@@ -107,7 +107,9 @@ def minilm(path):
     ids = [[101, *random.integers(1000, 20000, n).tolist(), 102] for n in random.integers(0, 60, 40)]
     table = pa.table({"input_ids": ids, "token_type_ids": [[0] * len(row) for row in ids]})
     config = folder / "volley.yaml"
-    config.write_text("pad: 0\ninputs: {input_ids: {mask: attention_mask, trim: [last_hidden_state]}}")
+    config.write_text(
+        "inputs: {input_ids: {pad: 0, mask: attention_mask, trim: [last_hidden_state]}, token_type_ids: {pad: 0}}"
+    )
     result = score(table, folder, "--model", path, "--config", config, *RUNTIME)
     for row, got in zip(ids, result["last_hidden_state"].to_pylist(), strict=True):
         one = np.array([row])
