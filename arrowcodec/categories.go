@@ -70,7 +70,8 @@ func codesByValue(names []string) map[number.Number]int {
 func (c *categories) codeOf(a *table.Array, i int) (code int, isKnown bool) {
 	value, isNumber := number.At(a, i)
 	if !isNumber {
-		if code, isKnown = c.codes[string(a.Bytes(i))]; isKnown || c.byValue == nil {
+		code, isKnown = c.codes[string(a.Bytes(i))]
+		if isKnown || c.byValue == nil {
 			return code, isKnown
 		}
 		value, isNumber = number.Parse(a.Bytes(i))
@@ -108,7 +109,8 @@ func (r *rule) whyUnknown(a *table.Array, i int) error {
 	case r.doubt != "" && (isCode || isText):
 		return fmt.Errorf("%s is not one of its categories, and %s", quoteValue(a, i), r.doubt)
 	case isText:
-		return fmt.Errorf("%s is not a number, as its categories are (%s)", quoteValue(a, i), errtext.List(r.categories.names))
+		return fmt.Errorf("%s is not a number, as its categories are (%s)",
+			quoteValue(a, i), errtext.List(r.categories.names))
 	}
 	return errUnknown
 }
@@ -122,7 +124,8 @@ func (s *source) putUnknown(m *Message, a *table.Array, i, at int) error {
 	if r.unknownIsNull && r.policy != NullsReject {
 		if !r.warned.Load() && !r.warned.Swap(true) {
 			m.codec.log.Warn("a value that is not one of the model's categories counts as missing; "+
-				"later ones in this column are counted, and not logged", "column", s.column.name, "value", quoteValue(a, i))
+				"later ones in this column are counted, and not logged",
+				"column", s.column.name, "value", quoteValue(a, i))
 		}
 		return s.putNulls(m, at, 1)
 	}

@@ -90,7 +90,8 @@ func (r *rule) cellReader() cells.Reader {
 	case isText(r.dataType):
 		return cells.Reader{Want: cells.Texts}
 	case r.categories != nil:
-		return cells.Reader{Want: cells.Categories, Categories: r.categories.codes, AreNumbers: r.categories.byValue != nil}
+		areNumbers := r.categories.byValue != nil
+		return cells.Reader{Want: cells.Categories, Categories: r.categories.codes, AreNumbers: areNumbers}
 	case r.categorical:
 		return cells.Reader{Want: cells.Numbers, Advice: cmp.Or(r.doubt, noCategories())}
 	case number.IsFloatType(r.dataType) && r.frame == nil:

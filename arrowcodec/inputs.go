@@ -113,7 +113,8 @@ func byKnownNames(config Config, known []string) (map[string]Input, error) {
 				name, errtext.Nearest(name, known), errtext.List(known))
 		}
 		if _, isTaken := inputs[known[at]]; isTaken {
-			return nil, fmt.Errorf("%q and %q both have settings, and are one feature; spell them alike", name, known[at])
+			return nil, fmt.Errorf("%q and %q both have settings, and are one feature; spell them alike",
+				name, known[at])
 		}
 		inputs[known[at]] = inputs[name]
 		delete(inputs, name)

@@ -50,9 +50,11 @@ func unlikePadding(inputs []*input) (warnings []string) {
 	}
 	padded := varying[at]
 	for _, in := range varying {
-		if own := in.slots[0].rule.padding; own == nil || !slices.Equal(own.lengths, padded.slots[0].rule.padding.lengths) {
+		own := in.slots[0].rule.padding
+		if own == nil || !slices.Equal(own.lengths, padded.slots[0].rule.padding.lengths) {
 			warnings = append(warnings, fmt.Sprintf("input %q is not padded as %q is; if the two have a value "+
-				"for each of the same items, give it a pad and the same pad_to under %s", in.Name, padded.Name, setting.Inputs))
+				"for each of the same items, give it a pad and the same pad_to under %s",
+				in.Name, padded.Name, setting.Inputs))
 		}
 	}
 	return warnings

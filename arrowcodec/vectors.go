@@ -137,8 +137,9 @@ func itemsOf(lists *table.Array, i int) items {
 
 // integerAt is -1 for a null.
 func integerAt(a *table.Array, i int) int {
-	if a, i = a.At(i); a != nil {
-		return int(a.Int(i))
+	a, i = a.At(i)
+	if a == nil {
+		return -1
 	}
-	return -1
+	return int(a.Int(i))
 }

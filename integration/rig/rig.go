@@ -83,7 +83,8 @@ func Command(name string, args ...string) *exec.Cmd {
 	command.Env = slices.DeleteFunc(os.Environ(),
 		regexp.MustCompile(`(?i)^(VOLLEY_|OTEL_|AWS_|PG|\w+_proxy=)`).MatchString)
 	// No test may send telemetry, ask a cloud for the machine's role, or read its user's AWS settings.
-	command.Env = append(command.Env, "MLFLOW_DISABLE_TELEMETRY=true", "DO_NOT_TRACK=true", "AWS_EC2_METADATA_DISABLED=true",
+	command.Env = append(command.Env, "MLFLOW_DISABLE_TELEMETRY=true", "DO_NOT_TRACK=true",
+		"AWS_EC2_METADATA_DISABLED=true",
 		"AWS_CONFIG_FILE="+os.DevNull, "AWS_SHARED_CREDENTIALS_FILE="+os.DevNull)
 	return command
 }

@@ -168,7 +168,7 @@ func (s *Settings) table() []setting {
 			"escapes", "WHERE", Reading, choice{&s.Escapes, []string{"none", "quotes", "all"}},
 			"where a backslash escapes in CSV; by default the file's quotes and nulls tell",
 		},
-		{"column_names", "COL,...", Reading, (*names)(&s.ColumnNames), "names of the columns of CSV files with no header"},
+		{"column_names", "COL,...", Reading, (*names)(&s.ColumnNames), "columns of CSV files that have no header"},
 
 		{"nats", "URL", Connection, &s.Remote.URL, "NATS server; without it run starts its own, and score needs none"},
 		{"nats_creds", "FILE", Connection, &s.Remote.Creds, "NATS credentials file"},

@@ -45,7 +45,8 @@ var (
 		{"Hudi", ".hoodie", anyFile, "hudi", "pyarrow.Table.from_batches(hudi.HudiTable(%s).read())"},
 		{
 			"Paimon", "snapshot", regexp.MustCompile(`^snapshot-\d+$`), "pypaimon as p",
-			"(b := p.CatalogFactory.create({'warehouse': 'WAREHOUSE'}).get_table('DATABASE.TABLE').new_read_builder())" +
+			"(b := p.CatalogFactory.create({'warehouse': 'WAREHOUSE'})" +
+				".get_table('DATABASE.TABLE').new_read_builder())" +
 				".new_read().to_arrow(b.new_scan().plan().splits())",
 		},
 		{"Lance", "_versions", regexp.MustCompile(`\.manifest$`), "lance", "lance.dataset(%s).scanner().to_reader()"},
@@ -69,7 +70,8 @@ func (f *tableFormat) recipe(folder string) string {
 	reading := strings.ReplaceAll(f.reading, "%s", "'"+folder+"'")
 	return fmt.Sprintf("pipe its rows in:\n"+
 		`python -c "import sys, pyarrow, %s; r = pyarrow.RecordBatchReader.from_stream(%s); `+
-		`w = pyarrow.ipc.new_stream(sys.stdout.buffer, r.schema); any(map(w.write, r)); w.close()" | worker score - ...`,
+		`w = pyarrow.ipc.new_stream(sys.stdout.buffer, r.schema); any(map(w.write, r)); w.close()"`+
+		` | worker score - ...`,
 		f.module, reading)
 }
 

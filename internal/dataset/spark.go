@@ -31,8 +31,11 @@ func onlyCommitted(list files.Lister, folder string, sources []files.Source) ([]
 		}
 	}
 	return slices.DeleteFunc(sources, func(s files.Source) bool {
-		isInside := strings.HasPrefix(files.Join(resolve(files.Parent(s.Name)), "x"), strings.TrimSuffix(files.Join(folder, "x"), "x"))
-		return isInside && !committed[baseOf(s)]
+		parent := resolve(files.Parent(s.Name))
+		for parent != "" && parent != folder {
+			parent = files.Parent(parent)
+		}
+		return parent == folder && !committed[baseOf(s)]
 	}), nil
 }
 

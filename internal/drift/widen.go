@@ -31,7 +31,8 @@ func Wider(a, b *table.Field) *table.Field {
 	case a.Kind == table.Decimal:
 		wider.Scale = max(a.Scale, b.Scale)
 		wider.Precision = min(wider.Scale+max(a.Precision-a.Scale, b.Precision-b.Scale), maxDigitsIn256Bits)
-		if wider.Width = 16; wider.Precision > maxDigitsIn128Bits {
+		wider.Width = 16
+		if wider.Precision > maxDigitsIn128Bits {
 			wider.Width = 32
 		}
 	case hasUnit(a) && a.HasZone() == b.HasZone():

@@ -28,7 +28,8 @@ type bucket struct {
 // do not work are an error, and never give way to others.
 func connect(ctx context.Context, address string) (b *bucket, key string, err error) {
 	if (os.Getenv("AWS_ACCESS_KEY_ID") == "") != (os.Getenv("AWS_SECRET_ACCESS_KEY") == "") {
-		return nil, "", errors.New("only one of AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY is set; set both, or neither")
+		return nil, "", errors.New("only one of AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY is set; " +
+			"set both, or neither")
 	}
 	config, err := awsconfig.LoadDefaultConfig(ctx,
 		awsconfig.WithDefaultRegion(defaultRegion), awsconfig.WithLogger(logging.Nop{}))

@@ -143,5 +143,6 @@ func (c *keptColumn) conflict(config Config) error {
 	}))
 	return fmt.Errorf("column %q is %s in %s and %s in %s, and no one type holds all its values: %w; "+
 		"leave it out with --keep, or score the files apart", c.types[first].Name,
-		c.types[first].Type(), config.Sources[first].Label(), c.types[other].Type(), config.Sources[other].Label(), c.refusal)
+		c.types[first].Type(), config.Sources[first].Label(),
+		c.types[other].Type(), config.Sources[other].Label(), c.refusal)
 }

@@ -82,6 +82,12 @@ var (
 	DecimalComma = Setting{`volley.decimal=","`, "--decimal comma"}
 )
 
+// These say how files are written. Only the command reads any.
+var (
+	Escapes     = Setting{"--escapes", "--escapes"}
+	ColumnNames = Setting{"--column-names", "--column-names"}
+)
+
 // The settings of backend.Open.
 var (
 	Model       = Setting{"the model's address", "--model"}

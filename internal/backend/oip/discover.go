@@ -61,7 +61,8 @@ func (m *Model) discover(ctx context.Context, r *replica, name, version string, 
 		textOutputs: options.TextOutputs,
 	}
 	d.kserve = server.GetName() == "kserve"
-	d.mlserver = !d.kserve && (strings.Contains(strings.ToLower(server.GetName()), "mlserver") || options.ContentType != "")
+	d.mlserver = strings.Contains(strings.ToLower(server.GetName()), "mlserver") ||
+		options.ContentType != "" && !d.kserve
 
 	var config modelconfig.Config
 	switch {

@@ -27,12 +27,11 @@ const (
 func (s *session) correctOutputs() {
 	short, err := s.try(shortLength)
 	long := short
-	if isOpen := func(in model.TensorSpec) bool { return slices.Contains(in.Shape, -1) }; err == nil &&
-		slices.ContainsFunc(s.spec.Inputs, isOpen) {
+	if err == nil && slices.ContainsFunc(s.spec.Inputs, hasOpenSize) {
 		long, err = s.try(longLength)
 	}
 	if err != nil {
-		if !slices.ContainsFunc(s.spec.Outputs, func(out model.TensorSpec) bool { return slices.Contains(out.Shape, -1) }) {
+		if !slices.ContainsFunc(s.spec.Outputs, hasOpenSize) {
 			s.spec.Outputs = nil
 		}
 		return
@@ -51,6 +50,8 @@ func (s *session) correctOutputs() {
 		}
 	}
 }
+
+func hasOpenSize(t model.TensorSpec) bool { return slices.Contains(t.Shape, -1) }
 
 func agrees(declared, real []int) bool {
 	return slices.EqualFunc(declared, real, func(d, r int) bool { return d == r || d == -1 })

@@ -88,8 +88,8 @@ func (f *Finder) find(ctx context.Context, inputs, outputs []model.Tensor, call 
 		l, isFound := compare(t, rows, second.Outputs[at], copies)
 		if !isFound {
 			f.isDoubted.Store(true)
-			return nil, outage.Mismatch{Err: fmt.Errorf("output %q has shape %v for %d rows and %v for %d, so its rows cannot be told apart; "+
-				"if the model takes one row at a time, give %s",
+			return nil, outage.Mismatch{Err: fmt.Errorf("output %q has shape %v for %d rows and %v for %d, "+
+				"so its rows cannot be told apart; if the model takes one row at a time, give %s",
 				t.Name, t.Shape, rows, second.Outputs[at].Shape, copies, setting.MaxBatchSize.With("1"))}
 		}
 		layouts[t.Name] = l

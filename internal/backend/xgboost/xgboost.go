@@ -53,7 +53,7 @@ func Load(data []byte, choice Trees) (*Model, error) {
 	}
 	m := &Model{missing: file.missing()}
 	if !math.IsNaN(float64(m.missing)) {
-		m.Notes = append(m.Notes, fmt.Sprintf("%v counts as missing, as the model was saved with that setting", m.missing))
+		m.Notes = append(m.Notes, fmt.Sprintf("%v counts as missing, as the model file says", m.missing))
 	}
 	m.objective, err = file.objective()
 	if err != nil {

@@ -20,7 +20,8 @@ import (
 var (
 	commitName = regexp.MustCompile(`^(\d{20})\.json$`)
 	// A checkpoint is one file, or numbered parts, or one file with a UUID that may have sidecars.
-	checkpointName = regexp.MustCompile(`^(\d{20})\.checkpoint(?:\.\d{10}\.(\d{10})|(\.[0-9a-f-]{36}))?\.(?:parquet|json)$`)
+	checkpointName = regexp.MustCompile(
+		`^(\d{20})\.checkpoint(?:\.\d{10}\.(\d{10})|(\.[0-9a-f-]{36}))?\.(?:parquet|json)$`)
 )
 
 // checkpoint names the files that together hold the table at a version.

@@ -64,7 +64,8 @@ func fieldOf(name string) *table.Field {
 		return f
 	}
 	f := &table.Field{Nullable: true, Kind: table.Decimal, Width: 16}
-	if _, err := fmt.Sscanf(name, "decimal(%d,%d)", &f.Precision, &f.Scale); err == nil && f.Scale >= 0 && f.Scale <= 38 {
+	_, err := fmt.Sscanf(name, "decimal(%d,%d)", &f.Precision, &f.Scale)
+	if err == nil && f.Scale >= 0 && f.Scale <= 38 {
 		return f
 	}
 	return table.NewField("", table.Null)

@@ -47,7 +47,8 @@ func (r *records) decideAtQuote(after []byte) {
 		rest = bytes.TrimLeft(rest, " ")
 		return len(rest) == 0 || rest[0] == r.delimiter
 	}
-	if rest, isDoubled := bytes.CutPrefix(after, []byte(`"`)); isDoubled && endsCell(rest) || !isDoubled && !endsCell(after) {
+	rest, isDoubled := bytes.CutPrefix(after, []byte(`"`))
+	if isDoubled && endsCell(rest) || !isDoubled && !endsCell(after) {
 		r.escapes = InQuotes
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/volley-inference/volley/internal/format/cells"
 	"github.com/volley-inference/volley/internal/format/textfile"
+	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/internal/wire"
 )
@@ -56,8 +57,8 @@ type ReadOptions struct {
 func Read(text io.Reader, sample []byte, options ReadOptions) (chunks table.Chunks, err error) {
 	d := sniff(sample, options)
 	if d.escapes == "" && d.delimiter == '\t' && mayBeEscaped(sample) {
-		options.Log.Warn(`backslashes are read as they are; if \n and \\ are escapes, as the mysql client writes them, ` +
-			"give --escapes all, and else --escapes none")
+		options.Log.Warn(`backslashes are read as they are; if \n and \\ are escapes, ` +
+			"as the mysql client writes them, give " + setting.Escapes.With("all") + ", and else " + setting.Escapes.With("none"))
 	}
 	r := &reader{
 		records:         records{Lines: textfile.NewLines(text), delimiter: d.delimiter, escapes: d.escapes},
@@ -91,7 +92,7 @@ func Read(text io.Reader, sample []byte, options ReadOptions) (chunks table.Chun
 	}
 	chunks = textfile.Chunks(fields, options.Rows, r.appendRow)
 	if options.Names == nil && slices.ContainsFunc(names, isValue) {
-		chunks.Hint = "if the file has no header, name its columns in order with --column-names A,B"
+		chunks.Hint = "if the file has no header, name its columns in order with " + setting.ColumnNames.With("A,B")
 	}
 	return chunks, nil
 }
@@ -124,9 +125,10 @@ func checkNames(names []string, rows []sampledRow) error {
 	switch {
 	case len(rows) == 0:
 	case slices.EqualFunc(names, rows[0].cells, isSame):
-		return errors.New("it has a header of these very names; leave --column-names out")
+		return fmt.Errorf("it has a header of these very names; leave %s out", setting.ColumnNames)
 	case !haveWidth(rows, len(names)):
-		return fmt.Errorf("--column-names has %d names, and its first row %d cells", len(names), len(rows[0].cells))
+		return fmt.Errorf("%s has %d names, and its first row %d cells",
+			setting.ColumnNames, len(names), len(rows[0].cells))
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 
 	"github.com/volley-inference/volley/internal/format/textfile"
+	"github.com/volley-inference/volley/internal/setting"
 )
 
 // records splits lines into cells. encoding/csv either refuses a quote inside a
@@ -104,7 +105,7 @@ func (r *records) readCell(rest []byte) (_ []byte, err error) {
 	return rest[end:], nil
 }
 
-const quoteAdvice = `write a quote inside quotes as "", or give --escapes quotes if it is written \"`
+var quoteAdvice = fmt.Sprintf(`write a quote inside quotes as "", or give %s quotes if it is written \"`, setting.Escapes)
 
 // readQuoted returns what follows the closing quote.
 func (r *records) readQuoted(rest []byte) (_ []byte, err error) {
@@ -133,7 +134,8 @@ func (r *records) readQuoted(rest []byte) (_ []byte, err error) {
 // readUpToQuote returns the rest of the line from a quote on, or nothing.
 func (r *records) readUpToQuote(rest []byte) ([]byte, error) {
 	text, after, hasQuote := bytes.Cut(rest, []byte(`"`))
-	if backslashes := len(text) - len(bytes.TrimRight(text, `\`)); hasQuote && r.escapes == "" && backslashes%2 == 1 {
+	backslashes := len(text) - len(bytes.TrimRight(text, `\`))
+	if hasQuote && r.escapes == "" && backslashes%2 == 1 {
 		r.decideAtQuote(after)
 	}
 	if r.escapes == InQuotes || r.escapes == Everywhere {

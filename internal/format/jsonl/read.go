@@ -33,7 +33,8 @@ func (c *Columns) Read(lines *textfile.Lines, chunkRows int) table.Chunks {
 	return chunks
 }
 
-const recordsAdvice = "write an object for each row, on a line each or in one array, as pandas does with orient='records'"
+const recordsAdvice = "write an object for each row, on a line each or in one array, " +
+	"as pandas does with orient='records'"
 
 // nextObject skips blank lines. A line that is no object gives a reason instead.
 func nextObject(l *textfile.Lines) (object gjson.Result, reason string, err error) {

@@ -33,7 +33,8 @@ type annotation struct {
 
 func keepAnnotation(f *table.Field, e *element) {
 	if data, err := thrift.Marshal(compact, annotation{e.ConvertedType, e.LogicalType}); err == nil {
-		f.Metadata = append(f.Metadata, table.KeyValue{Key: annotationKey, Value: base64.StdEncoding.EncodeToString(data)})
+		text := base64.StdEncoding.EncodeToString(data)
+		f.Metadata = append(f.Metadata, table.KeyValue{Key: annotationKey, Value: text})
 	}
 }
 

@@ -134,7 +134,7 @@ func (l *leaf) decodeValues(data []byte, code format.Encoding) (err error) {
 	l.usedEntries = 0
 	l.usedValues = 0
 	count := l.valuesAmong(0, p.count)
-	p.isIndexed = code == format.RLEDictionary || code == format.PlainDictionary
+	p.isIndexed = code == format.RLEDictionary || code == format.PlainDictionary //nolint:staticcheck // Files have it.
 	if p.isIndexed {
 		p.indices, err = decodeIndices(p.indices, data, count, l.dictionary.count())
 		return err

@@ -57,7 +57,8 @@ var physicalWidths = map[format.Type]int{
 }
 
 func holdsInteger(physical format.Type, width int) bool {
-	return physical == format.Int64 && width == 8 || physical == format.Int32 && (width == 1 || width == 2 || width == 4)
+	isNarrow := width == 1 || width == 2 || width == 4
+	return physical == format.Int64 && width == 8 || physical == format.Int32 && isNarrow
 }
 
 func holdsTime(physical format.Type, unit int) bool {
@@ -95,7 +96,8 @@ func decimalField(logical *format.DecimalType, physical format.Type) (*table.Fie
 	}
 	isInteger := physical == format.Int32 || physical == format.Int64
 	isBytes := physical == format.ByteArray || physical == format.FixedLenByteArray
-	if !isInteger && !isBytes || f.Precision < 1 || f.Precision > maxDigitsIn256Bits || f.Scale < 0 || f.Scale > f.Precision {
+	hasDigits := f.Precision >= 1 && f.Precision <= maxDigitsIn256Bits && f.Scale >= 0 && f.Scale <= f.Precision
+	if !isInteger && !isBytes || !hasDigits {
 		return nil, fmt.Errorf("it is %s, and a decimal may have 1 to %d digits", logical, maxDigitsIn256Bits)
 	}
 	return f, nil

@@ -188,9 +188,11 @@ func (v *values) decodePlainBytes(data []byte, count int) error {
 
 func (v *values) decodeBooleans(data []byte, code format.Encoding, count int) (err error) {
 	if code == format.RLE {
-		if data, _, err = cutSized(data); err == nil {
-			v.data, err = decodeLevels(v.data, data, 1, count)
+		data, _, err = cutSized(data)
+		if err != nil {
+			return err
 		}
+		v.data, err = decodeLevels(v.data, data, 1, count)
 		return err
 	}
 	if code != format.Plain || count > 8*len(data) {
