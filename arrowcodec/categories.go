@@ -106,6 +106,7 @@ func (r *rule) whyUnknown(a *table.Array, i int) error {
 	isCode := isNumber && isWhole && !whole.Negative && whole.Magnitude < uint64(len(r.categories.names))
 	isText := !isNumber && r.categories.areNumbers
 	switch {
+	case r.unknownIsChosen && r.unknownIsNull:
 	case r.doubt != "" && (isCode || isText):
 		return fmt.Errorf("%s is not one of its categories, and %s", quoteValue(a, i), r.doubt)
 	case isText:

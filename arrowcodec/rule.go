@@ -36,6 +36,8 @@ type rule struct {
 	standIns  *standIns
 
 	categorical, unknownIsNull bool
+	// unknownIsChosen says that this comes from the user, and not from the model.
+	unknownIsChosen bool
 	// categories is nil if the column holds the codes.
 	categories *categories
 	doubt      string
@@ -83,6 +85,7 @@ func (r *rule) setCategories(settings Input, feature *model.Feature) (err error)
 		r.unknownIsNull = feature != nil && feature.UnknownIsNull
 	case UnknownMissing, UnknownReject:
 		r.unknownIsNull = settings.Unknown == UnknownMissing
+		r.unknownIsChosen = true
 	default:
 		return fmt.Errorf("%s is %q; use missing or reject", setting.Unknown, settings.Unknown)
 	}

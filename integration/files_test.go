@@ -79,11 +79,15 @@ func TestQuotesAndLettersAreOnlyReadAsAnExportWouldMeanThem(t *testing.T) {
 	model := signModel(t, "x")
 	late := "x,note\n" + strings.Repeat("1,a\n", 2000)
 	for text, want := range map[string]string{
-		late + `1,"5\" pipe"`:               `5" pipe`,
-		late + `1,"5\""`:                    `5"`,
-		late + `1,"C:\dir\"`:                `C:\dir\`,
-		late + `1,"{""a"": ""b\"", c\n""}"`: `{"a": "b\", c\n"}`,
-		"x,note\n\\N,C:\\Users\\new":        `C:\Users\new`,
+		late + `1,"5\" pipe"`:                   `5" pipe`,
+		late + `1,"5\""`:                        `5"`,
+		late + `1,"C:\dir\"`:                    `C:\dir\`,
+		late + `1,"{""a"": ""b\"", c\n""}"`:     `{"a": "b\", c\n"}`,
+		late + `1,"a \"", b"`:                   `a \", b`,
+		"x,note\n\\N,C:\\temp\\new":             `C:\temp\new`,
+		"x\tnote\n\\N\t\"two\nlines\"":          "two\nlines",
+		"x;note\n3,0;0,276\n2,0;1,095\n1,5;2,5": "2,5",
+		"x,note\n\\N,C:\\Users\\new":            `C:\Users\new`,
 	} {
 		notes := column(t, rig.Succeed(t, "score", testkit.WriteFile(t, "in.csv", text), "--model", model, "--format", "jsonl"), "note")
 		testkit.Equal(t, "note", notes[len(notes)-1], any(want))

@@ -64,6 +64,8 @@ func TestWhatWouldScoreDeletedRowsIsRefusedByName(t *testing.T) {
 	} {
 		rig.Run(t, rig.Worker("score", input, "--model", model)).Want(t, 1, cause, "| worker score -")
 	}
+	expanded, _ := filepath.Glob(spark + "delta-parts/part=*/*.parquet")
+	rig.Run(t, rig.Worker(append([]string{"score", "--model", model}, expanded...)...)).Want(t, 1, "files of the Delta table")
 	ordinary := writeFolder(t, map[string]string{"metadata/a.csv": "x\n1", "snapshot/b.csv": "x\n1"})
 	rig.Run(t, rig.Worker("score", ordinary, "--model", model)).Want(t, 0, "2 scored")
 

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/volley-inference/volley/internal/dataset/delta"
 	"github.com/volley-inference/volley/internal/errtext"
@@ -18,23 +19,24 @@ import (
 
 // Find takes files, folders, globs, Delta tables, and - for standard input.
 func Find(ctx context.Context, names []string) ([]files.Source, error) {
-	var sources []files.Source
+	var sources, named []files.Source
 	for _, name := range names {
-		found, err := find(ctx, name)
+		found, err := files.Find(ctx, name, format.IsTable)
+		if len(found) == 1 && found[0].Name == name {
+			named = append(named, found[0])
+		} else if err == nil {
+			found, err = consultLogs(ctx, name, found)
+		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", errtext.Printable(name), err)
 		}
 		sources = append(sources, found...)
 	}
-	return sources, nil
+	return sources, checkNamed(ctx, named)
 }
 
-func find(ctx context.Context, name string) ([]files.Source, error) {
-	found, err := files.Find(ctx, name, format.IsTable)
-	// A file that is named by itself is what the user wants, wherever it lies.
-	if err != nil || len(found) == 1 && found[0].Name == name {
-		return found, err
-	}
+// consultLogs takes the files of a folder or a glob.
+func consultLogs(ctx context.Context, name string, found []files.Source) ([]files.Source, error) {
 	list, err := files.NewLister(ctx, name)
 	if err != nil {
 		return nil, err
@@ -49,7 +51,7 @@ func find(ctx context.Context, name string) ([]files.Source, error) {
 		case t.kind == deltaLake && t.folder == resolve(folder) && !isGlob:
 			return readDelta(list, folder)
 		case t.kind == sparkStream:
-			found, err = onlyCommitted(list, t.folder, found)
+			found, err = onlyCommitted(list, t, found)
 		default:
 			err = t.refusal()
 		}
@@ -61,6 +63,36 @@ func find(ctx context.Context, name string) ([]files.Source, error) {
 		return nil, errors.New("no Parquet, Arrow, CSV, TSV or JSON Lines file is there")
 	}
 	return found, nil
+}
+
+// checkNamed is for a glob that the shell has expanded. One file of a table that is named
+// by itself is what the user wants, and so are live files of a Delta table.
+func checkNamed(ctx context.Context, named []files.Source) error {
+	named = slices.DeleteFunc(named, func(s files.Source) bool { return s.Once || files.IsS3(s.Name) })
+	if len(named) < 2 {
+		return nil
+	}
+	list, err := files.NewLister(ctx, named[0].Name)
+	if err != nil {
+		return err
+	}
+	tables, err := findTables(list, files.Parent(named[0].Name), named)
+	for _, t := range tables {
+		inside := slices.DeleteFunc(slices.Clone(named), func(s files.Source) bool { return !t.holds(s) })
+		if len(inside) > 1 && t.kind != sparkStream && (t.kind != deltaLake || !areLive(list, t, inside)) {
+			return fmt.Errorf("%s and others: %w", inside[0].Label(), t.refusal())
+		}
+	}
+	return err
+}
+
+func areLive(list files.Lister, t foundTable, sources []files.Source) bool {
+	live, err := delta.Files(list, t.folder)
+	isLive := map[string]bool{}
+	for _, s := range live {
+		isLive[s.Name] = true
+	}
+	return err == nil && !slices.ContainsFunc(sources, func(s files.Source) bool { return !isLive[resolve(s.Name)] })
 }
 
 func readDelta(list files.Lister, folder string) ([]files.Source, error) {

@@ -81,6 +81,14 @@ type foundTable struct {
 	folder string
 }
 
+func (t foundTable) holds(source files.Source) bool {
+	parent := resolve(files.Parent(source.Name))
+	for parent != "" && parent != t.folder {
+		parent = files.Parent(parent)
+	}
+	return parent == t.folder
+}
+
 func (t foundTable) refusal() error {
 	if t.kind == deltaLake {
 		return fmt.Errorf("it has files of the Delta table %s, among them any that were deleted; "+
@@ -108,7 +116,7 @@ func findTables(list files.Lister, folder string, sources []files.Source) ([]fou
 	parents := map[string]bool{}
 	for _, source := range sources {
 		if duckLake.mark.MatchString(baseOf(source)) {
-			return []foundTable{{duckLake, files.Parent(source.Name)}}, nil
+			return []foundTable{{duckLake, resolve(files.Parent(source.Name))}}, nil
 		}
 		parents[files.Parent(source.Name)] = true
 	}

@@ -12,8 +12,8 @@ import (
 )
 
 // onlyCommitted leaves out what a streaming job wrote in a batch that failed, and then wrote again.
-func onlyCommitted(list files.Lister, folder string, sources []files.Source) ([]files.Source, error) {
-	batches, err := list(files.Join(folder, sparkStream.marker), 0)
+func onlyCommitted(list files.Lister, t foundTable, sources []files.Source) ([]files.Source, error) {
+	batches, err := list(files.Join(t.folder, sparkStream.marker), 0)
 	if err != nil {
 		return nil, err
 	}
@@ -30,13 +30,7 @@ func onlyCommitted(list files.Lister, folder string, sources []files.Source) ([]
 			committed[path.Base(gjson.Get(line, "path").Str)] = true
 		}
 	}
-	return slices.DeleteFunc(sources, func(s files.Source) bool {
-		parent := resolve(files.Parent(s.Name))
-		for parent != "" && parent != folder {
-			parent = files.Parent(parent)
-		}
-		return parent == folder && !committed[baseOf(s)]
-	}), nil
+	return slices.DeleteFunc(sources, func(s files.Source) bool { return t.holds(s) && !committed[baseOf(s)] }), nil
 }
 
 func readAll(source files.Source) ([]byte, error) {

@@ -68,8 +68,12 @@ def column_of(random, library):
     # Some categories may never occur.
     used = random.permutation(len(categories))[: max(2, len(categories) - random.choice([0, 0, 1, 2]))]
     codes = np.where(gaps, -1, random.choice(used, ROWS))
+    if random.random() < 0.1:
+        # LightGBM finds such a column of no use, and stores nothing of its values.
+        codes[1:] = used[0]
     ordered = library == "lightgbm" and random.random() < 0.2
-    return pd.Series(pd.Categorical.from_codes(codes, categories, ordered=ordered)), not ordered
+    is_declared = not ordered and random.random() < 0.9
+    return pd.Series(pd.Categorical.from_codes(codes, categories, ordered=ordered)), is_declared
 
 
 def train(random, library):

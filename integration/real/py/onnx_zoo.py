@@ -112,6 +112,16 @@ def converted():
     one_row = to_onnx(linear_model.LogisticRegression().fit(X, CLASS), X[:1], target_opset=OPSETS)
     one_row.graph.input[0].type.tensor_type.shape.dim[0].dim_value = 1
     yield "a fixed batch of one", one_row
+    axes = onnx.helper.make_tensor("axes", onnx.TensorProto.INT64, [1], [1])
+    nodes = [
+        onnx.helper.make_node("ReduceSum", ["X", "axes"], ["sum"]),
+        onnx.helper.make_node("Squeeze", ["sum"], ["y"]),
+    ]
+    x, y = (
+        onnx.helper.make_tensor_value_info(n, onnx.TensorProto.FLOAT, s) for n, s in [("X", [None, 4]), ("y", None)]
+    )
+    graph = onnx.helper.make_graph(nodes, "squeezed", [x], [y], [axes])
+    yield "squeezed", onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", 17)], ir_version=9)
     # This takes no made-up row, as its encoder refuses an unknown city.
     columns = compose.make_column_transformer((preprocessing.OneHotEncoder(), ["city"]), remainder="passthrough")
     steps = pipeline.make_pipeline(columns, neural_network.MLPRegressor(**networks)).fit(FRAME, VALUES)

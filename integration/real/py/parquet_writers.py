@@ -215,3 +215,10 @@ for unit, late in [("us", 1000), ("ns", 1)]:
     fastparquet.write(str(source), pd.DataFrame({FEATURE: 1.0, "at": moments}), times="int96", row_group_offsets=250)
     worker("score", source, "--model", folder / "m.json", "-o", out)
     assert pq.read_table(out)["at"].equals(pa.chunked_array([pa.array(moments).cast(pa.timestamp(unit, "UTC"))]))
+
+# DuckDB takes 33 bits for the differences of these, which pyarrow refuses.
+numbers = "hash(i) % 4294967296 as wide, wide::uinteger as unsigned, (wide::bigint - 2147483648)::int as signed"
+duckdb.sql(f"copy (select {numbers}, 1.0 as {FEATURE} from range(300) t(i)) to '{source}' (parquet_version v2)")
+worker("score", source, "--model", folder / "m.json", "-o", out)
+before, after = (duckdb.sql(f"select wide, unsigned, signed from '{path}'").fetchall() for path in (source, out))
+assert before == after

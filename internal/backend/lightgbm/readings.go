@@ -174,7 +174,9 @@ func hasEqualRival(trained []seen, owner int, candidates []int, list categoryLis
 	wouldShow := slices.ContainsFunc(trained[owner].values, isUnlisted)
 	return slices.ContainsFunc(candidates, func(at int) bool {
 		span := trained[at].span()
-		return at != owner && span > 0 && (span >= trained[owner].span() || !wouldShow)
+		// It does not matter which of two features that are of no use has the list.
+		matters := span > 0 || trained[owner].span() > 0
+		return at != owner && matters && (span >= trained[owner].span() || !wouldShow)
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -162,14 +163,23 @@ func (s *session) Infer(ctx context.Context, inputs []model.Tensor) (model.Reply
 	if s.oneRow {
 		return s.call(ctx, inputs)
 	}
-	return s.rows.Infer(ctx, inputs, s.call)
+	reply, err := s.rows.Infer(ctx, inputs, s.call)
+	if err != nil && inputs[0].Shape[0] == 1 && strings.Contains(err.Error(), ort.ZeroShapeLengthError.Error()) {
+		// A graph that ends in Squeeze drops the axis of a single row, and the binding cannot read that.
+		reply, err = s.rows.Infer(ctx, rowaxis.RepeatRow(inputs, 0, 2), s.call)
+		for i, t := range reply.Outputs {
+			reply.Outputs[i] = rowaxis.WithoutLastRow(t)
+		}
+	}
+	return reply, err
 }
 
 func (s *session) call(ctx context.Context, inputs []model.Tensor) (reply model.Reply, err error) {
 	values := make([]ort.Value, len(inputs)+len(s.outputs))
 	defer func() {
 		for _, value := range values {
-			if value != nil {
+			// For an output with no axis, the binding leaves a nil pointer.
+			if value != nil && !reflect.ValueOf(value).IsNil() {
 				_ = value.Destroy()
 			}
 		}

@@ -33,6 +33,8 @@ type Finder struct {
 type layout struct {
 	axis        int
 	isFlattened bool
+	// isUnproven says that a flattened output is only known to be right for a single row.
+	isUnproven bool
 }
 
 // Infer gives each output its rows as the first axis. While a reply leaves that open,
@@ -44,7 +46,7 @@ func (f *Finder) Infer(ctx context.Context, inputs []model.Tensor, call Call) (m
 	}
 	rows := inputs[0].Shape[0]
 	layouts := f.known.Load()
-	if layouts == nil {
+	if layouts == nil || rows > 1 && hasUnproven(*layouts) {
 		layouts, err = f.find(ctx, inputs, reply.Outputs, call)
 		if err != nil || layouts == nil {
 			return reply, err
@@ -55,6 +57,15 @@ func (f *Finder) Infer(ctx context.Context, inputs []model.Tensor, call Call) (m
 		reply.Outputs[i] = (*layouts)[t.Name].arrange(t, rows)
 	}
 	return reply, nil
+}
+
+func hasUnproven(layouts map[string]layout) bool {
+	for _, l := range layouts {
+		if l.isUnproven {
+			return true
+		}
+	}
+	return false
 }
 
 // find returns nil for a reply of one row that needs no change.
@@ -75,7 +86,11 @@ func (f *Finder) find(ctx context.Context, inputs, outputs []model.Tensor, call 
 	if copies == 0 {
 		return nil, nil
 	}
-	second, err := call(ctx, repeatFirstRow(inputs, copies))
+	row := rows - 1
+	if at := slices.IndexFunc(outputs, isUnclear); at >= 0 && varyingRow(outputs[at], rows) >= 0 {
+		row = varyingRow(outputs[at], rows)
+	}
+	second, err := call(ctx, RepeatRow(inputs, row, copies))
 	if err != nil {
 		return nil, err
 	}
@@ -85,7 +100,7 @@ func (f *Finder) find(ctx context.Context, inputs, outputs []model.Tensor, call 
 		if at < 0 {
 			continue
 		}
-		l, isFound := compare(t, rows, second.Outputs[at], copies)
+		l, isFound := compare(t, row, rows, second.Outputs[at], copies)
 		if !isFound {
 			f.isDoubted.Store(true)
 			return nil, outage.Mismatch{Err: fmt.Errorf("output %q has shape %v for %d rows and %v for %d, "+
@@ -112,8 +127,8 @@ func (f *Finder) unusedSize(outputs []model.Tensor, rows int) int {
 	return min(f.MaxRows/2, 1) * 2
 }
 
-// compare finds the axis that follows the number of rows. The second output is of copies of one row.
-func compare(first model.Tensor, rows int, second model.Tensor, copies int) (l layout, isFound bool) {
+// compare finds the axis that follows the number of rows. The second output is of copies of that row.
+func compare(first model.Tensor, row, rows int, second model.Tensor, copies int) (l layout, isFound bool) {
 	// numpy's squeeze drops the axis of a single row.
 	if rows == 1 && len(first.Shape) < len(second.Shape) {
 		axis := slices.Index(second.Shape, copies)
@@ -129,5 +144,7 @@ func compare(first model.Tensor, rows int, second model.Tensor, copies int) (l l
 	}
 	each := first.Shape[0] / rows
 	isFlattened := each > 1 && first.Shape[0] == each*rows && second.Shape[0] == each*copies
-	return layout{isFlattened: true}, isFlattened && repeats(second, copies)
+	isRowByRow := isFlattened && repeatsRow(first, row, rows, second)
+	l = layout{isFlattened: true, isUnproven: !isRowByRow || varyingRow(first, rows) < 0}
+	return l, isRowByRow || isFlattened && rows == 1
 }

@@ -54,15 +54,23 @@ func TestRowsAreFoundWhateverTheFirstBatch(t *testing.T) {
 	}
 }
 
-func TestOutputsThatDoNotShowTheirRowsAreRefusedForSingleRowsToo(t *testing.T) {
-	for _, call := range []Call{
-		answering(false, func(rows int) []int { return []int{2 * rows} }),
-		answering(true, func(int) []int { return []int{1} }),
-	} {
-		f := &Finder{}
-		for _, rows := range []int{3, 1} {
-			_, err := infer(t, f, call, rows)
+func TestAnOutputThatIgnoresTheRowsIsRefusedForSingleRowsToo(t *testing.T) {
+	f := &Finder{}
+	for _, rows := range []int{3, 1} {
+		_, err := infer(t, f, answering(true, func(int) []int { return []int{1} }), rows)
+		testkit.WantError(t, err, "its rows cannot be told apart")
+	}
+}
+
+func TestAnOutputThatIsFlattenedByColumnsIsRightOnlyForSingleRows(t *testing.T) {
+	f, call := &Finder{}, answering(false, func(rows int) []int { return []int{2 * rows} })
+	for range 2 {
+		for _, xs := range [][]float64{{0, 1, 3}, {0, 0, 3}, {1, 2}} {
+			_, err := f.Infer(t.Context(), []model.Tensor{model.NewTensor("x", xs)}, call)
 			testkit.WantError(t, err, "its rows cannot be told apart")
 		}
+		got, err := infer(t, f, call, 1)
+		testkit.Must(t, err)
+		testkit.Equal(t, "one row", got, "[1 2] [1 -1]")
 	}
 }

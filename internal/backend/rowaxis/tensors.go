@@ -54,11 +54,12 @@ func moveFirst(t model.Tensor, axis int) model.Tensor {
 	return moved
 }
 
-func repeatFirstRow(inputs []model.Tensor, copies int) (repeated []model.Tensor) {
+// RepeatRow makes a batch of copies of one row.
+func RepeatRow(inputs []model.Tensor, row, copies int) (repeated []model.Tensor) {
 	for _, t := range inputs {
 		copied := newLike(t, slices.Concat([]int{copies}, t.Shape[1:]))
 		for range copies {
-			appendValues(&copied, t, 0, product(t.Shape[1:]))
+			appendValues(&copied, t, row*product(t.Shape[1:]), product(t.Shape[1:]))
 		}
 		repeated = append(repeated, copied)
 	}
@@ -87,28 +88,39 @@ func appendValues(to *model.Tensor, from model.Tensor, first, count int) {
 	}
 }
 
-// repeats reports whether a tensor is so many like parts, one after the other. It is not
-// if all rows' first values come before their second.
-func repeats(t model.Tensor, parts int) bool {
-	if !isWhole(t) {
+// varyingRow reads a flattened tensor row by row, and finds one whose values differ. It is -1 for none.
+func varyingRow(t model.Tensor, rows int) int {
+	each := product(t.Shape) / rows
+	for i := 0; i < each*rows && isWhole(t); i++ {
+		if !areAlike(t, i, t, i-i%each) {
+			return i / each
+		}
+	}
+	return -1
+}
+
+// repeatsRow reports whether second is copies of that row of first. It is not if all
+// rows' first values come before their second.
+func repeatsRow(first model.Tensor, row, rows int, second model.Tensor) bool {
+	if !isWhole(first) || !isWhole(second) || first.Type != second.Type {
 		return false
 	}
-	count := product(t.Shape)
-	for i := count / parts; i < count; i++ {
-		if !areAlike(t, i, i%(count/parts)) {
+	each := product(first.Shape) / rows
+	for i := range product(second.Shape) {
+		if !areAlike(first, row*each+i%each, second, i) {
 			return false
 		}
 	}
 	return true
 }
 
-func areAlike(t model.Tensor, i, j int) bool {
+func areAlike(t model.Tensor, i int, other model.Tensor, j int) bool {
 	if t.Type.Size() == 0 {
-		return bytes.Equal(t.Bytes(i), t.Bytes(j))
+		return bytes.Equal(t.Bytes(i), other.Bytes(j))
 	}
 	// A row's place in a batch can change the order in which its sums are taken.
 	const tolerance = 1e-4
-	a, b := number.Load(t, i).Float64(), number.Load(t, j).Float64()
+	a, b := number.Load(t, i).Float64(), number.Load(other, j).Float64()
 	return a == b || math.IsNaN(a) && math.IsNaN(b) || math.Abs(a-b) <= tolerance*max(1, math.Abs(a))
 }
 

@@ -49,7 +49,7 @@ func sampleWith(sample []byte, delimiter byte, escapes Escapes) dialect {
 // Commas go last, as they may be decimal, unless they make more columns.
 func sniff(sample []byte, options ReadOptions) dialect {
 	escapes := options.Escapes
-	if escapes == "" && looksEscaped(sample) {
+	if escapes == "" && options.Names != nil && looksEscaped(sample) {
 		escapes = Everywhere
 	}
 	if options.Names != nil {
@@ -126,7 +126,7 @@ func haveWidth(rows []sampledRow, width int) bool {
 // isNames reports whether a row is more than numbers.
 func isNames(row sampledRow) bool { return slices.ContainsFunc(row.cells, isName) }
 
-func isName(cell string) bool { return strings.Trim(cell, "0123456789+-.,eE ") != "" }
+func isName(cell string) bool { return strings.Trim(cell, "0123456789+-.,eE ;|\t") != "" }
 
 // findHeader passes over titles and notes, which are narrower than the table.
 func findHeader(rows []sampledRow) int {

@@ -30,14 +30,13 @@ func hasOnlyEscapes(sample []byte) bool {
 	return !bytes.Contains(escape.ReplaceAll(sample, nil), []byte(`\`)) && !doubledQuote.Match(sample)
 }
 
-// looksEscaped holds for the text format of a database, which never quotes its header.
-func looksEscaped(sample []byte) bool {
-	return !bytes.HasPrefix(sample, []byte(`"`)) && nullCell.Match(sample) && hasOnlyEscapes(sample)
-}
+// looksEscaped holds for the text format of a database, if the file has no header either.
+func looksEscaped(sample []byte) bool { return nullCell.Match(sample) && hasOnlyEscapes(sample) }
 
-// mayBeEscaped holds for the mysql client's output, but could also for paths beside a NULL.
+// mayBeEscaped holds for such a file with a header, but could also for paths beside a null.
 func mayBeEscaped(sample []byte) bool {
-	return bytes.Contains(sample, []byte(`\`)) && mysqlNullCell.Match(sample) && hasOnlyEscapes(sample)
+	hasNull := nullCell.Match(sample) || mysqlNullCell.Match(sample)
+	return hasNull && bytes.Count(sample, []byte(`\`)) > bytes.Count(sample, []byte(`\N`)) && hasOnlyEscapes(sample)
 }
 
 // decideAtQuote is for the first quote inside quotes that follows a backslash. after
@@ -48,7 +47,8 @@ func (r *records) decideAtQuote(after []byte) {
 		return len(rest) == 0 || rest[0] == r.delimiter
 	}
 	rest, isDoubled := bytes.CutPrefix(after, []byte(`"`))
-	if isDoubled && endsCell(rest) || !isDoubled && !endsCell(after) {
+	// Read as a doubled quote, it would leave its cell open to the end of the line.
+	if isDoubled && endsCell(rest) && bytes.Count(rest, []byte(`"`))%2 == 0 || !isDoubled && !endsCell(after) {
 		r.escapes = InQuotes
 	}
 }

@@ -56,9 +56,13 @@ type ReadOptions struct {
 // Read learns how the text is written from sample, which is its start.
 func Read(text io.Reader, sample []byte, options ReadOptions) (chunks table.Chunks, err error) {
 	d := sniff(sample, options)
-	if d.escapes == "" && d.delimiter == '\t' && mayBeEscaped(sample) {
-		options.Log.Warn(`backslashes are read as they are; if \n and \\ are escapes, ` +
-			"as the mysql client writes them, give " + setting.Escapes.With("all") + ", and else " + setting.Escapes.With("none"))
+	switch {
+	case d.escapes == "" && mayBeEscaped(sample):
+		options.Log.Warn(fmt.Sprintf(`backslashes are read as they are; if \n and \\ are escapes, `+
+			"as databases write them, give %[1]s all, and else %[1]s none", setting.Escapes))
+	case d.escapes == Everywhere && options.Escapes == "":
+		options.Log.Info(fmt.Sprintf(`the file has \N for nulls, so its backslashes are read as escapes; `+
+			"%s none keeps them", setting.Escapes))
 	}
 	r := &reader{
 		records:         records{Lines: textfile.NewLines(text), delimiter: d.delimiter, escapes: d.escapes},

@@ -126,7 +126,9 @@ func (v *values) decode(l *leaf, data []byte, code format.Encoding, count int) (
 	case v.width == 0:
 		v.data, v.offsets, err = decoder.DecodeByteArray(v.data, data, v.offsets)
 	case code == format.DeltaBinaryPacked && l.physical == format.Int32:
-		v.data, err = decodeNumbers(decoder.DecodeInt32, v.data, data)
+		// DuckDB takes the differences in 64 bits, and they may need 33.
+		v.data, err = decodeNumbers(decoder.DecodeInt64, v.data, data)
+		v.data = lowHalves(v.data)
 	case code == format.DeltaBinaryPacked && l.physical == format.Int64:
 		v.data, err = decodeNumbers(decoder.DecodeInt64, v.data, data)
 	case l.physical == format.Float:
@@ -169,6 +171,15 @@ func decodeNumbers[T number](
 ) ([]byte, error) {
 	numbers, err := decode(viewAs[T](room[:cap(room)])[:0], data)
 	return bytesOf(numbers), err
+}
+
+// lowHalves narrows numbers of 64 bits in place.
+func lowHalves(data []byte) []byte {
+	narrow := viewAs[uint32](data)
+	for i, wide := range viewAs[uint64](data) {
+		narrow[i] = uint32(wide)
+	}
+	return data[:len(data)/2]
 }
 
 // decodePlainBytes stops at count, as some writers pad their pages.
