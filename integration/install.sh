@@ -32,6 +32,8 @@ install_kserve() { python_env kserve; }
 
 install_ray() { python_env ray; }
 
+install_onedal() { python_env onedal; }
+
 # The PyTriton wheel holds a whole tritonserver with its Python backend.
 install_triton() {
   python_env triton

@@ -21,8 +21,11 @@ func main() {
 	ConstraintExpr("!purego")
 	binValues()
 	findLeaves()
+	binSets()
+	addLeaves()
 	binValuesWide()
 	addLeavesWide()
+	addDoublesWide()
 	sigmoids()
 	Generate()
 }
@@ -154,6 +157,29 @@ func findLeaves() {
 	for i, leaf := range leaves {
 		VMOVDQU(leaf, out.Offset(i*vectorBytes))
 	}
+	VZEROUPPER()
+	RET()
+}
+
+func addLeaves() {
+	TEXT("addLeaves", NOSPLIT, "func(sums *[128]float32, leaves *[64]float32, found *[128]byte)")
+	Pragma("noescape")
+	sums := pointer("sums")
+	leaves := pointer("leaves")
+	found := pointer("found")
+	left := GP64()
+	MOVQ(U32(blockRows/lanes), left)
+
+	Label("rows")
+	indexes := YMM()
+	VPMOVZXBD(found, indexes)
+	picked := lookUp(leaves, 64, indexes)
+	VADDPS(sums, picked, picked)
+	VMOVUPS(picked, sums)
+	ADDQ(U32(lanes), found.Base)
+	ADDQ(U32(vectorBytes), sums.Base)
+	DECQ(left)
+	JNZ(LabelRef("rows"))
 	VZEROUPPER()
 	RET()
 }

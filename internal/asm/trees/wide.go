@@ -88,3 +88,37 @@ func addLeavesWide() {
 	VZEROUPPER()
 	RET()
 }
+
+func addDoublesWide() {
+	const doubles = wideLanes / 2
+	TEXT("addDoublesWide", NOSPLIT, "func(sums *[128]float64, leaves *[64]float64, found *[128]byte)")
+	Pragma("noescape")
+	sums := pointer("sums")
+	leaves := pointer("leaves")
+	lower, upper := loadTable(leaves), loadTable(leaves.Offset(8*32))
+	found := pointer("found")
+	quarter, half := repeated(16), repeated(32)
+	for row := 0; row < blockRows; row += doubles {
+		indexes, inOddQuarter, inUpper := ZMM(), K(), K()
+		VPMOVZXBQ(found.Offset(row), indexes)
+		VPTESTMQ(quarter, indexes, inOddQuarter)
+		VPTESTMQ(half, indexes, inUpper)
+		var halves [2]reg.VecVirtual
+		for i, table := range [][4]reg.VecVirtual{lower, upper} {
+			halves[i] = pickOf16Doubles(table[:2], indexes)
+			VMOVAPD(pickOf16Doubles(table[2:], indexes), inOddQuarter, halves[i])
+		}
+		VMOVAPD(halves[1], inUpper, halves[0])
+		VADDPD(sums.Offset(8*row), halves[0], halves[0])
+		VMOVUPD(halves[0], sums.Offset(8*row))
+	}
+	VZEROUPPER()
+	RET()
+}
+
+func pickOf16Doubles(table []reg.VecVirtual, indexes reg.VecVirtual) reg.VecVirtual {
+	picked := ZMM()
+	VMOVDQA64(indexes, picked)
+	VPERMI2PD(table[1], table[0], picked)
+	return picked
+}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/volley-inference/volley/internal/backend/trees"
 	"github.com/volley-inference/volley/model"
@@ -26,6 +27,8 @@ type Model struct {
 	transform func(row []float64)
 	// divisor averages the trees of a random forest.
 	divisor float64
+	// ranks has room to encode rows in.
+	ranks sync.Pool
 }
 
 // Load reads what Booster.save_model writes. listed names the features whose
@@ -48,6 +51,7 @@ func Load(data []byte, listed ...string) (*Model, error) {
 			count, outputs, maxFeatures, maxOutputs)
 	}
 	m := &Model{divisor: 1}
+	m.ranks.New = func() any { return new([]float32) }
 	if _, averages := file.header["average_output"]; averages {
 		m.divisor = float64(max(1, len(file.trees)/outputs))
 	}
@@ -139,13 +143,7 @@ func (m *Model) Spec() model.Spec { return m.spec }
 // Infer implements model.Model.
 func (m *Model) Infer(_ context.Context, inputs []model.Tensor) (model.Reply, error) {
 	rows := inputs[0].Shape[0]
-	encoded := make([]float32, 0, rows*len(m.columns))
-	for row := range slices.Chunk(model.Values[float64](inputs[0]), inputs[0].Shape[1]) {
-		for i := range m.columns {
-			encoded = append(encoded, m.columns[i].encode(row[m.columns[i].feature]))
-		}
-	}
-	predictions := m.forest.Predict(encoded)
+	predictions := m.predict(model.Values[float64](inputs[0]), inputs[0].Shape[1])
 	for i := range predictions {
 		predictions[i] /= m.divisor
 	}
@@ -154,4 +152,25 @@ func (m *Model) Infer(_ context.Context, inputs []model.Tensor) (model.Reply, er
 	}
 	shape := append([]int{rows}, m.spec.Outputs[0].Shape...)
 	return model.Reply{Outputs: []model.Tensor{model.NewTensor(outputName, predictions, shape...)}}, nil
+}
+
+// predict ranks a few rows at a time, which then stay in the processor's cache.
+func (m *Model) predict(values []float64, features int) []float64 {
+	const partRows = 4 * rankRows
+	width := len(m.columns)
+	room := m.ranks.Get().(*[]float32)
+	defer m.ranks.Put(room)
+	predictions := make([]float64, 0, len(values)/features*m.forest.Outputs())
+	for part := range slices.Chunk(values, partRows*features) {
+		*room = slices.Grow((*room)[:0], len(part)/features*width)[:len(part)/features*width]
+		ranks := *room
+		for rows := range slices.Chunk(part, rankRows*features) {
+			for i := range m.columns {
+				m.columns[i].encode(ranks[i:], width, rows, features)
+			}
+			ranks = ranks[len(rows)/features*width:]
+		}
+		predictions = append(predictions, m.forest.Predict(*room)...)
+	}
+	return predictions
 }

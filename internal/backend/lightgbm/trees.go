@@ -15,36 +15,6 @@ const (
 	missingNone, missingZero = 0, 1
 )
 
-// zeroThreshold is LightGBM's own: what is this small counts as zero.
-const zeroThreshold = float64(float32(1e-35))
-
-// column is a feature as one kind of split sees it. The engine compares float32,
-// so a value is given to it as its rank among the column's float64 thresholds.
-type column struct {
-	columnKey
-	thresholds []float64
-}
-
-type columnKey struct {
-	feature, missing int
-	categorical      bool
-}
-
-func (c *column) encode(value float64) float32 {
-	isNaN := math.IsNaN(value)
-	isZero := math.Abs(value) <= zeroThreshold
-	switch {
-	case c.categorical:
-		return float32(math.Trunc(value))
-	case isNaN && c.missing != missingNone, isZero && c.missing == missingZero:
-		return float32(math.NaN())
-	case isNaN || isZero:
-		value = 0
-	}
-	rank, _ := slices.BinarySearch(c.thresholds, value)
-	return float32(rank)
-}
-
 type converter struct {
 	features int
 	columns  []column
@@ -139,8 +109,7 @@ func categories(bounds, bits []int, set int) (codes []int, ok bool) {
 // rankThresholds rewrites "value <= threshold i" as "rank < i+1".
 func (c *converter) rankThresholds() error {
 	for i := range c.columns {
-		slices.Sort(c.columns[i].thresholds)
-		c.columns[i].thresholds = slices.Compact(c.columns[i].thresholds)
+		c.columns[i].sortThresholds()
 		if len(c.columns[i].thresholds) >= 1<<24 {
 			return errors.New("a feature has more thresholds than can be told apart")
 		}

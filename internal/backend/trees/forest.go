@@ -1,6 +1,6 @@
 // Package trees scores ensembles of decision trees, a block of rows at a time.
 //
-// All rows of a block step down a tree together, one level at a time. A step is
+// Several rows step down a tree together, one level at a time. A step is
 // arithmetic only, so the processor overlaps the rows and has no branch to guess:
 //
 //   - Values become integers in the same order, so a comparison is a subtraction.

@@ -18,7 +18,7 @@ func walk(nodes []Node, row []float32) float32 {
 		value := row[node.Feature]
 		left := value < node.Threshold
 		if node.Categorical {
-			left = value < 0 || value > 1000 || !slices.Contains(node.RightCategories, int(value))
+			left = value < 0 || value > 100000 || !slices.Contains(node.RightCategories, int(value))
 		}
 		if math.IsNaN(float64(value)) {
 			left = node.MissingLeft
@@ -33,7 +33,7 @@ func walk(nodes []Node, row []float32) float32 {
 }
 
 var awkward = []float32{
-	0, float32(math.Copysign(0, -1)), 1, math.Nextafter32(1, 0), math.Nextafter32(1, 2), -1, -0.5, 2, 31, 32, 63, 64,
+	0, float32(math.Copysign(0, -1)), 1, math.Nextafter32(1, 0), math.Nextafter32(1, 2), -1, -0.5, 2, 31, 32, 63, 64, maxVectorCode - 1, maxVectorCode,
 	math.SmallestNonzeroFloat32, -math.SmallestNonzeroFloat32, math.MaxFloat32, float32(math.Inf(1)), float32(math.Inf(-1)),
 }
 
@@ -48,7 +48,7 @@ func drawNodes(t *rapid.T, features int) []Node {
 			Feature: rapid.IntRange(0, features-1).Draw(t, "feature"), Left: len(nodes) + 1, Right: len(nodes),
 			MissingLeft: rapid.Bool().Draw(t, "missing"), Threshold: rapid.SampledFrom(awkward).Draw(t, "threshold"),
 			Categorical:     rapid.IntRange(0, 5).Draw(t, "kind") == 5,
-			RightCategories: rapid.SliceOf(rapid.SampledFrom([]int{0, 1, 2, 31, 32, 63})).Draw(t, "set"),
+			RightCategories: rapid.SliceOf(rapid.SampledFrom([]int{0, 1, 2, 31, 32, 63, 64, maxVectorCode - 1, maxVectorCode})).Draw(t, "set"),
 		}
 		nodes = append(nodes, Node{Leaf: true, Value: float64(len(nodes)) / 7}, Node{Leaf: true, Value: -float64(len(nodes)) / 3})
 	}
@@ -109,7 +109,12 @@ func grow(random *rand.Rand, features, leaves int, balanced, categorical bool) [
 		}
 		nodes[open[pick]] = Node{
 			Feature: random.IntN(features), Left: len(nodes), Right: len(nodes) + 1, MissingLeft: random.IntN(2) == 0, Threshold: float32(random.IntN(256)),
-			Categorical: categorical && random.IntN(4) == 0, RightCategories: []int{1, 5, 100},
+			Categorical: categorical && random.IntN(4) == 0,
+		}
+		for range random.IntN(1 << random.IntN(8)) {
+			if node := &nodes[open[pick]]; node.Categorical {
+				node.RightCategories = append(node.RightCategories, random.IntN(256))
+			}
 		}
 		open = append(slices.Delete(open, pick, pick+1), len(nodes), len(nodes)+1)
 		nodes = append(nodes, Node{Leaf: true, Value: random.Float64()}, Node{Leaf: true, Value: random.Float64()})
@@ -135,7 +140,7 @@ func TestVectorsScoreAsThePortablePathDoes(t *testing.T) {
 		random, features := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0)), rapid.IntRange(1, 30).Draw(t, "features")
 		var trees []Tree
 		for i, leaves := range rapid.SliceOfN(rapid.SampledFrom([]int{1, 2, 31, 33, 64, 65, 128, 129, 255, 256, 257}), 1, 6).Draw(t, "leaves") {
-			trees = append(trees, Tree{Output: i % 2, Nodes: grow(random, features, leaves, random.IntN(2) == 0, random.IntN(5) == 0)})
+			trees = append(trees, Tree{Output: i % 2, Nodes: grow(random, features, leaves, random.IntN(2) == 0, random.IntN(2) == 0)})
 		}
 		rows := randomRows(random, features*rapid.IntRange(minVectorRows, 3*blockRows).Draw(t, "rows"))
 		wantAllPathsAlike[float32](t, features, trees, rows)

@@ -1,9 +1,6 @@
 package trees
 
-import (
-	"math"
-	"slices"
-)
+import "slices"
 
 const blockRows = 128
 
@@ -25,7 +22,7 @@ func (f *Forest[T]) Predict(features []float32) []T {
 	if b == nil {
 		b = &block[T]{keys: make([]int32, len(f.columns)*blockRows), sums: make([][blockRows]T, len(f.base))}
 		if f.vectors != nil {
-			b.bins = make([]byte, len(f.vectors.columns)*2*blockRows)
+			b.bins = make([]byte, f.vectors.blockBytes)
 		}
 	}
 	defer f.blocks.Put(b)
@@ -71,77 +68,9 @@ func (f *Forest[T]) score(b *block[T], rows []float32) {
 			hasKeys = true
 		}
 		f.walk(t, b.keys, nodes[:count])
+		leaves := f.leaves[i]
 		for row, node := range nodes[:count] {
-			sums[row] += f.leaves[i][node]
+			sums[row] += leaves[node]
 		}
 	}
-}
-
-func (f *layout) walk(t *tree, keys []int32, at []uint32) {
-	clear(at)
-	for range t.depth {
-		if t.sets == nil && !step(t.splits, keys, at) || t.sets != nil && !f.stepWithSets(t, keys, at) {
-			break
-		}
-	}
-}
-
-func (f *layout) load(block []int32, features []float32, rows int) {
-	for i, c := range f.columns {
-		missing := int32(math.MaxInt32)
-		if c.missingLeft {
-			missing = math.MinInt32
-		}
-		values := block[i*blockRows:][:rows]
-		for row := range values {
-			value := features[row*f.features+c.feature]
-			key := ordered(value)
-			if c.categorical {
-				key = code(value)
-			}
-			if isNaN(value) {
-				key = missing
-			}
-			values[row] = key
-		}
-	}
-}
-
-func isNaN(value float32) bool { return math.Float32bits(value)&math.MaxInt32 > 0x7F800000 }
-
-// code is -1, which is in no set, for what is no category.
-func code(value float32) int32 {
-	if value >= 0 && value < maxCategory {
-		return int32(value)
-	}
-	return -1
-}
-
-func above(value, limit int32) uint32 { return uint32(uint64(int64(limit)-int64(value)) >> 63) }
-
-// step moves each row down a level, and reports whether any moved.
-func step(splits []split, block []int32, at []uint32) bool {
-	var moved uint32
-	for row, node := range at {
-		s := &splits[node]
-		next := s.left + above(block[int(s.start)+row], s.limit)
-		at[row] = next
-		moved = moved | (next ^ node)
-	}
-	return moved != 0
-}
-
-// stepWithSets looks every value up in its node's set. That of a numeric split
-// is empty, and a negative value lands on the last bit, which is never set.
-func (f *layout) stepWithSets(t *tree, block []int32, at []uint32) bool {
-	var moved uint32
-	for row, node := range at {
-		s, set := &t.splits[node], t.sets[node]
-		value := block[int(s.start)+row]
-		bit := set.first + min(uint32(value), set.size)
-		next := s.left + (above(value, s.limit) | f.categoryBits[bit/32]>>(bit%32)&1)
-		at[row] = next
-		moved = moved | (next ^ node)
-	}
-	return moved != 0
 }

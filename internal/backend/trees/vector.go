@@ -15,7 +15,7 @@ import (
 // its feature, and then tries every split of a tree on 32 rows at once. Leaves are
 // numbered from the left, and a row holds the leftmost one that it can still reach.
 const (
-	// maxLeaves is what a byte can number. Larger and categorical trees are walked.
+	// maxLeaves is what a byte can number. Larger trees are walked.
 	maxLeaves = 256
 	// thresholdsPerColumn is what a binary search of six steps covers.
 	thresholdsPerColumn, firstBin = 63, 64
@@ -23,8 +23,8 @@ const (
 	minVectorRows = 20
 	// lanes is the floats in a vector.
 	lanes = 8
-	// wideLeaves is how many AVX-512 can hold in its registers.
-	wideLeaves = 64
+	// fewLeaves is how many are looked up in registers.
+	fewLeaves = 64
 )
 
 // binColumn is some of one feature's thresholds. In a block it has a row of bins
@@ -44,24 +44,32 @@ type byteSplit = [4]uint32
 type vectorTree struct {
 	splits    []byteSplit
 	firstLeaf int
+	// pages are those of its categorical splits, of which it has so many sets.
+	pages []setPage
+	sets  int
 }
 
 // vectorLayout has a tree for each of the forest's, which is nil for one that is walked.
 type vectorLayout[T Sum] struct {
-	columns []binColumn
-	trees   []*vectorTree
+	columns    []binColumn
+	setColumns []setColumn
+	// A block has blockBytes: the bins of the columns, the rows of the setColumns, and from
+	// setBins on the bins of one tree's categorical splits.
+	blockBytes, setBins int
+	trees               []*vectorTree
 	// leaves ends in padding, so that any byte is a safe index from a firstLeaf.
 	leaves []T
 	// wide says that AVX-512 may be used.
 	wide bool
 
-	firstColumn map[int]int
-	thresholds  map[int][]float32
+	firstColumn, setColumnOf map[int]int
+	thresholds               map[int][]float32
 }
 
 func fitsVectors(t Tree, order []int) bool {
-	isCategorical := func(i int) bool { return !t.Nodes[i].Leaf && t.Nodes[i].Categorical }
-	return len(order) < 2*maxLeaves && !slices.ContainsFunc(order, isCategorical)
+	isHigh := func(code int) bool { return code >= maxVectorCode }
+	hasHighCode := func(i int) bool { return slices.ContainsFunc(t.Nodes[i].RightCategories, isHigh) }
+	return len(order) < 2*maxLeaves && !slices.ContainsFunc(order, hasHighCode)
 }
 
 // newVectorLayout takes sound trees, and the nodes that each one reaches.
@@ -70,15 +78,21 @@ func newVectorLayout[T Sum](trees []Tree, orders [][]int) *vectorLayout[T] {
 		wide:        hasWideVectors,
 		trees:       make([]*vectorTree, len(trees)),
 		firstColumn: map[int]int{},
+		setColumnOf: map[int]int{},
 		thresholds:  map[int][]float32{},
 	}
+	codes := map[int][]int{}
 	for i, t := range trees {
 		if !fitsVectors(t, orders[i]) {
 			continue
 		}
 		v.trees[i] = &vectorTree{}
 		for _, at := range orders[i] {
-			if node := t.Nodes[at]; !node.Leaf {
+			switch node := t.Nodes[at]; {
+			case node.Leaf:
+			case node.Categorical:
+				codes[node.Feature] = append(codes[node.Feature], node.RightCategories...)
+			default:
 				v.thresholds[node.Feature] = append(v.thresholds[node.Feature], node.Threshold)
 			}
 		}
@@ -86,6 +100,9 @@ func newVectorLayout[T Sum](trees []Tree, orders [][]int) *vectorLayout[T] {
 	for _, feature := range slices.Sorted(maps.Keys(v.thresholds)) {
 		v.addColumns(feature)
 	}
+	v.blockBytes = 2 * blockRows * len(v.columns)
+	v.addSetColumns(codes)
+	v.setBins = v.blockBytes
 	for i, t := range v.trees {
 		if t != nil {
 			t.firstLeaf = len(v.leaves)
@@ -94,6 +111,7 @@ func newVectorLayout[T Sum](trees []Tree, orders [][]int) *vectorLayout[T] {
 	}
 	v.leaves = append(v.leaves, make([]T, maxLeaves)...)
 	v.firstColumn = nil
+	v.setColumnOf = nil
 	v.thresholds = nil
 	return v
 }
@@ -122,18 +140,27 @@ func (v *vectorLayout[T]) addNode(t *vectorTree, nodes []Node, at int) {
 		return
 	}
 	fourTimes := func(b int) uint32 { return uint32(b) * 0x01010101 }
-	rank, _ := slices.BinarySearch(v.thresholds[node.Feature], node.Threshold)
-	start := 2 * blockRows * (v.firstColumn[node.Feature] + rank/thresholdsPerColumn)
-	own := len(t.splits)
-	if !node.MissingLeft {
-		start += blockRows
+	var start, firstRight int
+	if node.Categorical {
+		start = v.addSet(t, node)
+	} else {
+		start, firstRight = v.findThreshold(node)
 	}
-	t.splits = append(t.splits, byteSplit{
-		uint32(start), fourTimes(firstBin + rank%thresholdsPerColumn + 1), fourTimes(len(v.leaves) - t.firstLeaf),
-	})
+	own := len(t.splits)
+	t.splits = append(t.splits, byteSplit{uint32(start), fourTimes(firstRight), fourTimes(len(v.leaves) - t.firstLeaf)})
 	v.addNode(t, nodes, node.Left)
 	t.splits[own][3] = fourTimes(len(v.leaves) - t.firstLeaf)
 	v.addNode(t, nodes, node.Right)
+}
+
+// findThreshold says where a split's bins start, and which is the first to go right.
+func (v *vectorLayout[T]) findThreshold(node Node) (start, firstRight int) {
+	rank, _ := slices.BinarySearch(v.thresholds[node.Feature], node.Threshold)
+	start = 2 * blockRows * (v.firstColumn[node.Feature] + rank/thresholdsPerColumn)
+	if !node.MissingLeft {
+		start += blockRows
+	}
+	return start, firstBin + rank%thresholdsPerColumn + 1
 }
 
 // load bins the rows, each of which has so many features.
@@ -154,20 +181,40 @@ func (v *vectorLayout[T]) load(bins []byte, rows []float32, features int) {
 			binValues(column, &c.thresholds, out)
 		}
 	}
+	for i := range v.setColumns {
+		v.setColumns[i].load(bins, rows, features)
+	}
 }
 
 func (v *vectorLayout[T]) add(t *vectorTree, bins []byte, sums *[blockRows]T) {
+	if len(t.pages) > 0 {
+		binSets(t.pages, bins)
+	}
 	var found [blockRows]byte
 	findLeaves(t.splits, bins, &found)
-	leaves := (*[maxLeaves]T)(v.leaves[t.firstLeaf:])
-	if floats, ok := any(leaves).(*[maxLeaves]float32); ok && v.wide && len(t.splits) < wideLeaves {
-		addLeavesWide(any(sums).(*[blockRows]float32), (*[wideLeaves]float32)(floats[:]), &found)
+	if len(t.splits) < fewLeaves && v.addFew(sums, (*[fewLeaves]T)(v.leaves[t.firstLeaf:]), &found) {
 		return
 	}
+	leaves := (*[maxLeaves]T)(v.leaves[t.firstLeaf:])
 	for row := 0; row < blockRows-3; row += 4 {
 		sums[row] += leaves[found[row]]
 		sums[row+1] += leaves[found[row+1]]
 		sums[row+2] += leaves[found[row+2]]
 		sums[row+3] += leaves[found[row+3]]
 	}
+}
+
+// addFew reports false if the processor has no quicker way than a row at a time.
+func (v *vectorLayout[T]) addFew(sums *[blockRows]T, leaves *[fewLeaves]T, found *[blockRows]byte) bool {
+	switch floats, areFloats := any(leaves).(*[fewLeaves]float32); {
+	case areFloats && v.wide:
+		addLeavesWide(any(sums).(*[blockRows]float32), floats, found)
+	case areFloats:
+		addLeaves(any(sums).(*[blockRows]float32), floats, found)
+	case v.wide:
+		addDoublesWide(any(sums).(*[blockRows]float64), any(leaves).(*[fewLeaves]float64), found)
+	default:
+		return false
+	}
+	return true
 }

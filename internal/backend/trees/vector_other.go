@@ -10,7 +10,15 @@ func findLeaves([]byteSplit, []byte, *[blockRows]byte) { panic("no vector path")
 
 func binValuesWide(*[blockRows]float32, *[64]float32, *[2 * blockRows]byte) { panic("no vector path") }
 
-func addLeavesWide(*[blockRows]float32, *[wideLeaves]float32, *[blockRows]byte) {
+func binSets([]setPage, []byte) { panic("no vector path") }
+
+func addLeaves(*[blockRows]float32, *[fewLeaves]float32, *[blockRows]byte) { panic("no vector path") }
+
+func addLeavesWide(*[blockRows]float32, *[fewLeaves]float32, *[blockRows]byte) {
+	panic("no vector path")
+}
+
+func addDoublesWide(*[blockRows]float64, *[fewLeaves]float64, *[blockRows]byte) {
 	panic("no vector path")
 }
 
