@@ -108,6 +108,10 @@ func (m *Message) convertCells(batch table.Batch, first int) table.Batch {
 	left := m.codec.maxTensorBytes()
 	for i := range m.plan.conversions {
 		c := &m.plan.conversions[i]
+		if floats, ok := m.readFloats(c, &batch, first); ok {
+			columns = append(columns, floats)
+			continue
+		}
 		values := table.Array{Values: make([]byte, 0, batch.Rows*c.field.Width)}
 		values.Reset(c.field)
 		for row := range batch.Rows {
@@ -138,6 +142,17 @@ func (m *Message) convertCells(batch table.Batch, first int) table.Batch {
 		columns = append(columns, values)
 	}
 	return table.Batch{Rows: batch.Rows, Columns: columns}
+}
+
+// readFloats is the quick way, for a plain column of numbers.
+func (m *Message) readFloats(c *conversion, batch *table.Batch, first int) (table.Array, bool) {
+	reader, areCells := c.reader.(*cells.Reader)
+	if !areCells || len(c.from) > 1 || c.source.rule.standIns != nil {
+		return table.Array{}, false
+	}
+	return reader.ReadFloats(&batch.Columns[c.from[0]], func(row int, err error) {
+		m.Fail(first+row, first+row+1, c.source.blame(err))
+	})
 }
 
 // encodeSetting writes a value that the user gave, which is read as a cell is.

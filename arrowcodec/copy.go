@@ -74,6 +74,14 @@ func (s *source) copyPlain(out *encoded, a *table.Array, from, to, at, stride in
 		for i := from; i < to; i++ {
 			le.PutUint32(out.data[4*(at+(i-from)*stride):], math.Float32bits(float32(a.Int(i))))
 		}
+	case r.dataType == model.Float64 && f.Kind == table.Int && f.Signed && r.frame == nil:
+		for i := from; i < to; i++ {
+			le.PutUint64(out.data[8*(at+(i-from)*stride):], math.Float64bits(float64(a.Int(i))))
+		}
+	case r.dataType == model.Float64 && f.Kind == table.Float:
+		for i := from; i < to; i++ {
+			le.PutUint64(out.data[8*(at+(i-from)*stride):], math.Float64bits(a.Float(i)))
+		}
 	default:
 		return false
 	}
@@ -105,6 +113,10 @@ func copyStrided(dst, src []byte, size, stride int) {
 	case size == 4:
 		for at := 0; len(src) >= 4; at, src = at+stride, src[4:] {
 			le.PutUint32(dst[at:], le.Uint32(src))
+		}
+	case size == 8:
+		for at := 0; len(src) >= 8; at, src = at+stride, src[8:] {
+			le.PutUint64(dst[at:], le.Uint64(src))
 		}
 	default:
 		for at := 0; len(src) > 0; at, src = at+stride, src[size:] {

@@ -18,25 +18,34 @@ func (s *source) encode(m *Message, batch *table.Batch, first, from, to int) {
 	if s.isPlain() && s.copyPlain(out, &batch.Columns[s.path[0]], from, to, start+from*in.width, in.width) {
 		return
 	}
+	if s.encodeCodes(m, batch, first, from, to) {
+		return
+	}
 	for i := from; i < to; i++ {
-		var err error
-		switch row := first + i; {
-		case m.hasFailed(row):
-		case in.Sparse:
-			err = s.putSparse(m, batch, i)
-		default:
-			a, j := s.path.at(batch, i)
-			err = s.putRow(m, a, j, row, start+i*in.width)
-		}
-		if err != nil {
-			m.Fail(first+i, first+i+1, s.blame(err))
-		}
-		if in.variable {
-			out.endRow(first + i)
-		}
-		if mask := s.rule.mask; mask != nil && in.variable {
-			m.tensors[mask.input.index].endRow(first + i)
-		}
+		s.encodeRow(m, batch, first, i)
+	}
+}
+
+// encodeRow is the way that takes any value.
+func (s *source) encodeRow(m *Message, batch *table.Batch, first, i int) {
+	in, row := s.input, first+i
+	var err error
+	switch {
+	case m.hasFailed(row):
+	case in.Sparse:
+		err = s.putSparse(m, batch, i)
+	default:
+		a, j := s.path.at(batch, i)
+		err = s.putRow(m, a, j, row, row*in.width+s.offset)
+	}
+	if err != nil {
+		m.Fail(row, row+1, s.blame(err))
+	}
+	if in.variable {
+		m.tensors[in.index].endRow(row)
+	}
+	if mask := s.rule.mask; mask != nil && in.variable {
+		m.tensors[mask.input.index].endRow(row)
 	}
 }
 

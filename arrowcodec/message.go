@@ -36,6 +36,7 @@ type Message struct {
 	// lengths and entries are room to work on one row in.
 	lengths []int
 	entries []entry
+	codes   map[*source]dictionaryCodes
 
 	// reasons is nil until a row fails, and then has an entry for each row.
 	reasons             []string

@@ -37,6 +37,10 @@ type ReadOptions struct {
 	// UsesAll reports whether the model uses each of a file's own columns. With those
 	// of its folders, they are all. A line of only separators is then a row.
 	UsesAll func(all, own []*table.Field) bool
+	// UseOf, if set, is given all columns, and tells what each is read for.
+	UseOf func(all []*table.Field) func(*table.Field) table.Use
+	// Memory bounds what is read ahead, in bytes.
+	Memory int
 	// Learnt, if set, is shared by all readers of the same files.
 	Learnt *Learnt
 	// Log is told what was skipped.
@@ -63,6 +67,7 @@ type Reader struct {
 // Open tells the format by the content, and reads the schema.
 func Open(source files.Source, options ReadOptions) (*Reader, error) {
 	options.Rows = cmp.Or(options.Rows, 4096)
+	options.Memory = cmp.Or(options.Memory, 32<<20)
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler)).With("file", source.Name)
 	r := &Reader{source: source}
 	if err := r.open(options); err != nil {
@@ -78,6 +83,10 @@ func Open(source files.Source, options ReadOptions) (*Reader, error) {
 			r.Fields = append(r.Fields, value.Field)
 			r.partitions = append(r.partitions, value)
 		}
+	}
+	if r.chunks.Choose != nil && options.UseOf != nil {
+		chosen := r.chunks.Choose(r.chunks.Fields, options.UseOf(r.Fields))
+		r.Fields = append(chosen, r.Fields[len(r.chunks.Fields):]...)
 	}
 	r.schema = &table.Schema{Fields: r.Fields}
 	return r, nil

@@ -1,6 +1,7 @@
 package format
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"errors"
@@ -19,7 +20,7 @@ const sampleBytes = 1 << 20
 // pipeSampleBytes is where the types of a text that can be read only once are learnt.
 const pipeSampleBytes = 16 << 20
 
-func (r *Reader) openText(content io.Reader, options ReadOptions) (table.Chunks, error) {
+func (r *Reader) openText(content *bufio.Reader, options ReadOptions) (table.Chunks, error) {
 	text, err := textfile.Decode(content, options.Encoding)
 	if err != nil {
 		return table.Chunks{}, err
@@ -38,12 +39,12 @@ func (r *Reader) openText(content io.Reader, options ReadOptions) (table.Chunks,
 		return table.Chunks{}, errors.New(
 			"it is not Parquet, Arrow or UTF-8 text; if it is UTF-16, give --encoding utf-16le")
 	case format != CSV && format != TSV && start[0] == '[':
-		return r.openJSON(text, textfile.NewItems, options)
+		return r.openJSON(text, true, options)
 	case format == JSONLines || format == "" && start[0] == '{':
-		return r.openJSON(text, textfile.NewLines, options)
+		return r.openJSON(text, false, options)
 	}
 	return csv.Read(text, sample, csv.ReadOptions{
-		Rows:           options.Rows,
+		Bounds:         options.bounds(),
 		Tabs:           format == TSV,
 		Decimal:        options.Decimal,
 		Escapes:        csv.Escapes(options.Escapes),
@@ -53,30 +54,29 @@ func (r *Reader) openText(content io.Reader, options ReadOptions) (table.Chunks,
 	})
 }
 
-// splitter cuts a text into JSON objects.
-type splitter func(io.Reader) *textfile.Lines
+func (o ReadOptions) bounds() textfile.Bounds { return textfile.Bounds{Rows: o.Rows, Memory: o.Memory} }
 
 // Learnt has the columns of the JSON files that were opened, so that each is learnt once.
 type Learnt struct{ byName sync.Map }
 
-func (r *Reader) openJSON(text io.Reader, split splitter, options ReadOptions) (table.Chunks, error) {
+func (r *Reader) openJSON(text io.Reader, isArray bool, options ReadOptions) (table.Chunks, error) {
 	if r.source.Once {
-		return openPipedJSON(text, split, options)
+		return openPipedJSON(text, isArray, options)
 	}
 	known := &cmp.Or(options.Learnt, &Learnt{}).byName
 	columns, isKnown := known.Load(r.source.Name)
 	if !isKnown {
 		var err error
-		columns, err = r.learnJSON(split, options)
+		columns, err = r.learnJSON(isArray, options)
 		if err != nil {
 			return table.Chunks{}, err
 		}
 		known.Store(r.source.Name, columns)
 	}
-	return columns.(*jsonl.Columns).Read(split(text), options.Rows), nil
+	return columns.(*jsonl.Columns).Read(text, options.bounds()), nil
 }
 
-func (r *Reader) learnJSON(split splitter, options ReadOptions) (*jsonl.Columns, error) {
+func (r *Reader) learnJSON(isArray bool, options ReadOptions) (*jsonl.Columns, error) {
 	file, err := r.source.Open()
 	if err != nil {
 		return nil, err
@@ -90,17 +90,15 @@ func (r *Reader) learnJSON(split splitter, options ReadOptions) (*jsonl.Columns,
 	if err != nil {
 		return nil, err
 	}
-	return jsonl.Learn(split(whole))
+	return jsonl.Learn(whole, isArray, options.bounds())
 }
 
 // openPipedJSON learns from the first lines, and keeps them to be read again.
-func openPipedJSON(text io.Reader, split splitter, options ReadOptions) (table.Chunks, error) {
+func openPipedJSON(text io.Reader, isArray bool, options ReadOptions) (table.Chunks, error) {
 	var start bytes.Buffer
-	lines := split(io.TeeReader(text, &start))
-	lines.MaxBytes = pipeSampleBytes
-	columns, err := jsonl.Learn(lines)
+	columns, err := jsonl.LearnStart(io.TeeReader(text, &start), isArray, pipeSampleBytes)
 	if err != nil {
 		return table.Chunks{}, err
 	}
-	return columns.Read(split(io.MultiReader(&start, text)), options.Rows), nil
+	return columns.Read(io.MultiReader(&start, text), options.bounds()), nil
 }

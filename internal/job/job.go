@@ -56,6 +56,7 @@ func Run(ctx context.Context, config Config) (*Summary, error) {
 	config.Log = cmp.Or(config.Log, slog.Default())
 	config.Pipeline.Memory = cmp.Or(config.Pipeline.Memory, scorer.DefaultMemory)
 	config.Read.Rows = chunkRows(config.Pipeline)
+	config.Read.Memory = config.Pipeline.Memory / 8
 	config.Read.Learnt = &format.Learnt{}
 	known, err := precheck(ctx, config)
 	if err != nil {
@@ -108,6 +109,9 @@ type scoring struct {
 func score(ctx context.Context, config Config, known *survey, out *output) error {
 	if out.state.KeepsBlankRows {
 		config.Read.UsesAll = known.usesAll
+	}
+	if known.codec != nil && config.Pipeline.JetStream == nil {
+		config.Read.UseOf = known.useOf
 	}
 	var e *engine.Engine
 	var way scoring

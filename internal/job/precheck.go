@@ -118,6 +118,30 @@ func (s *survey) keptOf(t *table.Table) ([]*table.Field, error) {
 	return r.Schema.Fields[:r.Kept], nil
 }
 
+// useOf is format.ReadOptions.UseOf.
+func (s *survey) useOf(all []*table.Field) func(*table.Field) table.Use {
+	empty := table.New(all, nil)
+	explanation, err := s.codec.Explain(ipc.AppendStream(nil, empty))
+	kept, keptErr := s.keptOf(empty)
+	uses := map[string]table.Use{wire.ErrorColumn: table.Whole}
+	for name, categories := range explanation.Features {
+		uses[name] = table.Whole
+		if categories != nil {
+			uses[name] = table.OnlyCategories
+		}
+	}
+	for _, f := range kept {
+		uses[f.Name] = table.Whole
+	}
+	return func(f *table.Field) table.Use {
+		// The model may use a field of a struct, and an error may name any column.
+		if f.Kind == table.Struct || err != nil || keptErr != nil {
+			return table.Whole
+		}
+		return uses[f.Name]
+	}
+}
+
 // usesAll is format.ReadOptions.UsesAll.
 func (s *survey) usesAll(all, own []*table.Field) bool {
 	if s.codec == nil {

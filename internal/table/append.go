@@ -30,11 +30,17 @@ func (a *Array) AppendFixed(data []byte) {
 	}
 }
 
+// AppendWord appends a value of eight bytes.
+func (a *Array) AppendWord(value uint64) {
+	a.Values = le.AppendUint64(a.Values, value)
+	a.growByOne()
+}
+
 // AppendBytes appends a string or binary value.
 func (a *Array) AppendBytes(value []byte) {
 	a.Values = append(a.Values, value...)
 	a.Offsets = appendInt(a.Offsets, a.Field.Width, len(a.Values))
-	a.grow(1, true)
+	a.growByOne()
 }
 
 // EndList appends a list of what was appended to Children[0] since the last.
@@ -105,6 +111,14 @@ func (a *Array) Repeated(count int) (out Array) {
 		}
 	}
 	return out
+}
+
+// growByOne is grow(1, true), which text files call for every cell.
+func (a *Array) growByOne() {
+	if a.Nulls > 0 {
+		a.Validity = appendBit(a.Validity, a.Len, true)
+	}
+	a.Len++
 }
 
 func (a *Array) grow(count int, valid bool) {

@@ -60,7 +60,7 @@ func (a *Array) At(i int) (*Array, int) {
 		case Null:
 			return nil, 0
 		case Dictionary:
-			a, i = a.Dictionary, a.index(i)
+			a, i = a.Dictionary, a.Index(i)
 		case RunEnd:
 			a, i = &a.Children[1], a.run(i)
 		case Union:
@@ -74,7 +74,8 @@ func (a *Array) At(i int) (*Array, int) {
 	return nil, 0
 }
 
-func (a *Array) index(i int) int {
+// Index returns the place of value i in the dictionary.
+func (a *Array) Index(i int) int {
 	if a.Field.Signed {
 		return int(a.Int(i))
 	}

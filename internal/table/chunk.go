@@ -18,8 +18,21 @@ type Chunks struct {
 	Metadata []KeyValue
 	// Hint, if set, says what may be wrong with the file if its columns do not fit a model.
 	Hint string
+	// Choose, if set, is for a format that gains from reading less. It is given the Fields
+	// before the first chunk, and returns those that the chunks then have.
+	Choose func(fields []*Field, use func(*Field) Use) []*Field
 	// Next returns the next rows, which are the caller's to keep, or io.EOF.
 	Next func() (Chunk, error)
 	// Progress is the share that has been read. It is nil where the bytes read tell that.
 	Progress func() float64
 }
+
+// Use is what a column is read for.
+type Use int
+
+// The uses. A column that gives OnlyCategories to a model may come as a dictionary.
+const (
+	Unused Use = iota
+	OnlyCategories
+	Whole
+)

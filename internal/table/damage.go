@@ -104,7 +104,7 @@ func runDamage(a *Array) string {
 
 func indexDamage(a *Array, length int) string {
 	for i := range a.Len {
-		if a.Marked(i) && !within(a.index(i), 1, length) {
+		if a.Marked(i) && !within(a.Index(i), 1, length) {
 			return "a dictionary index is out of range"
 		}
 	}

@@ -84,7 +84,7 @@ func (d *mergedDictionary) recode(a, source, original *Array, usedOnly bool) {
 	for i := range a.Len {
 		code := 0
 		if a.Marked(i) {
-			code = codeOf(a.index(i))
+			code = codeOf(a.Index(i))
 		}
 		indices = appendInt(indices, a.Field.Width, code)
 	}

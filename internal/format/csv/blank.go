@@ -4,6 +4,8 @@ import (
 	"errors"
 	"io"
 	"slices"
+
+	"github.com/volley-inference/volley/internal/format/textfile"
 )
 
 // A line of only separators is what pandas writes for a row with no values, and what a
@@ -22,6 +24,9 @@ func (r *reader) nextRecord() (isBlank bool, skipped int, err error) {
 			return r.isBlank(), skipped, nil
 		}
 		err = r.read()
+		if errors.Is(err, io.EOF) && r.HasMore && len(r.emptyLines) > 0 {
+			return false, skipped, textfile.ErrGoesOn
+		}
 		if errors.Is(err, io.EOF) {
 			skipped += len(r.emptyLines)
 			r.emptyLines = nil

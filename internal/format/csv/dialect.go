@@ -38,7 +38,7 @@ func sampleWith(sample []byte, delimiter byte, escapes Escapes) dialect {
 		row := sampledRow{line: r.line, filled: r.filled()}
 		for i := range r.ends {
 			row.cells = append(row.cells, string(r.cell(i)))
-			row.hasEmptyText = row.hasEmptyText || r.isQuoted[i] && len(r.cell(i)) == 0
+			row.hasEmptyText = row.hasEmptyText || r.hasQuotes(i) && len(r.cell(i)) == 0
 		}
 		rows = append(rows, row)
 	}

@@ -2,12 +2,12 @@
 package csv
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
-	"regexp"
 	"slices"
 	"sync"
 
@@ -27,9 +27,11 @@ type reader struct {
 	// quotesEmptyText says that an empty cell without quotes is a null.
 	quotesEmptyText bool
 	log             *slog.Logger
-	// label is the first cell of the last row, which is on labelLine.
-	label     []byte
-	labelLine int
+	// label is the first cell of the last row, if it hasRows.
+	label   []byte
+	hasRows bool
+	// startEscapes is what was known of them when the reader started.
+	startEscapes Escapes
 
 	keepsBlankRows func() bool
 	// isHeld says that the record has been read, and waits for the emptyLines before it.
@@ -39,8 +41,7 @@ type reader struct {
 
 // ReadOptions say how to read a file.
 type ReadOptions struct {
-	// Rows is the size of a chunk.
-	Rows int
+	textfile.Bounds
 	// Tabs says that the file is called TSV, which decides if it has only one column.
 	Tabs bool
 	// Decimal is cells.Point or cells.Comma. Empty goes by the file's numbers.
@@ -64,8 +65,9 @@ func Read(text io.Reader, sample []byte, options ReadOptions) (chunks table.Chun
 		options.Log.Info(fmt.Sprintf(`the file has \N for nulls, so its backslashes are read as escapes; `+
 			"%s none keeps them", setting.Escapes))
 	}
+	var start bytes.Buffer
 	r := &reader{
-		records:         records{Lines: textfile.NewLines(text), delimiter: d.delimiter, escapes: d.escapes},
+		records:         records{Lines: textfile.NewLines(io.TeeReader(text, &start)), delimiter: d.delimiter, escapes: d.escapes},
 		errorAt:         -1,
 		quotesEmptyText: d.quotesEmptyText(),
 		log:             options.Log,
@@ -94,7 +96,8 @@ func Read(text io.Reader, sample []byte, options ReadOptions) (chunks table.Chun
 			fields = append(fields, cells.Field(names[i], spelling))
 		}
 	}
-	chunks = textfile.Chunks(fields, options.Rows, r.appendRow)
+	start.Next(r.Offset)
+	chunks = textfile.ReadAhead(io.MultiReader(&start, text), r.Number, fields, &file{*r}, options.Bounds)
 	if options.Names == nil && slices.ContainsFunc(names, isValue) {
 		chunks.Hint = "if the file has no header, name its columns in order with " + setting.ColumnNames.With("A,B")
 	}
@@ -139,16 +142,10 @@ func checkNames(names []string, rows []sampledRow) error {
 
 func isValue(cell string) bool { return cell == `\N` || cell != "" && !isName(cell) }
 
-var totalLabel = regexp.MustCompile(`(?i)^\s*((grand |sub)?totals?|sum|summe|gesamt|average):?\s*$`)
-
-func (r *reader) appendRow(columns []table.Array) (textfile.Row, error) {
+// AppendRow is a textfile.RowReader.
+func (r *reader) AppendRow(columns []table.Array) (textfile.Row, error) {
 	isBlank, skipped, err := r.nextRecord()
 	if err != nil {
-		if errors.Is(err, io.EOF) && totalLabel.Match(r.label) {
-			r.log.Warn("the last row looks like a total, and is scored like any other; remove it if it is one",
-				"line", r.labelLine)
-		}
-		r.label = nil
 		return textfile.Row{Skipped: skipped}, err
 	}
 	if isBlank {
@@ -157,8 +154,8 @@ func (r *reader) appendRow(columns []table.Array) (textfile.Row, error) {
 		}
 		return textfile.Row{Line: r.takeBlankLine(), IsBlank: true, Skipped: skipped}, nil
 	}
+	r.hasRows = true
 	r.label = append(r.label[:0], r.cell(0)...)
-	r.labelLine = r.line
 	return textfile.Row{Line: r.line, Bytes: len(r.text), Fault: r.appendCells(columns), Skipped: skipped}, nil
 }
 
@@ -176,7 +173,7 @@ func (r *reader) appendCells(columns []table.Array) (reason string) {
 				reason = cmp.Or(reason, string(r.cell(i)))
 			}
 			continue
-		case i >= len(r.ends), r.quotesEmptyText && len(r.cell(i)) == 0 && !r.isQuoted[i]:
+		case i >= len(r.ends), r.quotesEmptyText && len(r.cell(i)) == 0 && !r.hasQuotes(i):
 			columns[0].AppendNulls(1)
 		default:
 			columns[0].AppendBytes(r.cell(i))

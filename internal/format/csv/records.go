@@ -17,21 +17,20 @@ type records struct {
 	delimiter byte
 	escapes   Escapes
 
-	// The record last read: cell i is text[ends[i-1]:ends[i]].
-	text     []byte
-	ends     []int
+	// The record last read: cell i is text[starts[i]:ends[i]]. text is the line itself if
+	// that has no quotes, and else unquoted.
+	text, unquoted []byte
+	starts, ends   []int
+	// isQuoted is empty if no cell is.
 	isQuoted []bool
 	line     int
 	// fault is why the record's cells cannot be trusted.
 	fault string
 }
 
-func (r *records) cell(i int) []byte {
-	if i == 0 {
-		return r.text[:r.ends[0]]
-	}
-	return r.text[r.ends[i-1]:r.ends[i]]
-}
+func (r *records) cell(i int) []byte { return r.text[r.starts[i]:r.ends[i]] }
+
+func (r *records) hasQuotes(i int) bool { return i < len(r.isQuoted) && r.isQuoted[i] }
 
 // filled counts the cells up to the last that is not blank.
 func (r *records) filled() int {
@@ -59,18 +58,39 @@ func (r *records) read() error {
 	if err != nil {
 		return err
 	}
-	r.text = r.text[:0]
+	r.starts = r.starts[:0]
 	r.ends = r.ends[:0]
 	r.isQuoted = r.isQuoted[:0]
 	r.line = r.Number
 	r.fault = ""
+	if r.escapes != Everywhere && bytes.IndexByte(rest, '"') < 0 {
+		r.split(rest)
+		return nil
+	}
+	r.text = r.unquoted[:0]
 	for {
+		r.starts = append(r.starts, len(r.text))
 		rest, err = r.readCell(rest)
 		r.ends = append(r.ends, len(r.text))
 		if err != nil || len(rest) == 0 {
+			r.unquoted = r.text
 			return err
 		}
 		rest = rest[1:]
+	}
+}
+
+// split is the quick way, for a line in which each delimiter ends a cell.
+func (r *records) split(line []byte) {
+	r.text = line
+	for start := 0; start <= len(line); {
+		length := bytes.IndexByte(line[start:], r.delimiter)
+		if length < 0 {
+			length = len(line) - start
+		}
+		r.starts = append(r.starts, start)
+		r.ends = append(r.ends, start+length)
+		start += length + 1
 	}
 }
 
@@ -105,7 +125,8 @@ func (r *records) readCell(rest []byte) (_ []byte, err error) {
 	return rest[end:], nil
 }
 
-var quoteAdvice = fmt.Sprintf(`write a quote inside quotes as "", or give %s quotes if it is written \"`, setting.Escapes)
+var quoteAdvice = fmt.Sprintf(
+	`write a quote inside quotes as "", or give %s quotes if it is written \"`, setting.Escapes)
 
 // readQuoted returns what follows the closing quote.
 func (r *records) readQuoted(rest []byte) (_ []byte, err error) {
@@ -147,8 +168,11 @@ func (r *records) readUpToQuote(rest []byte) ([]byte, error) {
 
 func (r *records) nextLineOfCell() ([]byte, error) {
 	line, err := r.Next()
-	if errors.Is(err, io.EOF) || len(r.text) > textfile.MaxRowBytes {
+	switch isAtEnd := errors.Is(err, io.EOF); {
+	case isAtEnd && !r.HasMore || len(r.text) > textfile.MaxRowBytes:
 		return nil, r.unclosed()
+	case isAtEnd:
+		return nil, textfile.ErrGoesOn
 	}
 	r.text = append(r.text, '\n')
 	return line, err

@@ -3,8 +3,7 @@ package jsonl
 
 import (
 	"bytes"
-	"errors"
-	"fmt"
+	"cmp"
 	"io"
 	"slices"
 
@@ -16,16 +15,17 @@ import (
 	"github.com/volley-inference/volley/internal/wire"
 )
 
-// Columns are those of a file, with their types.
-type Columns struct {
-	root    *shape
-	objects int
-}
+const recordsAdvice = "write an object for each row, on a line each or in one array, " +
+	"as pandas does with orient='records'"
 
-// Read goes through the lines again, now that their columns are known.
-func (c *Columns) Read(lines *textfile.Lines, chunkRows int) table.Chunks {
-	r := &reader{lines, c.root}
-	chunks := textfile.Chunks(c.root.field("").Children, chunkRows, r.appendRow)
+// Read goes through the text again, now that its columns are known.
+func (c *Columns) Read(text io.Reader, bounds textfile.Bounds) (chunks table.Chunks) {
+	fields, f := c.root.field("").Children, file{c.root}
+	if c.isArray {
+		chunks = textfile.Chunks(fields, bounds.Rows, f.Start(c.lines(text)).AppendRow)
+	} else {
+		chunks = textfile.ReadAhead(text, 0, fields, f, bounds)
+	}
 	isNested := func(s *shape) bool { return s.kind == listShape || s.kind == objectShape || s.kind == sparseShape }
 	if c.objects == 1 && slices.ContainsFunc(c.root.fields, isNested) {
 		chunks.Hint = "the file is one JSON object, and so one row; " + recordsAdvice
@@ -33,66 +33,62 @@ func (c *Columns) Read(lines *textfile.Lines, chunkRows int) table.Chunks {
 	return chunks
 }
 
-const recordsAdvice = "write an object for each row, on a line each or in one array, " +
-	"as pandas does with orient='records'"
+// objects reads one from each line.
+type objects struct {
+	*textfile.Lines
+	flat flatRow
+}
 
-// nextObject skips blank lines. A line that is no object gives a reason instead.
-func nextObject(l *textfile.Lines) (object gjson.Result, reason string, err error) {
-	var line []byte
-	for len(line) == 0 {
-		line, err = l.Next()
-		if err != nil {
-			return object, "", err
+// nextLine skips blank ones.
+func (o *objects) nextLine() (line []byte, err error) {
+	for len(line) == 0 && err == nil {
+		line, err = o.Next()
+		if len(line) > 0 && (line[0] != '{' || line[len(line)-1] != '}') {
+			line = bytes.Trim(line, " \t\r\n\x1a\ufeff")
 		}
-		line = bytes.Trim(line, " \t\r\n\x1a\ufeff")
 	}
+	return line, err
+}
+
+// parse gives a reason for a line that is no object.
+func (o *objects) parse(line []byte) (object gjson.Result, reason string) {
 	object, _ = laxjson.Parse(line)
 	if !object.IsObject() {
-		return gjson.Result{}, "the " + l.Unit + " is not one whole JSON object", nil
+		return gjson.Result{}, "the " + o.Unit + " is not one whole JSON object"
 	}
-	return object, "", nil
+	return object, ""
 }
 
-// Learn reads to the end, since any line may widen a column's type.
-func Learn(l *textfile.Lines) (*Columns, error) {
-	root := &shape{kind: objectShape, isRow: true}
-	for objects := 0; ; {
-		object, reason, err := nextObject(l)
-		switch {
-		case errors.Is(err, io.EOF) && objects == 0:
-			return nil, fmt.Errorf("no %s of it is a whole JSON object; %s", l.Unit, recordsAdvice)
-		case errors.Is(err, io.EOF):
-			return &Columns{root, objects}, nil
-		case err != nil:
-			return nil, err
-		case reason == "":
-			objects++
-			if !root.learn(object, 0) {
-				return nil, fmt.Errorf("%s %d brings the columns to more than %d", l.Unit, l.Number, maxKeys)
-			}
-		}
-	}
-}
+// file is a textfile.Format that has nothing more to learn.
+type file struct{ root *shape }
+
+func (f file) Start(lines *textfile.Lines) *reader { return &reader{objects{Lines: lines}, f.root} }
+
+func (file) Accept(*reader) bool { return true }
 
 type reader struct {
-	*textfile.Lines
+	objects
 	root *shape
 }
 
-func (r *reader) appendRow(columns []table.Array) (textfile.Row, error) {
-	object, reason, err := nextObject(r.Lines)
+// AppendRow is a textfile.RowReader.
+func (r *reader) AppendRow(columns []table.Array) (row textfile.Row, err error) {
+	line, err := r.nextLine()
 	if err != nil {
-		return textfile.Row{}, err
+		return row, err
 	}
-	if fault := r.root.appendFields(columns, object); reason == "" {
-		reason = fault
-	}
-	if bytes.Contains(r.Bytes(), []byte(wire.ErrorColumn)) && reason == "" {
-		reason = object.Get(wire.ErrorColumn).String()
-	}
-	row := textfile.Row{Bytes: len(object.Raw), Fault: reason}
+	row.Bytes = len(line)
 	if r.Unit == "line" {
 		row.Line = r.Number
+	}
+	if r.flat.scan(line, r.root) {
+		r.flat.appendTo(columns)
+		return row, nil
+	}
+	object, reason := r.parse(line)
+	row.Fault = cmp.Or(reason, r.root.appendFields(columns, object))
+	if row.Fault == "" && bytes.Contains(line, []byte(wire.ErrorColumn)) {
+		row.Fault = object.Get(wire.ErrorColumn).String()
 	}
 	return row, nil
 }

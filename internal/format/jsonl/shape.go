@@ -36,6 +36,8 @@ const (
 	sparseShape
 	// mixedShape has no one type, and is kept as untyped cells.
 	mixedShape
+	// longIntShape is that of a value, never of a column: an integer that a float may round.
+	longIntShape
 )
 
 // shape is the type that the values of one JSON key have in common.

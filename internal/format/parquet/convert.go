@@ -121,7 +121,7 @@ func int96ToNanos(dst, stored []byte) error {
 
 // chooseInt96Unit reads the column through, unless its writer has only microseconds.
 // Those hold 9999-12-31, and Spark reads them. Impala and Hive may have nanoseconds.
-func (l *leaf) chooseInt96Unit(file *io.SectionReader, f *footer, index int) {
+func (l *leaf) chooseInt96Unit(file *io.SectionReader, f *footer) {
 	if l.physical != format.Int96 || l.field.Unit == nanoseconds || f.metadata(sparkSchemaKey) != "" {
 		return
 	}
@@ -130,7 +130,7 @@ func (l *leaf) chooseInt96Unit(file *io.SectionReader, f *footer, index int) {
 			continue
 		}
 		// Any other fault shows again when the rows are read.
-		err := l.open(file, group.Columns[index].Chunk, maxReadAhead)
+		err := l.open(file, group.Columns[l.index].Chunk, maxReadAhead)
 		for err == nil && l.valuesLeft > 0 {
 			err = l.nextPage()
 		}

@@ -15,6 +15,8 @@ import (
 type leaf struct {
 	field *table.Field
 	levels
+	// index is its place among a row group's columns.
+	index      int
 	physical   format.Type
 	fixedWidth int
 

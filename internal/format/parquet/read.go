@@ -6,7 +6,9 @@ package parquet
 import (
 	"fmt"
 	"io"
+	"slices"
 
+	"github.com/volley-inference/volley/internal/parallel"
 	"github.com/volley-inference/volley/internal/table"
 )
 
@@ -51,14 +53,14 @@ func Read(source io.ReaderAt, size int64, rows int) (_ table.Chunks, err error) 
 		}
 	}
 
-	chunks := table.Chunks{Next: r.next, Progress: r.progress}
+	chunks := table.Chunks{Next: r.next, Progress: r.progress, Choose: r.choose}
 	chunks.Metadata = restoreArrowSchema(r.columns, r.metadata(storedSchemaKey))
 	if geo := r.metadata(geoKey); geo != "" && chunks.Metadata == nil {
 		chunks.Metadata = []table.KeyValue{{Key: geoKey, Value: geo}}
 	}
 	keepSparkTypes(r.columns, r.metadata(sparkSchemaKey))
-	for i, l := range r.leaves {
-		l.chooseInt96Unit(r.file, r.footer, i)
+	for _, l := range r.leaves {
+		l.chooseInt96Unit(r.file, r.footer)
 	}
 	for _, column := range r.columns {
 		chunks.Fields = append(chunks.Fields, column.field)
@@ -67,10 +69,25 @@ func Read(source io.ReaderAt, size int64, rows int) (_ table.Chunks, err error) 
 	return withPandasIndex(chunks, r.metadata("pandas"), r.Rows), nil
 }
 
+// choose is table.Chunks.Choose.
+func (r *reader) choose(fields []*table.Field, use func(*table.Field) table.Use) []*table.Field {
+	isUnused := func(f *table.Field) bool { return use(f) == table.Unused }
+	// What follows the file's own columns is made by others, and stays.
+	added := fields[len(r.columns):]
+	r.columns = slices.DeleteFunc(r.columns, func(column *node) bool { return isUnused(column.field) })
+	fields = nil
+	for _, column := range r.columns {
+		if f := column.field; f.Kind == table.Utf8 && use(f) == table.OnlyCategories {
+			column.restore(&table.Field{Kind: table.Dictionary, Width: 4, Signed: true, Values: new(*f)})
+		}
+		fields = append(fields, column.field)
+	}
+	return append(fields, added...)
+}
+
 func (r *reader) progress() float64 { return float64(r.done) / float64(max(1, r.Rows)) }
 
 func (r *reader) next() (chunk table.Chunk, err error) {
-	defer recoverLibrary(&err)
 	for r.left <= 0 {
 		if r.nextGroup == len(r.Groups) {
 			return chunk, io.EOF
@@ -81,15 +98,30 @@ func (r *reader) next() (chunk table.Chunk, err error) {
 	}
 	chunk.Rows = int(min(r.left, r.chunkRows))
 	r.left -= int64(chunk.Rows)
-	for _, column := range r.columns {
-		values, err := r.readColumn(column, chunk.Rows)
-		if err != nil {
-			return table.Chunk{}, fmt.Errorf("column %q, after row %d: %w", column.field.Name, r.done, err)
-		}
-		chunk.Columns = append(chunk.Columns, values)
+	chunk.Columns = make([]table.Array, len(r.columns))
+	err = r.eachColumn(func(i int) (err error) {
+		chunk.Columns[i], err = r.readColumn(r.columns[i], chunk.Rows)
+		return err
+	})
+	if err != nil {
+		return table.Chunk{}, err
 	}
 	r.done += int64(chunk.Rows)
 	return chunk, nil
+}
+
+// eachColumn does them side by side.
+func (r *reader) eachColumn(do func(i int) error) error {
+	guarded := func(i int) (err error) {
+		defer recoverLibrary(&err)
+		return do(i)
+	}
+	return parallel.Each(len(r.columns), func(i int) error {
+		if err := guarded(i); err != nil {
+			return fmt.Errorf("column %q, after row %d: %w", r.columns[i].field.Name, r.done, err)
+		}
+		return nil
+	})
 }
 
 func (r *reader) readColumn(column *node, rows int) (table.Array, error) {
@@ -112,18 +144,21 @@ func (r *reader) openGroup() error {
 		return nil
 	}
 	readAhead := max(minReadAhead, maxReadAhead/max(8, len(r.leaves)))
+	err := r.eachColumn(func(i int) error {
+		for l := range r.columns[i].leaves() {
+			if err := l.open(r.file, group.Columns[l.index].Chunk, readAhead); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 	groupBytes := 1.0
-	chunks := group.Columns
 	for _, column := range r.columns {
 		for l := range column.leaves() {
-			if err := l.open(r.file, chunks[0].Chunk, readAhead); err != nil {
-				return fmt.Errorf("column %q, after row %d: %w", column.field.Name, r.done, err)
-			}
-			groupBytes += l.memoryOf(chunks[0].Chunk)
-			chunks = chunks[1:]
+			groupBytes += l.memoryOf(group.Columns[l.index].Chunk)
 		}
 	}
 	rowsThatFit := 4 * table.ChunkBytes / (groupBytes / float64(group.Rows))
 	r.chunkRows = int64(max(1, min(float64(r.maxRows), rowsThatFit)))
-	return nil
+	return err
 }

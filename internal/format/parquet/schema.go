@@ -193,7 +193,7 @@ func (s *schema) newLeaf(e *element, at levels) (*node, error) {
 	}
 	field.Name = e.Name
 	field.Nullable = field.Kind == table.Null
-	l := &leaf{field: field, levels: at, physical: e.Type.V, fixedWidth: int(e.TypeLength.V)}
+	l := &leaf{field: field, levels: at, index: len(s.leaves), physical: e.Type.V, fixedWidth: int(e.TypeLength.V)}
 	s.leaves = append(s.leaves, l)
 	return &node{field: field, levels: at, leaf: l}, nil
 }

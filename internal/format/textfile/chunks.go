@@ -28,9 +28,12 @@ type RowReader func(columns []table.Array) (Row, error)
 
 // Chunks gathers rows into chunks of at most maxRows. It adds the error column.
 func Chunks(fields []*table.Field, maxRows int, readRow RowReader) table.Chunks {
-	c := &chunker{fields: append(slices.Clip(fields), errorField), maxRows: maxRows, readRow: readRow}
-	c.sizes = make([]bufferSizes, len(c.fields))
+	c := newChunker(withErrorField(fields), maxRows, readRow)
 	return table.Chunks{Fields: c.fields, Next: c.next}
+}
+
+func withErrorField(fields []*table.Field) []*table.Field {
+	return append(slices.Clip(fields), errorField)
 }
 
 type chunker struct {
@@ -38,7 +41,26 @@ type chunker struct {
 	maxRows int
 	readRow RowReader
 	// sizes are those of the last chunk's columns. The next will need about as much.
-	sizes []bufferSizes
+	sizes  []bufferSizes
+	isOver bool
+}
+
+func newChunker(fields []*table.Field, maxRows int, readRow RowReader) *chunker {
+	return &chunker{fields: fields, maxRows: maxRows, readRow: readRow, sizes: make([]bufferSizes, len(fields))}
+}
+
+// expect sizes the chunks for a text of so many bytes and lines, which they share evenly.
+func (c *chunker) expect(bytes, lines int) {
+	chunks := (lines + c.maxRows - 1) / c.maxRows
+	c.maxRows = (lines + chunks - 1) / chunks
+	// Many lines may be one row, so this takes no more than the text could fill.
+	rows := min(c.maxRows, bytes/len(c.fields)+1)
+	for i, f := range c.fields[:len(c.fields)-1] {
+		c.sizes[i].values = rows * f.Width
+		if f.IsText() {
+			c.sizes[i] = bufferSizes{offsets: (rows + 1) * f.Width, values: bytes / chunks / len(c.fields)}
+		}
+	}
 }
 
 type bufferSizes struct{ offsets, values int }
@@ -49,7 +71,8 @@ func (c *chunker) next() (table.Chunk, error) {
 	for size := 0; chunk.Rows < c.maxRows && size < table.ChunkBytes; chunk.Rows++ {
 		row, err := c.readRow(chunk.Columns[:last])
 		chunk.Skipped += row.Skipped
-		if errors.Is(err, io.EOF) && chunk.Rows+chunk.Skipped > 0 {
+		c.isOver = errors.Is(err, io.EOF)
+		if c.isOver && chunk.Rows+chunk.Skipped > 0 {
 			break
 		}
 		if err != nil {

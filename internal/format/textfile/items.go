@@ -8,11 +8,10 @@ import (
 
 // NewItems reads the items of one JSON array as if each were a line.
 func NewItems(text io.Reader) *Lines {
-	lines := NewLines(text)
+	lines := newLines(text, new(items).split)
 	lines.Unit = "item"
 	// The opening bracket comes as an empty item.
 	lines.Number = -1
-	lines.Split(new(items).split)
 	return lines
 }
 

@@ -21,7 +21,7 @@ import (
 const MaxRowBytes = 32 << 20
 
 // Decode gives UTF-8. A byte-order mark beats the name of the encoding.
-func Decode(content io.Reader, name string) (io.Reader, error) {
+func Decode(content *bufio.Reader, name string) (io.Reader, error) {
 	charset := encoding.Nop
 	if name != "" {
 		var err error
@@ -31,31 +31,56 @@ func Decode(content io.Reader, name string) (io.Reader, error) {
 				name)
 		}
 	}
+	// Most text needs no change, and the transformer would copy it in small pieces.
+	if start, _ := content.Peek(1); name == "" && len(start) == 1 && start[0] < utf8.RuneSelf {
+		return content, nil
+	}
 	return transform.NewReader(content, unicode.BOMOverride(charset.NewDecoder())), nil
 }
 
 // Lines reads lines that end in LF, CRLF or CR.
 type Lines struct {
-	*bufio.Scanner
-	// Number is that of the line last read.
-	Number int
+	// Number is that of the line last read, and Offset the bytes up to its end.
+	Number, Offset int
 	// Unit is what a line is called in errors.
 	Unit string
 	// MaxBytes, if set, ends the lines once they have had so many.
 	MaxBytes int
-	bytes    int
+	// HasMore says that these are the lines of a span, and that another follows.
+	HasMore bool
+
+	// scanner is nil for a span, of which rest is still to be read.
+	scanner *bufio.Scanner
+	rest    []byte
 }
 
 // NewLines starts at line 1.
-func NewLines(text io.Reader) *Lines {
-	scanner := bufio.NewScanner(text)
-	scanner.Buffer(make([]byte, 64<<10), MaxRowBytes)
-	scanner.Split(splitLines)
-	return &Lines{Scanner: scanner, Unit: "line"}
+func NewLines(text io.Reader) *Lines { return newLines(text, splitLines) }
+
+func newLines(text io.Reader, split bufio.SplitFunc) *Lines {
+	l := &Lines{scanner: bufio.NewScanner(text), Unit: "line"}
+	l.scanner.Buffer(make([]byte, 64<<10), MaxRowBytes)
+	l.scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+		advance, line, err := split(data, atEOF)
+		l.Offset += advance
+		return advance, line, err
+	})
+	return l
 }
 
+func linesOf(text []byte) *Lines { return &Lines{rest: text, Unit: "line"} }
+
 func splitLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
-	end := bytes.IndexByte(data, '\n')
+	// The window keeps a text that has no LF from being searched to its end for each line.
+	const window = 4096
+	end := bytes.IndexByte(data[:min(len(data), window)], '\n')
+	if end < 0 {
+		cr := bytes.IndexByte(data[:min(len(data), window)], '\r')
+		if cr >= 0 && cr+1 < len(data) && data[cr+1] != '\r' && data[cr+1] != '\n' {
+			return cr + 1, data[:cr], nil
+		}
+		end = bytes.IndexByte(data, '\n')
+	}
 	if end < 0 {
 		end = len(data)
 	}
@@ -72,24 +97,43 @@ func splitLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
 
 // Next returns io.EOF after the last line.
 func (l *Lines) Next() ([]byte, error) {
-	if l.MaxBytes > 0 && l.bytes >= l.MaxBytes {
+	if l.MaxBytes > 0 && l.Offset >= l.MaxBytes {
 		return nil, io.EOF
 	}
 	l.Number++
-	if !l.Scan() {
-		if errors.Is(l.Err(), bufio.ErrTooLong) {
-			return nil, fmt.Errorf("%s %d is longer than %d MiB", l.Unit, l.Number, MaxRowBytes>>20)
-		}
-		return nil, cmp.Or(l.Err(), io.EOF)
-	}
-	if l.Err() != nil {
-		// The scanner gives what it has of a line before it reports the error.
-		return nil, fmt.Errorf("after %s %d: %w", l.Unit, l.Number-1, l.Err())
-	}
-	if !utf8.Valid(l.Bytes()) {
+	line, err := l.scan()
+	switch {
+	case errors.Is(err, bufio.ErrTooLong):
+		return nil, fmt.Errorf("%s %d is longer than %d MiB", l.Unit, l.Number, MaxRowBytes>>20)
+	case err == nil && !utf8.Valid(line):
 		return nil, fmt.Errorf("%s %d is not UTF-8; name the file's encoding, as in --encoding windows-1252",
 			l.Unit, l.Number)
 	}
-	l.bytes += len(l.Bytes()) + 1
-	return l.Bytes(), nil
+	return line, err
+}
+
+func (l *Lines) scan() ([]byte, error) {
+	if l.scanner == nil {
+		return l.scanSpan()
+	}
+	if !l.scanner.Scan() {
+		return nil, cmp.Or(l.scanner.Err(), io.EOF)
+	}
+	if err := l.scanner.Err(); err != nil {
+		// The scanner gives what it has of a line before it reports the error.
+		return nil, fmt.Errorf("after %s %d: %w", l.Unit, l.Number-1, err)
+	}
+	return l.scanner.Bytes(), nil
+}
+
+func (l *Lines) scanSpan() ([]byte, error) {
+	if len(l.rest) == 0 {
+		return nil, io.EOF
+	}
+	advance, line, _ := splitLines(l.rest, true)
+	l.rest = l.rest[advance:]
+	if len(line) >= MaxRowBytes {
+		return nil, bufio.ErrTooLong
+	}
+	return line, nil
 }
