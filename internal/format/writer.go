@@ -3,14 +3,10 @@ package format
 import (
 	"encoding/json"
 	"io"
+	"math"
 	"slices"
 
-	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zstd"
-
-	"github.com/volley-inference/volley/internal/format/csv"
 	"github.com/volley-inference/volley/internal/format/ipc"
-	"github.com/volley-inference/volley/internal/format/jsonl"
 	"github.com/volley-inference/volley/internal/format/parquet"
 	"github.com/volley-inference/volley/internal/table"
 )
@@ -26,10 +22,13 @@ type WriteOptions struct {
 	Resume json.RawMessage
 }
 
+// Section is some rows that have been encoded. A call adds them to the file.
+type Section = func() error
+
 // encoder writes one format.
 type encoder interface {
-	Write(table.Batch) error
-	// Checkpoint writes all that it holds, and returns what a resumed encoder needs.
+	Encode([]table.Batch) (Section, error)
+	// Checkpoint returns what a resumed encoder needs.
 	Checkpoint() (any, error)
 	Close() error
 }
@@ -41,14 +40,19 @@ type Writer struct {
 	Fields []*table.Field
 	// Escaped counts the cells that were kept from running as formulas.
 	Escaped int64
+	// SectionBytes is the size below which a section costs room in the file.
+	SectionBytes int
 
 	encoder encoder
-	out     *compressor
 }
 
 // NewWriter starts a file, or goes on with one.
 func NewWriter(out io.Writer, fields []*table.Field, metadata []table.KeyValue, options WriteOptions) (*Writer, error) {
-	w := &Writer{Fields: slices.Clone(fields), out: &compressor{out: out, compression: options.Compression}}
+	w := &Writer{Fields: slices.Clone(fields)}
+	frames := compressor{out: out, compression: options.Compression}
+	if options.Compression != "" {
+		w.SectionBytes = frameBytes
+	}
 	for i, f := range fields {
 		switch options.Format {
 		case ArrowFile, ArrowStream:
@@ -61,35 +65,34 @@ func NewWriter(out io.Writer, fields []*table.Field, metadata []table.KeyValue, 
 	var err error
 	switch options.Format {
 	case Parquet:
-		w.encoder, err = parquet.NewEncoder(w.out, fields, metadata, options.Resume)
+		w.SectionBytes = math.MaxInt
+		w.encoder, err = parquet.NewEncoder(frames, fields, metadata, options.Resume)
 	case ArrowFile:
-		w.encoder, err = newArrowFileEncoder(w.out, fields, metadata, options.Resume)
-	case ArrowStream:
-		w.encoder, err = newAppender(w.out, ipc.AppendSchema(nil, fields, metadata), options, appendArrowBatch,
-			new(ipc.Writer).AppendEnd(nil))
-	case JSONLines:
-		w.encoder, err = newAppender(w.out, nil, options, jsonl.AppendBatch, nil)
-	case CSV, TSV:
-		lines := csv.NewEncoder(csv.WriteOptions{
-			Tabs:        options.Format == TSV,
-			RawFormulas: options.RawFormulas,
-			Terminal:    options.Terminal,
-		}, &w.Escaped)
-		w.encoder, err = newAppender(w.out, lines.Header(fields), options, lines.AppendBatch, nil)
+		w.encoder, err = newArrowFileEncoder(frames, fields, metadata, options.Resume)
+	default:
+		a := &appender{out: frames, escaped: &w.Escaped}
+		w.encoder = a
+		err = a.start(fields, metadata, options)
 	}
 	return w, err
 }
 
-// Write adds a batch of the Writer's Fields.
-func (w *Writer) Write(batch table.Batch) error { return w.encoder.Write(batch) }
+// Encode takes batches of the Writer's Fields, and makes one row group or one compressed frame of them.
+// Several goroutines may call it at once. The batches must stay as they are until the section is added.
+func (w *Writer) Encode(batches ...table.Batch) (Section, error) { return w.encoder.Encode(batches) }
 
-// Checkpoint ends a row group or a compressed frame. What has been written to
-// the output can then be continued with the value that it returns.
+// Write encodes a section and adds it.
+func (w *Writer) Write(batches ...table.Batch) error {
+	add, err := w.Encode(batches...)
+	if err != nil {
+		return err
+	}
+	return add()
+}
+
+// Checkpoint returns a value with which the sections added so far can be continued.
 func (w *Writer) Checkpoint() (json.RawMessage, error) {
 	state, err := w.encoder.Checkpoint()
-	if err == nil {
-		err = w.out.endFrame()
-	}
 	if err != nil {
 		return nil, err
 	}
@@ -97,79 +100,7 @@ func (w *Writer) Checkpoint() (json.RawMessage, error) {
 }
 
 // Close ends the file. It does not close the output.
-func (w *Writer) Close() error {
-	if err := w.encoder.Close(); err != nil {
-		return err
-	}
-	return w.out.endFrame()
-}
-
-// compressor writes frames, which readers take as one stream.
-type compressor struct {
-	out         io.Writer
-	compression string
-	frame       io.WriteCloser
-}
-
-func (c *compressor) Write(p []byte) (n int, err error) {
-	switch {
-	case c.compression == "":
-		return c.out.Write(p)
-	case c.frame != nil:
-	case c.compression == ".gz":
-		c.frame = gzip.NewWriter(c.out)
-	default:
-		c.frame, err = zstd.NewWriter(c.out, zstd.WithEncoderConcurrency(1), zstd.WithZeroFrames(true))
-		if err != nil {
-			return 0, err
-		}
-	}
-	return c.frame.Write(p)
-}
-
-func (c *compressor) endFrame() error {
-	frame := c.frame
-	c.frame = nil
-	if frame == nil {
-		return nil
-	}
-	return frame.Close()
-}
-
-// appender writes a format in which each batch stands alone.
-type appender struct {
-	out         io.Writer
-	appendBatch func([]byte, table.Batch) []byte
-	buffer, end []byte
-}
-
-func newAppender(
-	out io.Writer, start []byte, options WriteOptions, appendBatch func([]byte, table.Batch) []byte, end []byte,
-) (a *appender, err error) {
-	if options.Resume == nil {
-		_, err = out.Write(start)
-	}
-	return &appender{out: out, appendBatch: appendBatch, end: end}, err
-}
-
-func (a *appender) Write(batch table.Batch) error {
-	a.buffer = a.appendBatch(a.buffer[:0], batch)
-	_, err := a.out.Write(a.buffer)
-	return err
-}
-
-func (a *appender) Checkpoint() (any, error) { return struct{}{}, nil }
-
-func (a *appender) Close() (err error) {
-	if len(a.end) > 0 {
-		_, err = a.out.Write(a.end)
-	}
-	return err
-}
-
-func appendArrowBatch(dst []byte, batch table.Batch) []byte {
-	return new(ipc.Writer).AppendBatch(dst, batch)
-}
+func (w *Writer) Close() error { return w.encoder.Close() }
 
 type arrowFileEncoder struct{ *ipc.FileWriter }
 
@@ -185,6 +116,18 @@ func newArrowFileEncoder(
 		return e, err
 	}
 	return e, e.Resume(checkpoint)
+}
+
+// Encode leaves all to the section, as a batch takes its dictionaries from those before it.
+func (e arrowFileEncoder) Encode(batches []table.Batch) (Section, error) {
+	return func() error {
+		for _, batch := range batches {
+			if err := e.Write(batch); err != nil {
+				return err
+			}
+		}
+		return nil
+	}, nil
 }
 
 func (e arrowFileEncoder) Checkpoint() (any, error) { return e.FileWriter.Checkpoint() }

@@ -67,7 +67,7 @@ func (o *output) widenFor(r *result.Table) error {
 	case slices.Equal(fields, written.Schema.Fields):
 		return nil
 	case !o.config.Write.Format.IsBinary():
-		if err := o.checkpoint(); err != nil {
+		if err := errors.Join(o.endGroup(), o.addSections()); err != nil {
 			return err
 		}
 		return o.start(fields, written.Metadata)
@@ -80,7 +80,7 @@ func (o *output) widenFor(r *result.Table) error {
 
 // rewrite copies what was written so far to a new file of these fields.
 func (o *output) rewrite(fields []*table.Field, metadata []table.KeyValue) error {
-	if err := errors.Join(o.writer.Close(), o.buffer.Flush()); err != nil {
+	if err := errors.Join(o.addAllRows(), o.writer.Close(), o.buffer.Flush()); err != nil {
 		return err
 	}
 	written, err := o.scratch.setAside()
@@ -100,7 +100,7 @@ func (o *output) rewrite(fields []*table.Field, metadata []table.KeyValue) error
 	for {
 		chunk, err := reader.Next()
 		if errors.Is(err, io.EOF) {
-			return nil
+			return o.addAllRows()
 		} else if err != nil {
 			return err
 		}
@@ -116,16 +116,13 @@ func (o *output) rewrite(fields []*table.Field, metadata []table.KeyValue) error
 
 // writeToGroup ends row groups, but saves no state: the file is not yet where that says.
 func (o *output) writeToGroup(batch table.Batch) error {
-	if err := o.writer.Write(batch); err != nil {
-		return err
-	}
+	o.sections.gather(batch)
 	o.groupRows += batch.Rows
 	o.groupBytes += table.New(o.writer.Fields, nil, batch).Size()
-	if o.groupRows < maxGroupRows && o.groupBytes < maxGroupBytes {
+	if !o.isGroupLarge() {
 		return nil
 	}
 	o.groupRows = 0
 	o.groupBytes = 0
-	_, err := o.writer.Checkpoint()
-	return err
+	return o.endSection(nil)
 }

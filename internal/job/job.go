@@ -141,10 +141,8 @@ func score(ctx context.Context, config Config, known *survey, out *output) error
 		}
 		defer stopMetrics()
 	}
-	if err := e.Run(ctx); err != nil {
-		return err
-	}
-	return ctx.Err()
+	// Even after an error, the checkpoints that are under way spare work.
+	return cmp.Or(e.Run(ctx), out.addSections(), ctx.Err())
 }
 
 func scoreHere(config Config, sample func(context.Context)) (scoring, error) {

@@ -34,7 +34,7 @@ func (o *inOrder) Store(_ context.Context, w *engine.Work, done func(*engine.Wor
 // Flush has nothing to do, as a work is written as soon as it is its turn.
 func (o *inOrder) Flush() {}
 
-func (o *inOrder) Run(ctx context.Context, _ func(error)) {
+func (o *inOrder) Run(ctx context.Context, fail func(error)) {
 	early := map[int]scoredWork{}
 	next := 0
 	for ctx.Err() == nil {
@@ -47,6 +47,11 @@ func (o *inOrder) Run(ctx context.Context, _ func(error)) {
 		select {
 		case w := <-o.scored:
 			early[chunkOf(w.Work).number] = w
+		case <-o.output.sections.encoding.Done():
+			o.output.addSection()
+			if err := o.output.sections.err; err != nil {
+				fail(err)
+			}
 		case <-ctx.Done():
 		}
 	}

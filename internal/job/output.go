@@ -43,8 +43,9 @@ type output struct {
 	scratch *scratch
 	state   state
 
-	buffer *bufio.Writer
-	writer *format.Writer
+	buffer   *bufio.Writer
+	writer   *format.Writer
+	sections sections
 	// waiting holds results until the columns of the file are known.
 	waiting               []scored
 	waitingBytes          int
@@ -167,9 +168,7 @@ func (o *output) write(s scored) error {
 		if err != nil {
 			return err
 		}
-		if err := o.writer.Write(conformed); err != nil {
-			return err
-		}
+		o.sections.gather(conformed)
 		first += batch.Rows
 	}
 	summary.add(s.chunk, s.result)
@@ -177,10 +176,10 @@ func (o *output) write(s scored) error {
 	o.groupRows += s.result.Rows()
 	o.groupBytes += s.result.Size()
 	if o.isGroupFull() {
-		return o.checkpoint()
+		return o.endGroup()
 	}
-	if o.scratch == nil {
-		return o.buffer.Flush()
+	if o.sections.gatheredBytes >= o.writer.SectionBytes {
+		return o.endSection(nil)
 	}
 	return nil
 }
@@ -207,7 +206,11 @@ func (o *output) conform(s scored, batch table.Batch) (table.Batch, error) {
 
 func (o *output) isGroupFull() bool {
 	isLargeShare := o.groupRows > 0 && int64(o.groupRows)*checkpointShare >= o.state.Summary.Rows
-	return isLargeShare || o.groupRows >= maxGroupRows || o.groupBytes >= maxGroupBytes
+	return isLargeShare || o.isGroupLarge()
+}
+
+func (o *output) isGroupLarge() bool {
+	return o.groupRows >= maxGroupRows || o.groupBytes >= min(maxGroupBytes, o.config.Pipeline.Memory/16)
 }
 
 // relabel makes errors name their place in the file, and _row count through the
@@ -242,9 +245,17 @@ func relabel(c *chunk, part *result.Table, batch table.Batch, first int, rowsBef
 	return batch
 }
 
-func (o *output) checkpoint() (err error) {
+// endGroup has a checkpoint follow the rows so far.
+func (o *output) endGroup() error {
 	o.groupRows = 0
 	o.groupBytes = 0
+	checkpoint := o.state
+	checkpoint.Summary = o.state.Summary.clone()
+	return o.endSection(&checkpoint)
+}
+
+// save takes the state as it was at the last row that the file has.
+func (o *output) save(checkpoint state) (err error) {
 	o.state.Summary.Escaped = o.writer.Escaped
 	o.state.Writer, err = o.writer.Checkpoint()
 	if err != nil {
@@ -253,7 +264,9 @@ func (o *output) checkpoint() (err error) {
 	if err := o.buffer.Flush(); err != nil || o.scratch == nil {
 		return err
 	}
-	return o.scratch.save(o.state)
+	checkpoint.Summary.Escaped = o.writer.Escaped
+	checkpoint.Writer = o.state.Writer
+	return o.scratch.save(checkpoint)
 }
 
 func (o *output) finish(ctx context.Context) error {
@@ -264,6 +277,9 @@ func (o *output) finish(ctx context.Context) error {
 		if err := o.startAndWriteWaiting(); err != nil {
 			return err
 		}
+	}
+	if err := o.addAllRows(); err != nil {
+		return err
 	}
 	if err := o.writer.Close(); err != nil {
 		return err

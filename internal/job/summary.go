@@ -12,6 +12,7 @@ import (
 
 	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/internal/result"
+	"github.com/volley-inference/volley/internal/table"
 )
 
 const (
@@ -71,6 +72,17 @@ func (s *Summary) add(c *chunk, t *result.Table) {
 	s.Unknown = addCounts(s.Unknown, t.Unknown)
 }
 
+func (s Summary) clone() Summary {
+	s.Errors = slices.Clone(s.Errors)
+	s.Nulls = maps.Clone(s.Nulls)
+	s.Unknown = maps.Clone(s.Unknown)
+	if s.Histogram != nil {
+		s.Histogram = new(*s.Histogram)
+		s.Histogram.Fine = maps.Clone(s.Histogram.Fine)
+	}
+	return s
+}
+
 func addCounts(sum, more map[string]int64) map[string]int64 {
 	if sum == nil {
 		sum = map[string]int64{}
@@ -82,6 +94,10 @@ func addCounts(sum, more map[string]int64) map[string]int64 {
 }
 
 func (s *Summary) addFailures(c *chunk, t *result.Table) {
+	hasFailures := func(b table.Batch) bool { return b.Columns[len(b.Columns)-1].Nulls < b.Rows }
+	if !slices.ContainsFunc(t.Batches, hasFailures) {
+		return
+	}
 	var lastReason string
 	var count *ErrorCount
 	for row := range t.All() {

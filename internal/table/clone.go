@@ -15,7 +15,12 @@ func (t *Table) Clone() Table {
 	return out
 }
 
-// cloner has the copy of each dictionary, as many batches may share one.
+// CloneRows copies the batch, but for its dictionaries.
+func (b Batch) CloneRows() Batch {
+	return Batch{Rows: b.Rows, Columns: cloner(nil).cloneAll(b.Columns)}
+}
+
+// cloner has the copy of each dictionary, as many batches may share one. A nil cloner copies none.
 type cloner map[*Array]*Array
 
 func (c cloner) cloneAll(arrays []Array) []Array {
@@ -35,7 +40,7 @@ func (c cloner) detach(a *Array) {
 	for i, buffer := range a.Heap {
 		a.Heap[i] = bytes.Clone(buffer)
 	}
-	if a.Dictionary == nil {
+	if a.Dictionary == nil || c == nil {
 		return
 	}
 	if c[a.Dictionary] == nil {

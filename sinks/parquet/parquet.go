@@ -79,6 +79,7 @@ type store struct {
 type file struct {
 	data       bytes.Buffer
 	writer     *format.Writer
+	group      []table.Batch
 	groupBytes int
 	// waiting gathers small results, as each write to the library has a high cost of its own.
 	waiting     []table.Batch
@@ -150,21 +151,29 @@ func (f *file) add(e *spool.Entry, groupBytes int) (err error) {
 	if f.waitingRows < minWriteRows && f.groupBytes < groupBytes {
 		return nil
 	}
-	if err = f.write(); err == nil && f.groupBytes >= groupBytes {
-		f.groupBytes = 0
-		_, err = f.writer.Checkpoint()
+	if f.groupBytes < groupBytes {
+		return f.joinWaiting()
 	}
-	return err
+	return f.writeGroup()
 }
 
-func (f *file) write() error {
+func (f *file) joinWaiting() error {
 	batch, err := table.Concat(f.waiting, f.writer.Fields)
 	f.waiting = nil
 	f.waitingRows = 0
-	if err != nil {
+	// A copy lets go of the message that the rows came from.
+	f.group = append(f.group, batch.CloneRows())
+	return err
+}
+
+func (f *file) writeGroup() error {
+	if err := f.joinWaiting(); err != nil {
 		return err
 	}
-	return f.writer.Write(batch)
+	group := f.group
+	f.group = nil
+	f.groupBytes = 0
+	return f.writer.Write(group...)
 }
 
 func (f *file) finish(err error) {
@@ -188,7 +197,7 @@ func (s *store) roll(ctx context.Context) {
 	for key, f := range s.files {
 		name := fmt.Sprintf("%s/%s-%s.parquet", strings.TrimSuffix(s.Folder, "/"),
 			time.Now().UTC().Format("20060102T150405.000Z"), nuid.Next())
-		err := errors.Join(f.write(), f.writer.Close())
+		err := errors.Join(f.writeGroup(), f.writer.Close())
 		if err == nil && !s.spool.Persist(ctx, func() error { return publish(ctx, name, f.data.Bytes()) }) {
 			return
 		}

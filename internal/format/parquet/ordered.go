@@ -29,8 +29,27 @@ func withPlainValues(ordered *table.Field) *table.Field {
 	return &f
 }
 
-// takeDictionaries gives the batch plain dictionaries, and ends the row group if it has others.
-func (e *Encoder) takeDictionaries(batch *table.Batch) error {
+// gather makes one row group of the batches, or more if their dictionaries differ.
+func (e *Encoder) gather(batches []table.Batch) (groups [][]table.Batch, err error) {
+	for _, batch := range batches {
+		if batch.Rows == 0 {
+			continue
+		}
+		batch, err = e.withPlainDictionaries(batch)
+		if err != nil {
+			return nil, err
+		}
+		last := len(groups) - 1
+		if last >= 0 && slices.EqualFunc(groups[last][0].Columns, batch.Columns, haveSameDictionary) {
+			groups[last] = append(groups[last], batch)
+		} else {
+			groups = append(groups, []table.Batch{batch})
+		}
+	}
+	return groups, nil
+}
+
+func (e *Encoder) withPlainDictionaries(batch table.Batch) (table.Batch, error) {
 	batch.Columns = slices.Clone(batch.Columns)
 	for i, f := range e.physical.Fields {
 		if f.Kind != table.Dictionary {
@@ -40,18 +59,16 @@ func (e *Encoder) takeDictionaries(batch *table.Batch) error {
 		given := table.Batch{Rows: column.Dictionary.Len, Columns: []table.Array{*column.Dictionary}}
 		plain, err := table.Convert(given, []*table.Field{f.Values})
 		if err != nil {
-			return err
+			return batch, err
 		}
 		column.Field = f
 		column.Dictionary = &plain.Columns[0]
-		if last := e.dictionaries[i]; last != nil && !holdSameTexts(last, column.Dictionary) {
-			if err := e.endGroup(); err != nil {
-				return err
-			}
-		}
-		e.dictionaries[i] = column.Dictionary
 	}
-	return nil
+	return batch, nil
+}
+
+func haveSameDictionary(a, b table.Array) bool {
+	return a.Field.Kind != table.Dictionary || holdSameTexts(a.Dictionary, b.Dictionary)
 }
 
 func holdSameTexts(a, b *table.Array) bool {

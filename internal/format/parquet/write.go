@@ -33,12 +33,8 @@ type Encoder struct {
 	keyValues  []table.KeyValue
 	properties *parquet.WriterProperties
 
-	group   *pqarrow.FileWriter
-	buffer  bytes.Buffer
 	written int64
 	footer  *metadata.FileMetaData
-	// dictionaries has the last of each ordered column.
-	dictionaries map[int]*table.Array
 }
 
 type checkpoint struct {
@@ -51,7 +47,7 @@ func NewEncoder(
 	out io.Writer, fields []*table.Field, keyValues []table.KeyValue, resume json.RawMessage,
 ) (_ *Encoder, err error) {
 	defer recoverLibrary(&err)
-	e := &Encoder{out: out, physical: &table.Schema{}, dictionaries: map[int]*table.Array{}}
+	e := &Encoder{out: out, physical: &table.Schema{}}
 	// Readers restore categoricals, durations and zones from the stored schema.
 	stored := make([]*table.Field, len(fields))
 	options := []parquet.WriterProperty{
@@ -101,74 +97,79 @@ func NewEncoder(
 	return e, err
 }
 
-func (e *Encoder) startGroup() (err error) {
-	e.buffer.Reset()
-	e.group, err = pqarrow.NewFileWriter(e.schema, &e.buffer, e.properties, pqarrow.DefaultWriterProps())
+// Encode makes a row group, and returns the step that adds it to the file. Several goroutines may call it at once.
+func (e *Encoder) Encode(batches []table.Batch) (add func() error, err error) {
+	groups, err := e.gather(batches)
 	if err != nil {
-		return err
+		return nil, err
+	}
+	files := make([][]byte, len(groups))
+	for i, group := range groups {
+		files[i], err = e.encodeAsFile(group)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return func() error { return e.addGroupsOf(files...) }, nil
+}
+
+func (e *Encoder) encodeAsFile(group []table.Batch) (_ []byte, err error) {
+	defer recoverLibrary(&err)
+	var file bytes.Buffer
+	file.Grow(table.New(nil, nil, group...).Size())
+	writer, err := pqarrow.NewFileWriter(e.schema, &file, e.properties, pqarrow.DefaultWriterProps())
+	if err != nil {
+		return nil, err
 	}
 	for _, entry := range e.keyValues {
-		if err := e.group.AppendKeyValueMetadata(entry.Key, entry.Value); err != nil {
+		if err := writer.AppendKeyValueMetadata(entry.Key, entry.Value); err != nil {
+			return nil, err
+		}
+	}
+	for _, batch := range group {
+		record, err := e.asRecord(batch)
+		if err != nil {
+			return nil, err
+		}
+		if err := writer.WriteBuffered(record); err != nil {
+			return nil, err
+		}
+	}
+	err = writer.Close()
+	return file.Bytes(), err
+}
+
+func (e *Encoder) asRecord(batch table.Batch) (arrow.Record, error) {
+	stream := ipc.AppendStream(nil, &table.Table{Schema: e.physical, Batches: []table.Batch{batch}})
+	reader, err := arrowipc.NewReader(bytes.NewReader(stream))
+	if err != nil {
+		return nil, err
+	}
+	return reader.Read()
+}
+
+func (e *Encoder) addGroupsOf(files ...[]byte) error {
+	for _, file := range files {
+		footerEnd := len(file) - 8
+		footerStart := footerEnd - int(binary.LittleEndian.Uint32(file[footerEnd:]))
+		footer, err := metadata.NewFileMetaData(file[footerStart:footerEnd], nil)
+		if err != nil {
+			return err
+		}
+		moveGroups(footer, e.written-int64(len(magic)))
+		if e.footer == nil {
+			e.footer = footer
+		} else {
+			e.footer.RowGroups = append(e.footer.RowGroups, footer.RowGroups...)
+			e.footer.NumRows += footer.NumRows
+		}
+		n, err := e.out.Write(file[len(magic):footerStart])
+		e.written += int64(n)
+		if err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// Write adds a batch to the row group.
-func (e *Encoder) Write(batch table.Batch) (err error) {
-	defer recoverLibrary(&err)
-	if batch.Rows == 0 {
-		return nil
-	}
-	if err := e.takeDictionaries(&batch); err != nil {
-		return err
-	}
-	if e.group == nil {
-		if err := e.startGroup(); err != nil {
-			return err
-		}
-	}
-	reader, err := arrowipc.NewReader(bytes.NewReader(ipc.AppendStream(nil, &table.Table{
-		Schema:  e.physical,
-		Batches: []table.Batch{batch},
-	})))
-	if err != nil {
-		return err
-	}
-	record, err := reader.Read()
-	if err != nil {
-		return err
-	}
-	return e.group.WriteBuffered(record)
-}
-
-func (e *Encoder) endGroup() (err error) {
-	defer recoverLibrary(&err)
-	if e.group == nil {
-		return nil
-	}
-	if err := e.group.Close(); err != nil {
-		return err
-	}
-	data := e.buffer.Bytes()
-	footerEnd := len(data) - 8
-	footerStart := footerEnd - int(binary.LittleEndian.Uint32(data[footerEnd:]))
-	footer, err := metadata.NewFileMetaData(data[footerStart:footerEnd], nil)
-	if err != nil {
-		return err
-	}
-	moveGroups(footer, e.written-int64(len(magic)))
-	e.group = nil
-	if e.footer == nil {
-		e.footer = footer
-	} else {
-		e.footer.RowGroups = append(e.footer.RowGroups, footer.RowGroups...)
-		e.footer.NumRows = e.footer.NumRows + footer.NumRows
-	}
-	n, err := e.out.Write(data[len(magic):footerStart])
-	e.written += int64(n)
-	return err
 }
 
 func moveGroups(footer *metadata.FileMetaData, by int64) {
@@ -187,20 +188,21 @@ func moveGroups(footer *metadata.FileMetaData, by int64) {
 	}
 }
 
-// Checkpoint ends the row group, and returns what a resumed Encoder needs.
+// Checkpoint returns what a resumed Encoder needs.
 func (e *Encoder) Checkpoint() (any, error) {
 	footer, err := e.encodeFooter()
 	return checkpoint{e.written, footer}, err
 }
 
 func (e *Encoder) encodeFooter() ([]byte, error) {
-	if e.footer == nil && e.group == nil {
-		if err := e.startGroup(); err != nil {
+	if e.footer == nil {
+		empty, err := e.encodeAsFile(nil)
+		if err == nil {
+			err = e.addGroupsOf(empty)
+		}
+		if err != nil {
 			return nil, err
 		}
-	}
-	if err := e.endGroup(); err != nil {
-		return nil, err
 	}
 	dropFalseStatistics(e.footer, e.fields)
 	var footer bytes.Buffer
