@@ -129,7 +129,7 @@ func score(ctx context.Context, s service.Setup, inputs []string, o scoreOptions
 		return nil, err
 	}
 	defer providers.Stop()
-	s.LimitMemory()
+	s.TuneCollector(ctx)
 	b, err := s.ConnectIfAsked()
 	if err != nil {
 		return nil, err

@@ -15,7 +15,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"sync"
+	"strconv"
 	"testing"
 
 	"github.com/volley-inference/volley/integration/rig"
@@ -75,15 +75,25 @@ func (s series) ratio(b *testing.B, over, under string) {
 	testkit.Must(b, file.Close())
 }
 
-var prepare sync.Once
+// made has the scripts that have written their files.
+var made = map[string]bool{}
 
 // data is the path of the relay, or of a file that py/make_data.py writes.
 func data(b *testing.B, name string) string {
-	prepare.Do(func() {
-		rig.Python(b, filepath.Join("py", "make_data.py"), rig.Shared)
+	if !made["make_data.py"] {
 		rig.Run(b, exec.Command("go", "build", "-o", rig.Shared, "./relay")).Want(b, 0)
-	})
+		makeFiles(b, "python", "make_data.py")
+	}
 	return filepath.Join(rig.Shared, name)
+}
+
+func makeFiles(b *testing.B, python, script string) {
+	if !made[script] {
+		rig.Run(b, rig.Command(rig.Tool(b, python+"/bin/python"), filepath.Join("py", script), rig.Shared)).Want(b, 0)
+		made[script] = true
+		// Else the first rounds would share the disk with the writing of these.
+		rig.Run(b, exec.Command("sync")).Want(b, 0)
+	}
 }
 
 func floats(b *testing.B, name string) []float32 {
@@ -101,9 +111,19 @@ func payloads(b *testing.B, name string) (all [][]byte) {
 // wantScores takes a batch whose first columns are the id and the score.
 func wantScores(b *testing.B, batch table.Batch, want []float32) {
 	for row := range batch.Rows {
-		id := batch.Columns[0].Int(row)
+		id := idOf(&batch.Columns[0], row)
 		if scores, at := batch.Columns[1].At(row); scores == nil || !(math.Abs(scores.Float(at)-float64(want[id])) <= 1e-5) {
 			b.Fatalf("row %d is %s, want %v", id, table.AppendJSONObject(nil, batch.Columns, row), want[id])
 		}
 	}
+}
+
+// idOf also reads the text that a CSV file's id stays.
+func idOf(ids *table.Array, row int) int {
+	ids, row = ids.At(row)
+	if ids.Field.IsText() {
+		id, _ := strconv.Atoi(string(ids.Bytes(row)))
+		return id
+	}
+	return int(ids.Int(row))
 }

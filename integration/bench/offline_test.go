@@ -24,42 +24,74 @@ import (
 
 const million = 1_000_000
 
-// wantFile checks the scores in a Parquet file, or in a folder of them, and removes it.
-func wantFile(b *testing.B, path string, rows int) {
+// input is a file, and the model that scores it. The library's own scores lie beside the model.
+type input struct {
+	file, model string
+	rows        int
+}
+
+func millionRows(b *testing.B) input {
+	return input{data(b, "rows.parquet"), data(b, "trees300.json"), million}
+}
+
+// wantFile checks the scores in a file, or in a folder of them, and removes it.
+func (in input) wantFile(b *testing.B, path string) {
 	sources, err := files.Find(b.Context(), path, format.IsTable)
 	testkit.Must(b, err)
-	want := floats(b, "trees300.f32")
+	want, missing := floats(b, filepath.Base(in.model)+".f32"), in.rows
 	for _, source := range sources {
 		reader, err := format.Open(source, format.ReadOptions{})
 		testkit.Must(b, err)
 		for chunk, err := reader.Next(); !errors.Is(err, io.EOF); chunk, err = reader.Next() {
 			testkit.Must(b, err)
 			wantScores(b, chunk.Batch, want)
-			rows -= chunk.Rows
+			missing -= chunk.Rows
 		}
 		reader.Close()
 	}
-	testkit.Equal(b, "rows that are missing", rows, 0)
+	testkit.Equal(b, "rows that are missing", missing, 0)
 	testkit.Must(b, os.RemoveAll(path))
 }
 
-// score times the whole command, from its start to its exit.
-func score(b *testing.B, input string, rows int) (seconds, peakMB float64) {
-	return scoreWith(b, rig.Binary, input, rows)
+// score times the whole command, from its start to its exit. The program is a worker, with what comes before it.
+func (in input) score(b *testing.B, program ...string) (seconds, peakMB float64) {
+	output := filepath.Join(b.TempDir(), "out.parquet")
+	args := slices.Concat(program[1:], []string{"score", in.file, "--model", in.model, "-o", output})
+	began := time.Now()
+	p := rig.Start(b, rig.Command(program[0], args...))
+	peaks := make(chan float64)
+	go func() { peaks <- watchPeak(p) }()
+	status := p.Exit()
+	seconds = time.Since(began).Seconds()
+	peakMB = <-peaks
+	testkit.Equal(b, "exit status", status, 0)
+	in.wantFile(b, output)
+	return seconds, peakMB
 }
 
-func scoreWith(b *testing.B, binary, input string, rows int) (seconds, peakMB float64) {
-	output := filepath.Join(b.TempDir(), "out.parquet")
-	command := rig.Command(binary, "score", input, "--model", data(b, "trees300.json"), "-o", output)
-	began := time.Now()
-	p := rig.Start(b, command)
-	for ; !p.Ended(); time.Sleep(5 * time.Millisecond) {
+// watchPeak looks seldom, as it takes its time from the same cores.
+func watchPeak(p *rig.Process) (peakMB float64) {
+	for ; !p.Ended(); time.Sleep(50 * time.Millisecond) {
 		peakMB = max(peakMB, p.PeakMB())
 	}
-	seconds = time.Since(began).Seconds()
-	testkit.Equal(b, "exit status", p.Exit(), 0)
-	wantFile(b, output, rows)
-	return seconds, peakMB
+	return peakMB
+}
+
+// side measures rows a second.
+func (in input) side(b *testing.B, name string, program ...string) side {
+	return side{name, func() float64 {
+		seconds, _ := in.score(b, program...)
+		return float64(in.rows) / seconds
+	}}
+}
+
+// peer runs a script in the Python environment of that name.
+func (in input) peer(b *testing.B, name, python, script string) side {
+	return side{name, func() float64 {
+		output := filepath.Join(b.TempDir(), "out.parquet")
+		defer in.wantFile(b, output)
+		return float64(in.rows) / timed(b, python, script, name, in.model, in.file, output)
+	}}
 }
 
 // timed runs a script that prints its own seconds, without those of its start.
@@ -77,40 +109,17 @@ func timed(b *testing.B, python, script string, args ...string) float64 {
 }
 
 func BenchmarkScore(b *testing.B) {
-	peer := func(name, python string) side {
-		return side{name, func() float64 {
-			output := filepath.Join(b.TempDir(), "out.parquet")
-			defer wantFile(b, output, million)
-			return million / timed(b, python, "peers.py", name, data(b, "trees300.json"), data(b, "rows.parquet"), output)
-		}}
-	}
-	all := takeTurns(b, "rows/s", peer("pyarrow", "python"), peer("ray", "ray"), side{"worker", func() float64 {
-		seconds, _ := score(b, data(b, "rows.parquet"), million)
-		return million / seconds
-	}})
+	in := millionRows(b)
+	all := takeTurns(b, "rows/s",
+		in.peer(b, "pyarrow", "python", "peers.py"), in.peer(b, "ray", "ray", "peers.py"), in.side(b, "worker", rig.Binary))
 	all.ratio(b, "worker", "pyarrow")
 	all.ratio(b, "worker", "ray")
-}
-
-func BenchmarkTenMillionRows(b *testing.B) {
-	large, peaks := filepath.Join(b.TempDir(), "ten.parquet"), series{}
-	timed(b, "python", "peers.py", "tenfold", "", data(b, "rows.parquet"), large)
-	job := func(name, input string, rows int) side {
-		return side{name, func() float64 {
-			seconds, peak := score(b, input, rows)
-			peaks[name] = append(peaks[name], peak)
-			return seconds
-		}}
-	}
-	takeTurns(b, "s", job("1M", data(b, "rows.parquet"), million), job("10M", large, 10*million)).ratio(b, "10M", "1M")
-	b.ReportMetric(slices.Max(peaks["1M"]), "1M-peak-MB")
-	b.ReportMetric(slices.Max(peaks["10M"]), "10M-peak-MB")
 }
 
 func BenchmarkTreeEngine(b *testing.B) {
 	m, err := xgboost.Load(testkit.ReadFile(b, data(b, "trees300.json")), "")
 	testkit.Must(b, err)
-	input, want := model.NewTensor("features", floats(b, "rows.f32"), million, 30), floats(b, "trees300.f32")
+	input, want := model.NewTensor("features", floats(b, "rows.f32"), million, 30), floats(b, "trees300.json.f32")
 	takeTurns(b, "rows/s",
 		side{"xgboost", func() float64 {
 			return million / timed(b, "python", "peers.py", "engine", data(b, "trees300.json"), data(b, "rows.f32"), "")

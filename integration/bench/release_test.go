@@ -20,12 +20,7 @@ func BenchmarkBesideRelease(b *testing.B) {
 	b.Run("OneRow", func(b *testing.B) { onStream(b, oneRow(b, "one-row.bin", 200_000)) })
 	b.Run("LargeMessages", func(b *testing.B) { onStream(b, largeMessages(b)) })
 	b.Run("Score", func(b *testing.B) {
-		job := func(name, binary string) side {
-			return side{name, func() float64 {
-				seconds, _ := scoreWith(b, binary, data(b, "rows.parquet"), million)
-				return million / seconds
-			}}
-		}
-		takeTurns(b, "rows/s", job("release", released), job("worker", rig.Binary)).ratio(b, "worker", "release")
+		in := millionRows(b)
+		takeTurns(b, "rows/s", in.side(b, "release", released), in.side(b, "worker", rig.Binary)).ratio(b, "worker", "release")
 	})
 }

@@ -54,7 +54,7 @@ func (h *Histogram) addTable(parsed *result.Table) {
 		return
 	}
 	at := slices.IndexFunc(parsed.Schema.Fields, func(f *table.Field) bool { return f.Name == h.Column })
-	var values []float64
+	values := make([]float64, 0, parsed.Rows())
 	for _, batch := range parsed.Batches {
 		for row := 0; at >= 0 && row < batch.Rows; row++ {
 			if value := largest(&batch.Columns[at], row); math.Abs(value) < 1e300 {
@@ -91,8 +91,16 @@ func largest(a *table.Array, i int) float64 {
 func floorDiv(a, b int) int { return int(math.Floor(float64(a) / float64(b))) }
 
 func (h *Histogram) add(values []float64) {
-	low := slices.Min(values)
-	high := slices.Max(values)
+	// These are never NaN, which makes the built-in min and max slow.
+	low, high := values[0], values[0]
+	for _, value := range values {
+		if value < low {
+			low = value
+		}
+		if value > high {
+			high = value
+		}
+	}
 	for bin := range h.Fine {
 		low = min(low, float64(bin)*math.Pow10(h.Power))
 		high = max(high, float64(bin)*math.Pow10(h.Power))

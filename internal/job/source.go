@@ -9,10 +9,7 @@ import (
 	"time"
 
 	"github.com/volley-inference/volley/internal/engine"
-	"github.com/volley-inference/volley/internal/format/cells"
 	"github.com/volley-inference/volley/internal/format/ipc"
-	"github.com/volley-inference/volley/internal/table"
-	"github.com/volley-inference/volley/internal/wire"
 )
 
 // pipeWait is how long a peek waits for a pipe.
@@ -161,43 +158,3 @@ func (s *source) Decode(w *engine.Work) error {
 func (s *source) Ack(*engine.Work) {}
 
 func (s *source) HandBack() {}
-
-// featureColumns are those that feed the model, each with its categories. It is
-// empty if they are not known.
-type featureColumns map[string][]string
-
-// countNulls counts in all columns if it is not known which feed the model.
-func (f featureColumns) countNulls(t *table.Table) map[string]int64 {
-	counts := map[string]int64{}
-	for c, field := range t.Schema.Fields {
-		categories, isFeature := f[field.Name]
-		if !isFeature && len(f) > 0 || field.Name == wire.ErrorColumn {
-			continue
-		}
-		for _, batch := range t.Batches {
-			counts[field.Name] += countNulls(&batch.Columns[c], categories)
-		}
-	}
-	return counts
-}
-
-// countNulls also counts a text cell that spells a null.
-func countNulls(column *table.Array, categories []string) (count int64) {
-	isCells := column.Field.Meta(wire.CellsKey) == wire.CellsValue
-	if !isCells && column.Nulls == 0 {
-		return 0
-	}
-	for row := range column.Len {
-		values, i := column.At(row)
-		if values == nil {
-			count++
-		} else if isCells && spellsNull(values.Bytes(i), categories) {
-			count++
-		}
-	}
-	return count
-}
-
-func spellsNull(cell []byte, categories []string) bool {
-	return cells.IsMissingNumber(cell) && !slices.Contains(categories, string(cell))
-}

@@ -2,62 +2,99 @@ package number
 
 import (
 	"bytes"
+	"math"
+	"math/bits"
 	"strconv"
 )
 
-// Integers up to maxExact and these powers are floats with no rounding, so one division
-// rounds their quotient as strconv does.
-const maxExact = 1 << 53
-
-var powersOfTen = [...]float64{
-	1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19,
+// Decimal is a number such as -12.5, as it was found at the start of a text.
+type Decimal struct {
+	Value float64
+	// Length is in bytes. It is 0 unless the number starts with a digit or a minus, and has few enough digits.
+	Length int
+	// Whole and Fraction count the digits before and after the point.
+	Whole, Fraction int
 }
 
-// ParsePlain is the quick way to read what programs write, such as -1.5 or 2e-7. It
-// reports false for all else, which Parse may still read.
-func ParsePlain(text []byte) (float64, bool) {
-	if len(text) == 0 {
-		return 0, false
-	}
-	minus := boolToInt(text[0] == '-')
-	digits := text[minus:]
-	var whole uint64
-	point := -1
-	for i, c := range digits {
-		switch {
-		case c-'0' <= 9:
-			whole = 10*whole + uint64(c-'0')
-		case c == '.' && point < 0:
-			point = i
-		case (c == 'e' || c == 'E') && i > 0:
-			return parseLong(text)
-		default:
-			return 0, false
+// ScanDecimal looks no further than limit, but is quickest if the text goes on beyond that.
+// What follows the number may be more of it, such as an exponent.
+func ScanDecimal(text []byte, limit int) (d Decimal) {
+	if len(text) >= shortWindow && hasVectors {
+		if value, length, whole, fraction := scanShort(&text[0], limit); length > 0 {
+			return Decimal{value, length, whole, fraction}
 		}
 	}
-	count, decimals := len(digits), 0
-	if point >= 0 {
-		count--
-		decimals = count - point
-	}
-	if count == 0 || count >= len(powersOfTen) || whole > maxExact {
-		return parseLong(text)
-	}
-	value := float64(int64(whole)) / powersOfTen[decimals]
-	return signs[minus] * value, true
+	return scanAny(text[:limit])
+}
+
+// maxDigits cannot overflow 64 bits.
+const maxDigits = 19
+
+var powersOfTen = [maxDigits + 1]uint64{
+	1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19,
 }
 
 // signs spare a branch that is guessed wrong for half of all numbers.
 var signs = [2]float64{1, -1}
 
-func boolToInt(b bool) int {
+func scanAny(text []byte) (d Decimal) {
+	minus := 0
+	if len(text) > 0 {
+		minus = oneIf(text[0] == '-')
+	}
+	digits, end := appendDigits(0, text, minus)
+	d.Whole = end - minus
+	count := d.Whole * oneIf(digits > 0 || d.Whole > 1)
+	if end+1 < len(text) && text[end] == '.' && text[end+1]-'0' <= 9 {
+		start := end + 1
+		digits, end = appendDigits(digits, text, start)
+		d.Fraction = end - start
+	}
+	if d.Whole > 0 && count+d.Fraction <= maxDigits {
+		d.Length = end
+		d.Value = signs[minus] * divide(digits, powersOfTen[d.Fraction])
+	}
+	return d
+}
+
+func oneIf(b bool) int {
 	if b {
 		return 1
 	}
 	return 0
 }
 
-func parseLong(text []byte) (float64, bool) {
+func appendDigits(digits uint64, text []byte, at int) (_ uint64, end int) {
+	for ; uint(at) < uint(len(text)) && text[at]-'0' <= 9; at++ {
+		digits = 10*digits + uint64(text[at]-'0')
+	}
+	return digits, at
+}
+
+// divide rounds once, and so as strconv does.
+func divide(digits, power uint64) float64 {
+	if digits <= 1<<53 {
+		// Both are floats with no rounding.
+		return float64(int64(digits)) / float64(power)
+	}
+	// The quotient is taken to 62 bits or more, of which the last says whether there is a rest.
+	digitsShift, powerShift := bits.LeadingZeros64(digits), bits.LeadingZeros64(power)
+	digits <<= digitsShift
+	quotient, rest := bits.Div64(digits>>2, digits<<62, power<<powerShift)
+	quotient |= uint64(oneIf(rest > 0))
+	const bias = 1023
+	scale := math.Float64frombits(uint64(bias+powerShift-digitsShift-62) << 52)
+	return float64(int64(quotient)) * scale
+}
+
+// ParsePlain reads what programs write, such as -1.5 or 2e-7, from the first length bytes of
+// the text. It reports false for all else, which Parse may still read.
+func ParsePlain(text []byte, length int) (float64, bool) {
+	if d := ScanDecimal(text, length); d.Length == length || d.Whole == 0 {
+		return d.Value, d.Length > 0
+	}
+	text = text[:length]
 	value, err := strconv.ParseFloat(string(text), 64)
-	return value, err == nil && bytes.IndexByte(text, '_') < 0
+	isSpellingOfGo := bytes.ContainsAny(text, "_xX")
+	return value, err == nil && !isSpellingOfGo
 }

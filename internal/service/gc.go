@@ -12,8 +12,14 @@ import (
 // programBytes is for the binary's own pages, of which the collector knows nothing.
 const programBytes = 48 << 20
 
-// LimitMemory tells the collector of --memory, on top of what is loaded by now.
-func (s Setup) LimitMemory() {
+// TuneCollector sets Go's collector to --memory and, until ctx ends, to the work.
+func (s Setup) TuneCollector(ctx context.Context) {
+	s.limitMemory()
+	go s.spaceCollections(ctx)
+}
+
+// limitMemory counts on top of what is loaded by now.
+func (s Setup) limitMemory() {
 	if os.Getenv("GOMEMLIMIT") != "" {
 		return
 	}
@@ -45,8 +51,10 @@ func (s Setup) spaceCollections(ctx context.Context) {
 		bytesBefore, objectsBefore := bytes, objects
 		bytes = readMetric(allocatedBytes)
 		objects = readMetric(allocatedObjects)
-		garbage := min(max(minGarbage, objectsPerCollection*(bytes-bytesBefore)/max(1, objects-objectsBefore)),
-			uint64(s.Pipeline.Memory/5))
+		objectBytes := (bytes - bytesBefore) / max(1, objects-objectsBefore)
+		// New pages cost more than a few collections, so a short job does without them.
+		garbage := max(minGarbage, min(objectsPerCollection*objectBytes, bytes/16))
+		garbage = min(garbage, uint64(s.Pipeline.Memory/5))
 		// A change stops the world, so it comes in whole steps.
 		if wanted := 100 * int(max(1, garbage/max(1, readMetric(liveBytes)))); wanted != percent {
 			percent = wanted

@@ -72,8 +72,7 @@ func Run(ctx context.Context, c Config) ([]Summary, error) {
 		}
 		s.expectedName = cmp.Or(s.Pipeline.Name, streams.Name(backend.NameIn(s.Model)))
 	}
-	p.LimitMemory()
-	go p.spaceCollections(ctx)
+	p.TuneCollector(ctx)
 
 	b, err := p.connectOrStart()
 	if err != nil {

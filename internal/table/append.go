@@ -32,14 +32,21 @@ func (a *Array) AppendFixed(data []byte) {
 
 // AppendWord appends a value of eight bytes.
 func (a *Array) AppendWord(value uint64) {
-	a.Values = le.AppendUint64(a.Values, value)
+	a.Values = append(a.Values, 0, 0, 0, 0, 0, 0, 0, 0)
+	le.PutUint64(a.Values[len(a.Values)-8:], value)
 	a.growByOne()
 }
 
 // AppendBytes appends a string or binary value.
 func (a *Array) AppendBytes(value []byte) {
 	a.Values = append(a.Values, value...)
-	a.Offsets = appendInt(a.Offsets, a.Field.Width, len(a.Values))
+	if a.Field.Width == 4 {
+		// Appending in place spares the collector a new pointer for each cell of a text file.
+		a.Offsets = append(a.Offsets, 0, 0, 0, 0)
+		le.PutUint32(a.Offsets[len(a.Offsets)-4:], uint32(len(a.Values)))
+	} else {
+		a.Offsets = appendInt(a.Offsets, a.Field.Width, len(a.Values))
+	}
 	a.growByOne()
 }
 
@@ -116,7 +123,10 @@ func (a *Array) Repeated(count int) (out Array) {
 // growByOne is grow(1, true), which text files call for every cell.
 func (a *Array) growByOne() {
 	if a.Nulls > 0 {
-		a.Validity = appendBit(a.Validity, a.Len, true)
+		if a.Len&7 == 0 {
+			a.Validity = append(a.Validity, 0)
+		}
+		a.Validity[a.Len>>3] |= 1 << (a.Len & 7)
 	}
 	a.Len++
 }

@@ -37,7 +37,7 @@ def main(folder: Path) -> None:
     booster = xgb.train({"objective": "binary:logistic", "max_depth": 6, "eta": 0.1}, training, 300)
     for trees, rows in [(20, MESSAGE_ROWS), (300, ROWS)]:
         booster[:trees].save_model(folder / f"trees{trees}.json")
-        booster[:trees].inplace_predict(x[:rows]).tofile(folder / f"trees{trees}.f32")
+        booster[:trees].inplace_predict(x[:rows]).tofile(folder / f"trees{trees}.json.f32")
 
     frame = table.slice(0, MESSAGE_ROWS).to_pandas()
     write_messages(folder / "one-row.bin", (table.slice(i, 1) for i in range(MESSAGE_ROWS)))

@@ -1,5 +1,5 @@
-"""Writes the files of the Tables benchmark into a folder, after make_data.py: the same rows as CSV and JSON Lines,
-and a table with text categories, its models and their libraries' own scores."""
+"""Writes the files of the Tables benchmark into a folder, after make_data.py: its rows twice over, as CSV and as
+JSON Lines, and a table with text categories, its models and their libraries' own scores."""
 
 import sys
 from pathlib import Path
@@ -8,6 +8,8 @@ import lightgbm
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import xgboost as xgb
 
 ROWS, TRAINING_ROWS, TREES = 1_000_000, 50_000, 300
@@ -33,6 +35,8 @@ def mixed_frame() -> tuple[pd.DataFrame, np.ndarray]:
 
 
 def main(folder: Path) -> None:
+    twice = pa.concat_tables([pq.read_table(folder / "rows.parquet")] * 2)
+    pq.write_table(twice, folder / "floats.parquet", row_group_size=1 << 17)
     numbers = pl.read_parquet(folder / "rows.parquet")
     numbers.write_csv(folder / "rows.csv")
     numbers.write_ndjson(folder / "rows.jsonl")

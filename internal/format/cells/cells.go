@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"github.com/volley-inference/volley/internal/errtext"
+	"github.com/volley-inference/volley/internal/number"
 	"github.com/volley-inference/volley/internal/setting"
 )
 
@@ -55,6 +56,9 @@ func Mark(cell []byte) string {
 	cell = bytes.TrimSpace(cell)
 	if len(cell) < 2 || !bytes.ContainsAny(cell, ".,") {
 		return ""
+	}
+	if d := number.ScanDecimal(cell, len(cell)); d.Length == len(cell) && d.Fraction != 3 {
+		return Point
 	}
 	switch point, comma := withPoint.Match(cell), withComma.Match(cell); {
 	case point && !comma:

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math"
+	"slices"
 
 	"github.com/volley-inference/volley/internal/number"
 	"github.com/volley-inference/volley/internal/table"
@@ -22,7 +23,7 @@ func (r *Reader) ReadFloats(column *table.Array, fail func(row int, err error)) 
 		from := binary.LittleEndian.Uint32(column.Offsets[4*row:])
 		to := binary.LittleEndian.Uint32(column.Offsets[4*row+4:])
 		cell := column.Values[from:to]
-		value, isPlain := number.ParsePlain(cell)
+		value, isPlain := number.ParsePlain(column.Values[from:], len(cell))
 		isNull := len(cell) == 0 || !column.Marked(row)
 		if !isPlain && !isNull {
 			other.Reset(floatField)
@@ -46,4 +47,25 @@ func markNull(a *table.Array, row int) {
 	}
 	a.Validity[row/8] &^= 1 << (row % 8)
 	a.Nulls++
+}
+
+// CountMissing counts the cells of a column that are null or spell a missing number, unless they are categories.
+func CountMissing(column *table.Array, categories []string) (count int64) {
+	isPlain := column.Field.Kind == table.Utf8
+	for row := range column.Len {
+		if isPlain && endsInDigit(column, row) && column.Marked(row) {
+			continue
+		}
+		values, i := column.At(row)
+		if values == nil || IsMissingNumber(values.Bytes(i)) && !slices.Contains(categories, string(values.Bytes(i))) {
+			count++
+		}
+	}
+	return count
+}
+
+func endsInDigit(column *table.Array, row int) bool {
+	from := binary.LittleEndian.Uint32(column.Offsets[4*row:])
+	to := binary.LittleEndian.Uint32(column.Offsets[4*row+4:])
+	return to > from && column.Values[to-1]-'0' <= 9
 }

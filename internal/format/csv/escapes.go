@@ -31,12 +31,14 @@ func hasOnlyEscapes(sample []byte) bool {
 }
 
 // looksEscaped holds for the text format of a database, if the file has no header either.
-func looksEscaped(sample []byte) bool { return nullCell.Match(sample) && hasOnlyEscapes(sample) }
+func looksEscaped(sample []byte) bool {
+	return bytes.Contains(sample, []byte(`\N`)) && nullCell.Match(sample) && hasOnlyEscapes(sample)
+}
 
 // mayBeEscaped holds for such a file with a header, but could also for paths beside a null.
 func mayBeEscaped(sample []byte) bool {
-	hasNull := nullCell.Match(sample) || mysqlNullCell.Match(sample)
-	return hasNull && bytes.Count(sample, []byte(`\`)) > bytes.Count(sample, []byte(`\N`)) && hasOnlyEscapes(sample)
+	hasOthers := bytes.Count(sample, []byte(`\`)) > bytes.Count(sample, []byte(`\N`))
+	return hasOthers && (nullCell.Match(sample) || mysqlNullCell.Match(sample)) && hasOnlyEscapes(sample)
 }
 
 // decideAtQuote is for the first quote inside quotes that follows a backslash. after

@@ -16,37 +16,75 @@ import (
 // maxShortInteger is the length up to which an integer is also an exact float.
 const maxShortInteger = 15
 
-// flatRow is such a line.
-type flatRow struct {
-	// values has that of each column, without quotes. It is nil for a key that is absent.
-	values [][]byte
-	kinds  []shapeKind
+// flatRow is such a line. It has a value for each column.
+type flatRow struct{ values []flatValue }
+
+// flatValue has no pointer, which would cost the collector for every value.
+type flatValue struct {
+	isGiven bool
+	kind    shapeKind
+	// The value is line[from:to], without quotes. isRead says that a number is known already.
+	from, to int
+	isRead   bool
+	number   float64
 }
 
 // scan reports whether the line is flat, and fits the shape as it is.
 func (f *flatRow) scan(line []byte, root *shape) bool {
 	f.values = slices.Grow(f.values[:0], len(root.fields))[:len(root.fields)]
-	f.kinds = slices.Grow(f.kinds[:0], len(root.fields))[:len(root.fields)]
 	clear(f.values)
-	clear(f.kinds)
 	rest, isOpen := cutMark(line, '{')
 	if !isOpen {
 		return false
 	}
 	for column := 0; isOpen; column++ {
 		rest, column = findKey(rest, root, column)
-		if column < 0 || f.values[column] != nil {
+		if column < 0 || f.values[column].isGiven {
 			return false
 		}
-		value, kind, after := cutValue(rest)
-		if value == nil || !root.fields[column].holdsFlat(kind) {
+		value := &f.values[column]
+		value.from = len(line) - len(rest)
+		rest = value.scan(rest)
+		if !value.isGiven || !root.fields[column].holdsFlat(value.kind) {
 			return false
 		}
-		f.values[column] = value
-		f.kinds[column] = kind
-		rest, isOpen = cutMark(after, ',')
+		rest, isOpen = cutMark(rest, ',')
 	}
 	return len(rest) == 1 && rest[0] == '}'
+}
+
+// scan leaves isGiven false unless a plain value comes first.
+func (v *flatValue) scan(text []byte) (rest []byte) {
+	if d := number.ScanDecimal(text, len(text)); isWholeNumber(text, d) {
+		v.isGiven = true
+		v.kind = intShape
+		if d.Fraction > 0 {
+			v.kind = floatShape
+		}
+		v.isRead = true
+		v.number = d.Value
+		return text[d.Length:]
+	}
+	value, kind, rest := cutValue(text)
+	v.isGiven = value != nil
+	v.kind = kind
+	if kind == textShape {
+		v.from++
+	}
+	v.to = v.from + len(value)
+	return rest
+}
+
+// isWholeNumber reports whether nothing of the number follows, and JSON allows its spelling.
+func isWholeNumber(text []byte, d number.Decimal) bool {
+	if d.Length == 0 || d.Length == len(text) || text[d.Length] != ',' && text[d.Length] != '}' {
+		return false
+	}
+	if d.Whole == 1 {
+		return true
+	}
+	isLongInteger := d.Fraction == 0 && d.Length > maxShortInteger
+	return !isLongInteger && bytes.TrimPrefix(text, []byte("-"))[0] != '0'
 }
 
 // cutMark also takes the spaces after it.
@@ -63,17 +101,14 @@ func cutMark(text []byte, mark byte) (rest []byte, found bool) {
 
 // findKey tries the likely column first. It gives -1 for a key that is not known.
 func findKey(text []byte, root *shape, likely int) (rest []byte, column int) {
-	key, rest := cutText(text)
-	column = likely
-	if likely >= len(root.names) || root.names[likely] != string(key) {
-		var isKnown bool
-		column, isKnown = root.index[string(key)]
-		if !isKnown {
-			return nil, -1
-		}
+	if likely < len(root.marks) && bytes.HasPrefix(text, root.marks[likely]) {
+		rest, _ = cutMark(text[len(root.marks[likely])-1:], ':')
+		return rest, likely
 	}
+	key, rest := cutText(text)
+	column, isKnown := root.index[string(key)]
 	rest, hasColon := cutMark(rest, ':')
-	if key == nil || !hasColon {
+	if key == nil || !isKnown || !hasColon {
 		return nil, -1
 	}
 	return rest, column
@@ -165,31 +200,38 @@ func (s *shape) holdsFlat(kind shapeKind) bool {
 	}
 }
 
-func (f *flatRow) appendTo(columns []table.Array) {
-	var word [8]byte
-	for i, value := range f.values {
-		switch a := &columns[i]; {
-		case f.kinds[i] == nullShape:
+func (f *flatRow) appendTo(columns []table.Array, line []byte) {
+	for i := range f.values {
+		switch a, v := &columns[i], &f.values[i]; {
+		case v.kind == nullShape:
 			a.AppendNulls(1)
-		case f.kinds[i] == textShape:
-			a.AppendBytes(value)
+		case v.kind == textShape:
+			a.AppendBytes(line[v.from:v.to])
 		case a.Field.Kind == table.Float:
-			a.AppendWord(math.Float64bits(parseFloat(value)))
+			a.AppendWord(math.Float64bits(v.float(line)))
 		case a.Field.Kind == table.Int:
-			integer, _ := strconv.ParseInt(string(value), 10, 64)
-			a.AppendWord(uint64(integer))
+			a.AppendWord(uint64(v.integer(line)))
+		case line[v.from] == 't':
+			a.AppendFixed([]byte{1})
 		default:
-			word[0] = 0
-			if value[0] == 't' {
-				word[0] = 1
-			}
-			a.AppendFixed(word[:1])
+			a.AppendFixed([]byte{0})
 		}
 	}
 }
 
-// parseFloat gives an infinity for what is too large, as the general way does.
-func parseFloat(text []byte) float64 {
-	value, _ := number.ParsePlain(text)
+// float gives an infinity for what is too large, as the general way does.
+func (v *flatValue) float(line []byte) float64 {
+	if v.isRead {
+		return v.number
+	}
+	value, _ := strconv.ParseFloat(string(line[v.from:v.to]), 64)
+	return value
+}
+
+func (v *flatValue) integer(line []byte) int64 {
+	if v.isRead {
+		return int64(v.number)
+	}
+	value, _ := strconv.ParseInt(string(line[v.from:v.to]), 10, 64)
 	return value
 }

@@ -128,6 +128,7 @@ func (s *shape) clone() *shape {
 	c := *s
 	c.item = s.item.clone()
 	c.names = slices.Clone(s.names)
+	c.marks = slices.Clone(s.marks)
 	c.index = maps.Clone(s.index)
 	c.fields = slices.Clone(s.fields)
 	for i, field := range c.fields {

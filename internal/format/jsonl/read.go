@@ -82,7 +82,7 @@ func (r *reader) AppendRow(columns []table.Array) (row textfile.Row, err error) 
 		row.Line = r.Number
 	}
 	if r.flat.scan(line, r.root) {
-		r.flat.appendTo(columns)
+		r.flat.appendTo(columns, line)
 		return row, nil
 	}
 	object, reason := r.parse(line)

@@ -51,6 +51,8 @@ type shape struct {
 	names   []string
 	fields  []*shape
 	index   map[string]int
+	// marks are the names as they are most likely written, with quotes and colon.
+	marks [][]byte
 }
 
 func kindOf(value gjson.Result) shapeKind {
@@ -139,6 +141,7 @@ func (s *shape) learnField(name string, value gjson.Result, depth int) bool {
 		s.index[name] = at
 		s.names = append(s.names, name)
 		s.fields = append(s.fields, &shape{})
+		s.marks = append(s.marks, append(gjson.AppendJSONString(nil, name), ':'))
 	}
 	return s.fields[at].learn(value, depth+1)
 }

@@ -189,10 +189,12 @@ func packBits(marks []byte) []byte {
 	// Multiplying by this gathers the low bits of eight bytes in the highest byte.
 	const gather = 0x0102040810204080
 	bitmap := make([]byte, table.BitmapSize(len(marks)))
-	for i := range bitmap {
-		var eight [8]byte
-		copy(eight[:], marks[8*i:])
-		bitmap[i] = byte(le.Uint64(eight[:]) * gather >> 56)
+	whole := len(marks) / 8
+	for i := range whole {
+		bitmap[i] = byte(le.Uint64(marks[8*i:]) * gather >> 56)
+	}
+	for i, mark := range marks[8*whole:] {
+		bitmap[whole] |= mark << i
 	}
 	return bitmap
 }

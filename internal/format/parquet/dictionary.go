@@ -13,9 +13,12 @@ type dictionary struct {
 	array *table.Array
 }
 
-// reset leaves the memory to the chunks that were read.
+// reset keeps the memory, unless chunks that were read have it.
 func (d *dictionary) reset(width int) {
-	*d = dictionary{}
+	if d.array != nil {
+		*d = dictionary{}
+	}
+	d.codes = nil
 	d.values.reset(width)
 }
 

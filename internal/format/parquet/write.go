@@ -10,8 +10,6 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 	arrowipc "github.com/apache/arrow/go/v17/arrow/ipc"
-	"github.com/apache/arrow/go/v17/parquet"
-	"github.com/apache/arrow/go/v17/parquet/compress"
 	"github.com/apache/arrow/go/v17/parquet/metadata"
 	"github.com/apache/arrow/go/v17/parquet/pqarrow"
 
@@ -29,9 +27,8 @@ type Encoder struct {
 	physical *table.Schema
 	schema   *arrow.Schema
 	// fields have the metadata that physical lacks, and keyValues go into the footer.
-	fields     []*table.Field
-	keyValues  []table.KeyValue
-	properties *parquet.WriterProperties
+	fields    []*table.Field
+	keyValues []table.KeyValue
 
 	written int64
 	footer  *metadata.FileMetaData
@@ -50,10 +47,6 @@ func NewEncoder(
 	e := &Encoder{out: out, physical: &table.Schema{}}
 	// Readers restore categoricals, durations and zones from the stored schema.
 	stored := make([]*table.Field, len(fields))
-	options := []parquet.WriterProperty{
-		parquet.WithCompression(compress.Codecs.Snappy), parquet.WithDictionaryDefault(false),
-		parquet.WithCreatedBy("volley"),
-	}
 	for i, f := range fields {
 		stored[i] = table.Plain(f, f.Decoded().IsText())
 		e.fields = append(e.fields, table.Plain(f, false))
@@ -62,14 +55,12 @@ func NewEncoder(
 			stored[i] = withPlainValues(f)
 			e.physical.Fields[i] = table.Bare(stored[i])
 		}
-		options = append(options, parquet.WithDictionaryFor(f.Name, f.Decoded().IsText()))
 	}
 	arrowSchema := base64.StdEncoding.EncodeToString(ipc.AppendSchema(nil, stored, keyValues))
 	e.keyValues = []table.KeyValue{{Key: storedSchemaKey, Value: arrowSchema}}
 	if schema := sparkSchema(e.fields); schema != "" {
 		e.keyValues = append(e.keyValues, table.KeyValue{Key: sparkSchemaKey, Value: schema})
 	}
-	e.properties = parquet.NewWriterProperties(options...)
 	reader, err := arrowipc.NewReader(bytes.NewReader(ipc.AppendStream(nil,
 		&table.Table{Schema: e.physical, Metadata: keyValues})))
 	if err != nil {
@@ -78,7 +69,7 @@ func NewEncoder(
 	e.schema = reader.Schema()
 	for i, f := range e.schema.Fields() {
 		alone := arrow.NewSchema([]arrow.Field{f}, nil)
-		if _, err := pqarrow.ToParquet(alone, e.properties, pqarrow.DefaultWriterProps()); err != nil {
+		if _, err := pqarrow.ToParquet(alone, e.propertiesFor(nil), pqarrow.DefaultWriterProps()); err != nil {
 			return nil, fmt.Errorf("column %q is %s, which Parquet cannot hold; write Arrow, or leave it out with %s",
 				f.Name, fields[i].Type(), setting.Keep)
 		}
@@ -117,7 +108,7 @@ func (e *Encoder) encodeAsFile(group []table.Batch) (_ []byte, err error) {
 	defer recoverLibrary(&err)
 	var file bytes.Buffer
 	file.Grow(table.New(nil, nil, group...).Size())
-	writer, err := pqarrow.NewFileWriter(e.schema, &file, e.properties, pqarrow.DefaultWriterProps())
+	writer, err := pqarrow.NewFileWriter(e.schema, &file, e.propertiesFor(group), pqarrow.DefaultWriterProps())
 	if err != nil {
 		return nil, err
 	}

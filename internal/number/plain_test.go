@@ -1,0 +1,68 @@
+package number
+
+import (
+	"math"
+	"math/rand/v2"
+	"strconv"
+	"testing"
+
+	"pgregory.net/rapid"
+)
+
+func TestAPlainNumberIsReadAsStrconvReadsIt(t *testing.T) {
+	sound := rapid.StringMatching(`-?[0-9]{1,21}(\.[0-9]{0,21})?([eE][-+]?[0-9]{1,2})?`)
+	other := rapid.StringMatching(`[-+0-9._exXpin ,é]{0,12}`)
+	rapid.Check(t, func(t *rapid.T) {
+		for range 50 {
+			isSound := rapid.Bool().Draw(t, "sound")
+			cell := other.Draw(t, "other")
+			if isSound {
+				cell = sound.Draw(t, "number")
+			}
+			next := rapid.StringMatching(`[-0-9.e]{0,50}`).Draw(t, "next cells")
+			got, isPlain := ParsePlain([]byte(cell+next), len(cell))
+			text := []byte(cell + next)
+			if quick, plain := ScanDecimal(text, len(cell)), scanAny([]byte(cell)); quick != plain {
+				t.Fatalf("%q before %q gives %+v, and the portable way %+v", cell, next, quick, plain)
+			}
+			want, err := strconv.ParseFloat(cell, 64)
+			if isSound && !isPlain || isPlain && (err != nil || math.Float64bits(got) != math.Float64bits(want)) {
+				t.Fatalf("%q gives %v, %v; want %v, %v", cell, got, isPlain, want, err)
+			}
+		}
+	})
+}
+
+func TestSpellingsOfGoAreNotPlain(t *testing.T) {
+	for _, cell := range []string{"1_000", "0x1p2", "-0X1p2", "inf", "nan", "", "-"} {
+		if value, isPlain := ParsePlain([]byte(cell), len(cell)); isPlain {
+			t.Errorf("%q gives %v", cell, value)
+		}
+	}
+}
+
+func BenchmarkParsePlain(b *testing.B) {
+	for _, bits := range []int{32, 64} {
+		random := rand.New(rand.NewPCG(1, 2))
+		var text []byte
+		ends := make([]int, 100_000)
+		for i := range ends {
+			text = strconv.AppendFloat(text, random.NormFloat64(), 'f', -1, bits)
+			ends[i] = len(text)
+		}
+		each := func(name string, parse func(from, to int)) {
+			b.Run(name+strconv.Itoa(bits), func(b *testing.B) {
+				for b.Loop() {
+					from := 0
+					for _, to := range ends {
+						parse(from, to)
+						from = to
+					}
+				}
+				b.ReportMetric(float64(b.Elapsed())/float64(b.N*len(ends)), "ns/number")
+			})
+		}
+		each("plain", func(from, to int) { ParsePlain(text[from:], to-from) })
+		each("strconv", func(from, to int) { _, _ = strconv.ParseFloat(string(text[from:to]), 64) })
+	}
+}
