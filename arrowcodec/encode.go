@@ -180,9 +180,13 @@ func (e *encoded) shape(in *input, row int) []int {
 }
 
 func (e *encoded) set(at int, value []byte) {
-	if e.size == 0 {
+	switch {
+	case e.size == 0:
 		e.texts[at] = value
-		return
+	case len(value) == 4:
+		// Each null of a tree model comes here, and a copy costs several times as much.
+		le.PutUint32(e.data[at*e.size:], le.Uint32(value))
+	default:
+		copy(e.data[at*e.size:], value)
 	}
-	copy(e.data[at*e.size:], value)
 }

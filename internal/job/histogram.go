@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -39,32 +40,28 @@ type Bin struct {
 
 func isNumber(f *table.Field) bool { return f.Kind == table.Float || f.Kind == table.Int }
 
-// newHistogram takes the model's first output of numbers, if there is one.
-func newHistogram(parsed *result.Table) *Histogram {
-	for _, f := range parsed.Outputs() {
-		if isNumber(f) || f.IsList() && isNumber(f.Children[0]) {
-			return &Histogram{Column: f.Name, IsList: f.IsList(), Power: finestPower}
-		}
+// histogramOf takes the model's first output of numbers. It is nil if there is none.
+func histogramOf(t *result.Table) *Histogram {
+	holdsNumbers := func(f *table.Field) bool { return isNumber(f) || f.IsList() && isNumber(f.Children[0]) }
+	at := slices.IndexFunc(t.Outputs(), holdsNumbers)
+	if at < 0 {
+		return nil
 	}
-	return nil
-}
-
-func (h *Histogram) addTable(parsed *result.Table) {
-	if h == nil {
-		return
-	}
-	at := slices.IndexFunc(parsed.Schema.Fields, func(f *table.Field) bool { return f.Name == h.Column })
-	values := make([]float64, 0, parsed.Rows())
-	for _, batch := range parsed.Batches {
-		for row := 0; at >= 0 && row < batch.Rows; row++ {
+	f := t.Outputs()[at]
+	at = slices.Index(t.Schema.Fields, f)
+	values := make([]float64, 0, t.Rows())
+	for _, batch := range t.Batches {
+		for row := range batch.Rows {
 			if value := largest(&batch.Columns[at], row); math.Abs(value) < 1e300 {
 				values = append(values, value)
 			}
 		}
 	}
+	h := &Histogram{Column: f.Name, IsList: f.IsList(), Power: finestPower}
 	if len(values) > 0 {
-		h.add(values)
+		h.count(values)
 	}
+	return h
 }
 
 // largest is NaN or -Inf where there is no number.
@@ -90,24 +87,12 @@ func largest(a *table.Array, i int) float64 {
 
 func floorDiv(a, b int) int { return int(math.Floor(float64(a) / float64(b))) }
 
-func (h *Histogram) add(values []float64) {
-	// These are never NaN, which makes the built-in min and max slow.
-	low, high := values[0], values[0]
-	for _, value := range values {
-		if value < low {
-			low = value
-		}
-		if value > high {
-			high = value
-		}
-	}
-	for bin := range h.Fine {
-		low = min(low, float64(bin)*math.Pow10(h.Power))
-		high = max(high, float64(bin)*math.Pow10(h.Power))
-	}
+// count fills an empty histogram.
+func (h *Histogram) count(values []float64) {
+	low := slices.Min(values)
+	high := slices.Max(values)
 	for max(high-low, max(high, -low)/1e9)/math.Pow10(h.Power) > maxFineBins {
-		h.Fine = merge(h.Fine, 10)
-		h.Power = h.Power + 1
+		h.Power++
 	}
 	scale := math.Pow10(-h.Power)
 	first := int(math.Floor(low * scale))
@@ -115,16 +100,51 @@ func (h *Histogram) add(values []float64) {
 	for _, value := range values {
 		counts[int(math.Floor(value*scale))-first]++
 	}
-	h.Fine = merge(h.Fine, 1)
+	h.Fine = map[int]int64{}
 	for i, count := range counts {
 		if count > 0 {
-			h.Fine[first+i] += count
+			h.Fine[first+i] = count
 		}
 	}
 }
 
+// plus gives a new histogram, and leaves both as they are. Either may be nil.
+func (h *Histogram) plus(other *Histogram) *Histogram {
+	if h == nil || other == nil || other.Column != h.Column {
+		return cmp.Or(h, other)
+	}
+	sum := *h
+	sum.Power = max(h.Power, other.Power)
+	sum.Fine = h.fineAt(sum.Power)
+	for bin, count := range other.fineAt(sum.Power) {
+		sum.Fine[bin] += count
+	}
+	for sum.width() > maxFineBins {
+		sum.Fine = merge(sum.Fine, 10)
+		sum.Power++
+	}
+	return &sum
+}
+
+func (h *Histogram) fineAt(power int) map[int]int64 {
+	bins := merge(h.Fine, 1)
+	for range power - h.Power {
+		bins = merge(bins, 10)
+	}
+	return bins
+}
+
+// width is from the lowest fine bin to the highest.
+func (h *Histogram) width() int {
+	if len(h.Fine) == 0 {
+		return 0
+	}
+	used := slices.Collect(maps.Keys(h.Fine))
+	return slices.Max(used) - slices.Min(used)
+}
+
 func merge(bins map[int]int64, by int) map[int]int64 {
-	merged := map[int]int64{}
+	merged := make(map[int]int64, len(bins)/by)
 	for bin, count := range bins {
 		merged[floorDiv(bin, by)] += count
 	}

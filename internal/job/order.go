@@ -3,8 +3,10 @@ package job
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/volley-inference/volley/internal/engine"
+	"github.com/volley-inference/volley/internal/result"
 )
 
 // inOrder is the engine.Output of a job. It writes the works in the order in which
@@ -17,7 +19,8 @@ type inOrder struct {
 
 type scoredWork struct {
 	*engine.Work
-	done func(*engine.Work, error)
+	scored scored
+	done   func(*engine.Work, error)
 }
 
 // mostChunks is the highest of any way's maxChunks, so that Store never waits.
@@ -27,8 +30,24 @@ func newInOrder(out *output, progress func(int64, float64)) *inOrder {
 	return &inOrder{output: out, progress: progress, scored: make(chan scoredWork, mostChunks)}
 }
 
+// Store does all that need not wait for the work's turn.
 func (o *inOrder) Store(_ context.Context, w *engine.Work, done func(*engine.Work, error)) {
-	o.scored <- scoredWork{w, done}
+	s := scored{chunk: chunkOf(w), version: w.Version}
+	if w.Err == nil {
+		s.hasScores = w.FailedRows < s.rows
+		s.result = copyOfRows(w.Result)
+		s.histogram = histogramOf(s.result)
+	}
+	o.scored <- scoredWork{w, s, done}
+}
+
+// copyOfRows leaves out dictionaries, which are the input's and never change.
+func copyOfRows(r result.Table) *result.Table {
+	r.Batches = slices.Clone(r.Batches)
+	for i, batch := range r.Batches {
+		r.Batches[i] = batch.CloneRows()
+	}
+	return &r
 }
 
 // Flush has nothing to do, as a work is written as soon as it is its turn.
@@ -41,7 +60,7 @@ func (o *inOrder) Run(ctx context.Context, fail func(error)) {
 		if w, ok := early[next]; ok {
 			delete(early, next)
 			next++
-			w.done(w.Work, o.write(w.Work))
+			w.done(w.Work, o.write(w))
 			continue
 		}
 		select {
@@ -57,12 +76,12 @@ func (o *inOrder) Run(ctx context.Context, fail func(error)) {
 	}
 }
 
-func (o *inOrder) write(w *engine.Work) error {
-	c := chunkOf(w)
+func (o *inOrder) write(w scoredWork) error {
+	c := w.scored.chunk
 	if w.Err != nil {
 		return fmt.Errorf("the %d rows from %s on got no result: %w", c.rows, c.locate(0), w.Err)
 	}
-	err := o.output.add(scored{chunk: c, version: w.Version, result: &w.Result, hasScores: w.FailedRows < c.rows})
+	err := o.output.add(w.scored)
 	if err == nil && o.progress != nil {
 		o.progress(o.output.state.Summary.Rows, c.share)
 	}

@@ -29,7 +29,9 @@ const (
 type scored struct {
 	*chunk
 	version string
-	result  *result.Table
+	// result is a copy, and so the output's to keep.
+	result    *result.Table
+	histogram *Histogram
 	// hasScores is false if every row has failed.
 	hasScores bool
 }
@@ -110,7 +112,6 @@ func (o *output) start(fields []*table.Field, metadata []table.KeyValue) (err er
 	return err
 }
 
-// add does not keep the result.
 func (o *output) add(s scored) error {
 	if s.hasScores {
 		if err := o.checkVersion(s.version); err != nil {
@@ -120,8 +121,6 @@ func (o *output) add(s scored) error {
 	if o.writer != nil {
 		return o.write(s)
 	}
-	s.result = new(*s.result)
-	s.result.Table = s.result.Clone()
 	o.waiting = append(o.waiting, s)
 	o.waitingBytes += s.result.Size()
 	if s.hasScores || o.waitingBytes > maxWaitingBytes {
@@ -171,7 +170,7 @@ func (o *output) write(s scored) error {
 		o.sections.gather(conformed)
 		first += batch.Rows
 	}
-	summary.add(s.chunk, s.result)
+	summary.add(s)
 	o.state.Next = s.end()
 	o.groupRows += s.result.Rows()
 	o.groupBytes += s.result.Size()

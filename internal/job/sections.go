@@ -27,9 +27,8 @@ type section struct {
 	checkpoint *state
 }
 
-// gather copies the rows, whose memory the engine uses again. Dictionaries are the input's, and never change.
 func (s *sections) gather(batch table.Batch) {
-	s.gathered = append(s.gathered, batch.CloneRows())
+	s.gathered = append(s.gathered, batch)
 	s.gatheredBytes += table.New(nil, nil, batch).Size()
 }
 

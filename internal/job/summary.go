@@ -57,11 +57,9 @@ var particulars = regexp.MustCompile(`(: )"(?:[^"\\]|\\.)*"|\b\d+(?:\.\d+)?\b`)
 func kindOf(reason string) string { return particulars.ReplaceAllString(reason, "$1") }
 
 // add counts a chunk and its result.
-func (s *Summary) add(c *chunk, t *result.Table) {
-	if s.Histogram == nil {
-		s.Histogram = newHistogram(t)
-	}
-	s.Histogram.addTable(t)
+func (s *Summary) add(rows scored) {
+	c, t := rows.chunk, rows.result
+	s.Histogram = s.Histogram.plus(rows.histogram)
 	s.addFailures(c, t)
 	s.Rows += int64(c.rows)
 	s.Scored = s.Rows - s.Failed
@@ -76,10 +74,6 @@ func (s Summary) clone() Summary {
 	s.Errors = slices.Clone(s.Errors)
 	s.Nulls = maps.Clone(s.Nulls)
 	s.Unknown = maps.Clone(s.Unknown)
-	if s.Histogram != nil {
-		s.Histogram = new(*s.Histogram)
-		s.Histogram.Fine = maps.Clone(s.Histogram.Fine)
-	}
 	return s
 }
 

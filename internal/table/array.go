@@ -41,9 +41,7 @@ func (a *Array) Marked(i int) bool { return a.Validity == nil || bit(a.Validity,
 func (a *Array) Unmarked(from, to int) iter.Seq[int] {
 	return func(yield func(int) bool) {
 		for start := from &^ 63; start < to && a.Validity != nil; start += 64 {
-			var word [8]byte
-			copy(word[:], a.Validity[start/8:])
-			for nulls := ^le.Uint64(word[:]); nulls != 0; nulls &= nulls - 1 {
+			for nulls := ^wordAt(a.Validity, start/8); nulls != 0; nulls &= nulls - 1 {
 				if i := start + bits.TrailingZeros64(nulls); from <= i && i < to && !yield(i) {
 					return
 				}

@@ -56,3 +56,13 @@ func appendInt(buf []byte, width, value int) []byte {
 	}
 	return le.AppendUint64(buf, uint64(value))[:len(buf)+width]
 }
+
+// wordAt gives zeros for what lies past the end.
+func wordAt(bitmap []byte, at int) uint64 {
+	if at+8 <= len(bitmap) {
+		return le.Uint64(bitmap[at:])
+	}
+	var word [8]byte
+	copy(word[:], bitmap[at:])
+	return le.Uint64(word[:])
+}

@@ -21,6 +21,7 @@ func main() {
 	ConstraintExpr("!purego")
 	binValues()
 	findLeaves()
+	findLeavesByLevel()
 	binSets()
 	addLeaves()
 	binValuesWide()
@@ -60,9 +61,15 @@ func lookUp(thresholds Mem, count int, nodes reg.VecVirtual) reg.VecVirtual {
 	return picked
 }
 
+// stopAfter ends a search that has had its steps, before a level of so many nodes.
+func stopAfter(steps reg.Register, nodes int) {
+	CMPQ(steps, Imm(uint64(bits.TrailingZeros(uint(nodes)))))
+	JEQ(LabelRef("searched"))
+}
+
 // search bins 32 values, and gives -1 for NaN. The vectors take each step in
 // turn, so that the processor can overlap them.
-func search(from, thresholds, root Mem) (nodes [4]reg.VecVirtual) {
+func search(from, thresholds, root Mem, steps reg.Register) (nodes [4]reg.VecVirtual) {
 	var values [4]reg.VecVirtual
 	for i := range nodes {
 		values[i] = YMM()
@@ -70,6 +77,7 @@ func search(from, thresholds, root Mem) (nodes [4]reg.VecVirtual) {
 		VMOVUPS(from.Offset(i*vectorBytes), values[i])
 	}
 	for count := 1; count < 64; count *= 2 {
+		stopAfter(steps, count)
 		for i, node := range nodes {
 			right := lookUp(thresholds.Offset(count/lanes*vectorBytes), count, node)
 			// A comparison is -1 where it holds.
@@ -78,6 +86,7 @@ func search(from, thresholds, root Mem) (nodes [4]reg.VecVirtual) {
 			VPSUBD(right, node, node)
 		}
 	}
+	Label("searched")
 	for i, node := range nodes {
 		VCMPPS(Imm(unordered), values[i], values[i], values[i])
 		VPOR(values[i], node, node)
@@ -92,11 +101,12 @@ func binValues() {
 		DATA(4*i, U32(from))
 	}
 
-	TEXT("binValues", NOSPLIT, "func(values *[128]float32, thresholds *[64]float32, bins *[256]byte)")
+	TEXT("binValues", NOSPLIT, "func(values *[128]float32, thresholds *[64]float32, steps int, bins *[256]byte)")
 	Pragma("noescape")
 	values := pointer("values")
 	thresholds := pointer("thresholds")
 	bins := pointer("bins")
+	steps := Load(Param("steps"), GP64())
 	order := YMM()
 	lowBits := broadcast(constants.Offset(vectorBytes))
 	left := GP64()
@@ -104,7 +114,7 @@ func binValues() {
 	MOVQ(U32(blockRows/vectorBytes), left)
 
 	Label("rows")
-	parts := search(values, thresholds, constants.Offset(vectorBytes+4))
+	parts := search(values, thresholds, constants.Offset(vectorBytes+4), steps)
 	packed := parts[0]
 	VPACKSSDW(parts[1], parts[0], packed)
 	VPACKSSDW(parts[3], parts[2], parts[2])

@@ -34,11 +34,12 @@ func pickOf32(table []reg.VecVirtual, indexes reg.VecVirtual) reg.VecVirtual {
 }
 
 func binValuesWide() {
-	TEXT("binValuesWide", NOSPLIT, "func(values *[128]float32, thresholds *[64]float32, bins *[256]byte)")
+	TEXT("binValuesWide", NOSPLIT, "func(values *[128]float32, thresholds *[64]float32, steps int, bins *[256]byte)")
 	Pragma("noescape")
 	from := pointer("values")
 	table := loadTable(pointer("thresholds"))
 	bins := pointer("bins")
+	steps := Load(Param("steps"), GP64())
 	one := repeated(1)
 	missingLeft := repeated(0xff)
 	missingRight := repeated(0x7f)
@@ -50,6 +51,7 @@ func binValuesWide() {
 		VMOVDQA32(one, nodes[i])
 	}
 	for count := 1; count < 64; count *= 2 {
+		stopAfter(steps, count)
 		for i, node := range nodes {
 			right := K()
 			VCMPPS(Imm(atLeast), pickOf32(table[count/32*2:], node), values[i], right)
@@ -57,6 +59,7 @@ func binValuesWide() {
 			VPADDD(one, node, right, node)
 		}
 	}
+	Label("searched")
 	for i, node := range nodes {
 		missing := K()
 		VCMPPS(Imm(unordered), values[i], values[i], missing)

@@ -139,7 +139,7 @@ func TestVectorsScoreAsThePortablePathDoes(t *testing.T) {
 	testkit.Property(t, func(t *rapid.T) {
 		random, features := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0)), rapid.IntRange(1, 30).Draw(t, "features")
 		var trees []Tree
-		for i, leaves := range rapid.SliceOfN(rapid.SampledFrom([]int{1, 2, 31, 33, 64, 65, 128, 129, 255, 256, 257}), 1, 6).Draw(t, "leaves") {
+		for i, leaves := range rapid.SliceOfN(rapid.SampledFrom([]int{1, 2, 3, 7, 12, 16, 24, 31, 33, 64, 65, 128, 129, 255, 256, 257}), 1, 6).Draw(t, "leaves") {
 			trees = append(trees, Tree{Output: i % 2, Nodes: grow(random, features, leaves, random.IntN(2) == 0, random.IntN(2) == 0)})
 		}
 		rows := randomRows(random, features*rapid.IntRange(minVectorRows, 3*blockRows).Draw(t, "rows"))

@@ -5,10 +5,13 @@
 package trees
 
 //go:noescape
-func binValues(values *[128]float32, thresholds *[64]float32, bins *[256]byte)
+func binValues(values *[128]float32, thresholds *[64]float32, steps int, bins *[256]byte)
 
 //go:noescape
 func findLeaves(splits [][4]uint32, bins []byte, leaves *[128]byte)
+
+//go:noescape
+func findLeavesByLevel(starts *[64]uint32, firstRight *[64]byte, levels int, bins []byte, leaves *[128]byte)
 
 //go:noescape
 func binSets(pages [][8]uint32, bins []byte)
@@ -17,7 +20,7 @@ func binSets(pages [][8]uint32, bins []byte)
 func addLeaves(sums *[128]float32, leaves *[64]float32, found *[128]byte)
 
 //go:noescape
-func binValuesWide(values *[128]float32, thresholds *[64]float32, bins *[256]byte)
+func binValuesWide(values *[128]float32, thresholds *[64]float32, steps int, bins *[256]byte)
 
 //go:noescape
 func addLeavesWide(sums *[128]float32, leaves *[64]float32, found *[128]byte)

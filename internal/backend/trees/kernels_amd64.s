@@ -16,15 +16,16 @@ DATA constants<>+32(SB)/4, $0x7f7f7f7f
 DATA constants<>+36(SB)/4, $0x00000001
 GLOBL constants<>(SB), RODATA|NOPTR, $40
 
-// func binValues(values *[128]float32, thresholds *[64]float32, bins *[256]byte)
+// func binValues(values *[128]float32, thresholds *[64]float32, steps int, bins *[256]byte)
 // Requires: AVX, AVX2
-TEXT ·binValues(SB), NOSPLIT, $0-24
+TEXT ·binValues(SB), NOSPLIT, $0-32
 	MOVQ         values+0(FP), AX
 	MOVQ         thresholds+8(FP), CX
-	MOVQ         bins+16(FP), DX
+	MOVQ         bins+24(FP), DX
+	MOVQ         steps+16(FP), BX
 	VPBROADCASTD constants<>+32(SB), Y1
 	VMOVDQU      constants<>+0(SB), Y0
-	MOVQ         $0x00000004, BX
+	MOVQ         $0x00000004, SI
 
 rows:
 	VPBROADCASTD constants<>+36(SB), Y3
@@ -35,6 +36,8 @@ rows:
 	VMOVUPS      64(AX), Y6
 	VPBROADCASTD constants<>+36(SB), Y9
 	VMOVUPS      96(AX), Y8
+	CMPQ         BX, $0x00
+	JEQ          searched
 	VPERMPS      (CX), Y3, Y10
 	VCMPPS       $0x1d, Y10, Y2, Y10
 	VPADDD       Y3, Y3, Y3
@@ -51,6 +54,8 @@ rows:
 	VCMPPS       $0x1d, Y10, Y8, Y10
 	VPADDD       Y9, Y9, Y9
 	VPSUBD       Y10, Y9, Y9
+	CMPQ         BX, $0x01
+	JEQ          searched
 	VPERMPS      (CX), Y3, Y10
 	VCMPPS       $0x1d, Y10, Y2, Y10
 	VPADDD       Y3, Y3, Y3
@@ -67,6 +72,8 @@ rows:
 	VCMPPS       $0x1d, Y10, Y8, Y10
 	VPADDD       Y9, Y9, Y9
 	VPSUBD       Y10, Y9, Y9
+	CMPQ         BX, $0x02
+	JEQ          searched
 	VPERMPS      (CX), Y3, Y10
 	VCMPPS       $0x1d, Y10, Y2, Y10
 	VPADDD       Y3, Y3, Y3
@@ -83,6 +90,8 @@ rows:
 	VCMPPS       $0x1d, Y10, Y8, Y10
 	VPADDD       Y9, Y9, Y9
 	VPSUBD       Y10, Y9, Y9
+	CMPQ         BX, $0x03
+	JEQ          searched
 	VPERMPS      32(CX), Y3, Y10
 	VCMPPS       $0x1d, Y10, Y2, Y10
 	VPADDD       Y3, Y3, Y3
@@ -99,6 +108,8 @@ rows:
 	VCMPPS       $0x1d, Y10, Y8, Y10
 	VPADDD       Y9, Y9, Y9
 	VPSUBD       Y10, Y9, Y9
+	CMPQ         BX, $0x04
+	JEQ          searched
 	VPERMPS      64(CX), Y3, Y11
 	VPERMPS      96(CX), Y3, Y12
 	VPSLLD       $0x1c, Y3, Y10
@@ -127,6 +138,8 @@ rows:
 	VCMPPS       $0x1d, Y10, Y8, Y10
 	VPADDD       Y9, Y9, Y9
 	VPSUBD       Y10, Y9, Y9
+	CMPQ         BX, $0x05
+	JEQ          searched
 	VPERMPS      128(CX), Y3, Y10
 	VPERMPS      160(CX), Y3, Y12
 	VPSLLD       $0x1c, Y3, Y11
@@ -179,25 +192,27 @@ rows:
 	VCMPPS       $0x1d, Y10, Y8, Y10
 	VPADDD       Y9, Y9, Y9
 	VPSUBD       Y10, Y9, Y9
-	VCMPPS       $0x03, Y2, Y2, Y2
-	VPOR         Y2, Y3, Y3
-	VCMPPS       $0x03, Y4, Y4, Y4
-	VPOR         Y4, Y5, Y5
-	VCMPPS       $0x03, Y6, Y6, Y6
-	VPOR         Y6, Y7, Y7
-	VCMPPS       $0x03, Y8, Y8, Y8
-	VPOR         Y8, Y9, Y9
-	VPACKSSDW    Y5, Y3, Y3
-	VPACKSSDW    Y9, Y7, Y7
-	VPACKSSWB    Y7, Y3, Y3
-	VPERMD       Y3, Y0, Y3
-	VMOVDQU      Y3, (DX)
-	VPAND        Y1, Y3, Y3
-	VMOVDQU      Y3, 128(DX)
-	ADDQ         $0x00000080, AX
-	ADDQ         $0x00000020, DX
-	DECQ         BX
-	JNZ          rows
+
+searched:
+	VCMPPS    $0x03, Y2, Y2, Y2
+	VPOR      Y2, Y3, Y3
+	VCMPPS    $0x03, Y4, Y4, Y4
+	VPOR      Y4, Y5, Y5
+	VCMPPS    $0x03, Y6, Y6, Y6
+	VPOR      Y6, Y7, Y7
+	VCMPPS    $0x03, Y8, Y8, Y8
+	VPOR      Y8, Y9, Y9
+	VPACKSSDW Y5, Y3, Y3
+	VPACKSSDW Y9, Y7, Y7
+	VPACKSSWB Y7, Y3, Y3
+	VPERMD    Y3, Y0, Y3
+	VMOVDQU   Y3, (DX)
+	VPAND     Y1, Y3, Y3
+	VMOVDQU   Y3, 128(DX)
+	ADDQ      $0x00000080, AX
+	ADDQ      $0x00000020, DX
+	DECQ      SI
+	JNZ       rows
 	VZEROUPPER
 	RET
 
@@ -246,6 +261,225 @@ done:
 	VMOVDQU Y1, 32(AX)
 	VMOVDQU Y2, 64(AX)
 	VMOVDQU Y3, 96(AX)
+	VZEROUPPER
+	RET
+
+// func findLeavesByLevel(starts *[64]uint32, firstRight *[64]byte, levels int, bins []byte, leaves *[128]byte)
+// Requires: AVX, AVX2
+TEXT ·findLeavesByLevel(SB), NOSPLIT, $0-56
+	MOVQ starts+0(FP), AX
+	MOVQ firstRight+8(FP), CX
+	MOVQ levels+16(FP), DX
+	MOVQ bins_base+24(FP), BX
+	MOVQ leaves+48(FP), SI
+	MOVQ $0x00000004, DI
+
+rows:
+	VPXOR          Y0, Y0, Y0
+	CMPQ           DX, $0x00
+	JEQ            found
+	MOVL           4(AX), R8
+	VMOVDQU        (BX)(R8*1), Y1
+	VBROADCASTI128 1(CX), Y2
+	VPSHUFB        Y0, Y2, Y2
+	VPCMPGTB       Y1, Y2, Y2
+	VPADDB         Y0, Y0, Y0
+	VPSUBB         Y2, Y0, Y0
+	CMPQ           DX, $0x01
+	JEQ            found
+	MOVL           8(AX), R8
+	VMOVDQU        (BX)(R8*1), Y1
+	MOVL           12(AX), R8
+	VPBLENDVB      Y2, (BX)(R8*1), Y1, Y1
+	VBROADCASTI128 2(CX), Y3
+	VPSHUFB        Y0, Y3, Y3
+	VPCMPGTB       Y1, Y3, Y3
+	VPADDB         Y0, Y0, Y0
+	VPSUBB         Y3, Y0, Y0
+	CMPQ           DX, $0x02
+	JEQ            found
+	MOVL           16(AX), R8
+	VMOVDQU        (BX)(R8*1), Y1
+	MOVL           24(AX), R8
+	VPBLENDVB      Y2, (BX)(R8*1), Y1, Y1
+	MOVL           20(AX), R8
+	VMOVDQU        (BX)(R8*1), Y4
+	MOVL           28(AX), R8
+	VPBLENDVB      Y2, (BX)(R8*1), Y4, Y4
+	VPBLENDVB      Y3, Y4, Y1, Y1
+	VBROADCASTI128 4(CX), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VPCMPGTB       Y1, Y4, Y4
+	VPADDB         Y0, Y0, Y0
+	VPSUBB         Y4, Y0, Y0
+	CMPQ           DX, $0x03
+	JEQ            found
+	MOVL           32(AX), R8
+	VMOVDQU        (BX)(R8*1), Y1
+	MOVL           48(AX), R8
+	VPBLENDVB      Y2, (BX)(R8*1), Y1, Y1
+	MOVL           40(AX), R8
+	VMOVDQU        (BX)(R8*1), Y5
+	MOVL           56(AX), R8
+	VPBLENDVB      Y2, (BX)(R8*1), Y5, Y5
+	VPBLENDVB      Y3, Y5, Y1, Y1
+	MOVL           36(AX), R8
+	VMOVDQU        (BX)(R8*1), Y5
+	MOVL           52(AX), R8
+	VPBLENDVB      Y2, (BX)(R8*1), Y5, Y5
+	MOVL           44(AX), R8
+	VMOVDQU        (BX)(R8*1), Y6
+	MOVL           60(AX), R8
+	VPBLENDVB      Y2, (BX)(R8*1), Y6, Y6
+	VPBLENDVB      Y3, Y6, Y5, Y5
+	VPBLENDVB      Y4, Y5, Y1, Y1
+	VBROADCASTI128 8(CX), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VPCMPGTB       Y1, Y5, Y5
+	VPADDB         Y0, Y0, Y0
+	VPSUBB         Y5, Y0, Y0
+	CMPQ           DX, $0x04
+	JEQ            found
+	MOVL           64(AX), R8
+	VMOVDQU        (BX)(R8*1), Y1
+	MOVL           96(AX), R8
+	VPBLENDVB      Y2, (BX)(R8*1), Y1, Y1
+	MOVL           80(AX), R8
+	VMOVDQU        (BX)(R8*1), Y6
+	MOVL           112(AX), R8
+	VPBLENDVB      Y2, (BX)(R8*1), Y6, Y6
+	VPBLENDVB      Y3, Y6, Y1, Y1
+	MOVL           72(AX), R8
+	VMOVDQU        (BX)(R8*1), Y6
+	MOVL           104(AX), R8
+	VPBLENDVB      Y2, (BX)(R8*1), Y6, Y6
+	MOVL           88(AX), R8
+	VMOVDQU        (BX)(R8*1), Y7
+	MOVL           120(AX), R8
+	VPBLENDVB      Y2, (BX)(R8*1), Y7, Y7
+	VPBLENDVB      Y3, Y7, Y6, Y6
+	VPBLENDVB      Y4, Y6, Y1, Y1
+	MOVL           68(AX), R8
+	VMOVDQU        (BX)(R8*1), Y6
+	MOVL           100(AX), R8
+	VPBLENDVB      Y2, (BX)(R8*1), Y6, Y6
+	MOVL           84(AX), R8
+	VMOVDQU        (BX)(R8*1), Y7
+	MOVL           116(AX), R8
+	VPBLENDVB      Y2, (BX)(R8*1), Y7, Y7
+	VPBLENDVB      Y3, Y7, Y6, Y6
+	MOVL           76(AX), R8
+	VMOVDQU        (BX)(R8*1), Y7
+	MOVL           108(AX), R8
+	VPBLENDVB      Y2, (BX)(R8*1), Y7, Y7
+	MOVL           92(AX), R8
+	VMOVDQU        (BX)(R8*1), Y8
+	MOVL           124(AX), R8
+	VPBLENDVB      Y2, (BX)(R8*1), Y8, Y8
+	VPBLENDVB      Y3, Y8, Y7, Y7
+	VPBLENDVB      Y4, Y7, Y6, Y6
+	VPBLENDVB      Y5, Y6, Y1, Y1
+	VBROADCASTI128 16(CX), Y6
+	VPSHUFB        Y0, Y6, Y6
+	VPCMPGTB       Y1, Y6, Y6
+	VPADDB         Y0, Y0, Y0
+	VPSUBB         Y6, Y0, Y0
+	CMPQ           DX, $0x05
+	JEQ            found
+	MOVL           128(AX), R8
+	VMOVDQU        (BX)(R8*1), Y1
+	MOVL           192(AX), R8
+	VPBLENDVB      Y2, (BX)(R8*1), Y1, Y1
+	MOVL           160(AX), R8
+	VMOVDQU        (BX)(R8*1), Y7
+	MOVL           224(AX), R8
+	VPBLENDVB      Y2, (BX)(R8*1), Y7, Y7
+	VPBLENDVB      Y3, Y7, Y1, Y1
+	MOVL           144(AX), R8
+	VMOVDQU        (BX)(R8*1), Y7
+	MOVL           208(AX), R8
+	VPBLENDVB      Y2, (BX)(R8*1), Y7, Y7
+	MOVL           176(AX), R8
+	VMOVDQU        (BX)(R8*1), Y8
+	MOVL           240(AX), R8
+	VPBLENDVB      Y2, (BX)(R8*1), Y8, Y8
+	VPBLENDVB      Y3, Y8, Y7, Y7
+	VPBLENDVB      Y4, Y7, Y1, Y1
+	MOVL           136(AX), R8
+	VMOVDQU        (BX)(R8*1), Y7
+	MOVL           200(AX), R8
+	VPBLENDVB      Y2, (BX)(R8*1), Y7, Y7
+	MOVL           168(AX), R8
+	VMOVDQU        (BX)(R8*1), Y8
+	MOVL           232(AX), R8
+	VPBLENDVB      Y2, (BX)(R8*1), Y8, Y8
+	VPBLENDVB      Y3, Y8, Y7, Y7
+	MOVL           152(AX), R8
+	VMOVDQU        (BX)(R8*1), Y8
+	MOVL           216(AX), R8
+	VPBLENDVB      Y2, (BX)(R8*1), Y8, Y8
+	MOVL           184(AX), R8
+	VMOVDQU        (BX)(R8*1), Y9
+	MOVL           248(AX), R8
+	VPBLENDVB      Y2, (BX)(R8*1), Y9, Y9
+	VPBLENDVB      Y3, Y9, Y8, Y8
+	VPBLENDVB      Y4, Y8, Y7, Y7
+	VPBLENDVB      Y5, Y7, Y1, Y1
+	MOVL           132(AX), R8
+	VMOVDQU        (BX)(R8*1), Y7
+	MOVL           196(AX), R8
+	VPBLENDVB      Y2, (BX)(R8*1), Y7, Y7
+	MOVL           164(AX), R8
+	VMOVDQU        (BX)(R8*1), Y8
+	MOVL           228(AX), R8
+	VPBLENDVB      Y2, (BX)(R8*1), Y8, Y8
+	VPBLENDVB      Y3, Y8, Y7, Y7
+	MOVL           148(AX), R8
+	VMOVDQU        (BX)(R8*1), Y8
+	MOVL           212(AX), R8
+	VPBLENDVB      Y2, (BX)(R8*1), Y8, Y8
+	MOVL           180(AX), R8
+	VMOVDQU        (BX)(R8*1), Y9
+	MOVL           244(AX), R8
+	VPBLENDVB      Y2, (BX)(R8*1), Y9, Y9
+	VPBLENDVB      Y3, Y9, Y8, Y8
+	VPBLENDVB      Y4, Y8, Y7, Y7
+	MOVL           140(AX), R8
+	VMOVDQU        (BX)(R8*1), Y8
+	MOVL           204(AX), R8
+	VPBLENDVB      Y2, (BX)(R8*1), Y8, Y8
+	MOVL           172(AX), R8
+	VMOVDQU        (BX)(R8*1), Y9
+	MOVL           236(AX), R8
+	VPBLENDVB      Y2, (BX)(R8*1), Y9, Y9
+	VPBLENDVB      Y3, Y9, Y8, Y8
+	MOVL           156(AX), R8
+	VMOVDQU        (BX)(R8*1), Y9
+	MOVL           220(AX), R8
+	VPBLENDVB      Y2, (BX)(R8*1), Y9, Y9
+	MOVL           188(AX), R8
+	VMOVDQU        (BX)(R8*1), Y10
+	MOVL           252(AX), R8
+	VPBLENDVB      Y2, (BX)(R8*1), Y10, Y10
+	VPBLENDVB      Y3, Y10, Y9, Y9
+	VPBLENDVB      Y4, Y9, Y8, Y8
+	VPBLENDVB      Y5, Y8, Y7, Y7
+	VPBLENDVB      Y6, Y7, Y1, Y1
+	VBROADCASTI128 32(CX), Y3
+	VPSHUFB        Y0, Y3, Y3
+	VBROADCASTI128 48(CX), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VPBLENDVB      Y2, Y4, Y3, Y3
+	VPCMPGTB       Y1, Y3, Y3
+	VPADDB         Y0, Y0, Y0
+	VPSUBB         Y3, Y0, Y0
+
+found:
+	VMOVDQU Y0, (SI)
+	ADDQ    $0x00000020, BX
+	ADDQ    $0x00000020, SI
+	DECQ    DI
+	JNZ     rows
 	VZEROUPPER
 	RET
 
@@ -341,22 +575,23 @@ rows:
 	VZEROUPPER
 	RET
 
-// func binValuesWide(values *[128]float32, thresholds *[64]float32, bins *[256]byte)
+// func binValuesWide(values *[128]float32, thresholds *[64]float32, steps int, bins *[256]byte)
 // Requires: AVX, AVX512F
-TEXT ·binValuesWide(SB), NOSPLIT, $0-24
+TEXT ·binValuesWide(SB), NOSPLIT, $0-32
 	MOVQ         values+0(FP), AX
 	MOVQ         thresholds+8(FP), CX
 	VMOVUPS      (CX), Z0
 	VMOVUPS      64(CX), Z1
 	VMOVUPS      128(CX), Z2
 	VMOVUPS      192(CX), Z3
-	MOVQ         bins+16(FP), CX
-	MOVL         $0x00000001, DX
-	VPBROADCASTD DX, Z4
-	MOVL         $0x000000ff, DX
-	VPBROADCASTD DX, Z5
-	MOVL         $0x0000007f, DX
-	VPBROADCASTD DX, Z6
+	MOVQ         bins+24(FP), CX
+	MOVQ         steps+16(FP), DX
+	MOVL         $0x00000001, BX
+	VPBROADCASTD BX, Z4
+	MOVL         $0x000000ff, BX
+	VPBROADCASTD BX, Z5
+	MOVL         $0x0000007f, BX
+	VPBROADCASTD BX, Z6
 	VMOVUPS      (AX), Z7
 	VMOVDQA32    Z4, Z8
 	VMOVUPS      64(AX), Z9
@@ -373,6 +608,8 @@ TEXT ·binValuesWide(SB), NOSPLIT, $0-24
 	VMOVDQA32    Z4, Z20
 	VMOVUPS      448(AX), Z21
 	VMOVDQA32    Z4, Z22
+	CMPQ         DX, $0x00
+	JEQ          searched
 	VMOVDQA32    Z8, Z23
 	VPERMI2PS    Z1, Z0, Z23
 	VCMPPS       $0x1d, Z23, Z7, K1
@@ -413,6 +650,8 @@ TEXT ·binValuesWide(SB), NOSPLIT, $0-24
 	VCMPPS       $0x1d, Z23, Z21, K1
 	VPADDD       Z22, Z22, Z22
 	VPADDD       Z4, Z22, K1, Z22
+	CMPQ         DX, $0x01
+	JEQ          searched
 	VMOVDQA32    Z8, Z23
 	VPERMI2PS    Z1, Z0, Z23
 	VCMPPS       $0x1d, Z23, Z7, K1
@@ -453,6 +692,8 @@ TEXT ·binValuesWide(SB), NOSPLIT, $0-24
 	VCMPPS       $0x1d, Z23, Z21, K1
 	VPADDD       Z22, Z22, Z22
 	VPADDD       Z4, Z22, K1, Z22
+	CMPQ         DX, $0x02
+	JEQ          searched
 	VMOVDQA32    Z8, Z23
 	VPERMI2PS    Z1, Z0, Z23
 	VCMPPS       $0x1d, Z23, Z7, K1
@@ -493,6 +734,8 @@ TEXT ·binValuesWide(SB), NOSPLIT, $0-24
 	VCMPPS       $0x1d, Z23, Z21, K1
 	VPADDD       Z22, Z22, Z22
 	VPADDD       Z4, Z22, K1, Z22
+	CMPQ         DX, $0x03
+	JEQ          searched
 	VMOVDQA32    Z8, Z23
 	VPERMI2PS    Z1, Z0, Z23
 	VCMPPS       $0x1d, Z23, Z7, K1
@@ -533,6 +776,8 @@ TEXT ·binValuesWide(SB), NOSPLIT, $0-24
 	VCMPPS       $0x1d, Z23, Z21, K1
 	VPADDD       Z22, Z22, Z22
 	VPADDD       Z4, Z22, K1, Z22
+	CMPQ         DX, $0x04
+	JEQ          searched
 	VMOVDQA32    Z8, Z23
 	VPERMI2PS    Z1, Z0, Z23
 	VCMPPS       $0x1d, Z23, Z7, K1
@@ -573,6 +818,8 @@ TEXT ·binValuesWide(SB), NOSPLIT, $0-24
 	VCMPPS       $0x1d, Z23, Z21, K1
 	VPADDD       Z22, Z22, Z22
 	VPADDD       Z4, Z22, K1, Z22
+	CMPQ         DX, $0x05
+	JEQ          searched
 	VMOVDQA32    Z8, Z0
 	VPERMI2PS    Z3, Z2, Z0
 	VCMPPS       $0x1d, Z0, Z7, K1
@@ -613,46 +860,48 @@ TEXT ·binValuesWide(SB), NOSPLIT, $0-24
 	VCMPPS       $0x1d, Z0, Z21, K1
 	VPADDD       Z22, Z22, Z22
 	VPADDD       Z4, Z22, K1, Z22
-	VCMPPS       $0x03, Z7, Z7, K1
-	VMOVDQA32    Z5, K1, Z8
-	VPMOVDB      Z8, (CX)
-	VMOVDQA32    Z6, K1, Z8
-	VPMOVDB      Z8, 128(CX)
-	VCMPPS       $0x03, Z9, Z9, K1
-	VMOVDQA32    Z5, K1, Z10
-	VPMOVDB      Z10, 16(CX)
-	VMOVDQA32    Z6, K1, Z10
-	VPMOVDB      Z10, 144(CX)
-	VCMPPS       $0x03, Z11, Z11, K1
-	VMOVDQA32    Z5, K1, Z12
-	VPMOVDB      Z12, 32(CX)
-	VMOVDQA32    Z6, K1, Z12
-	VPMOVDB      Z12, 160(CX)
-	VCMPPS       $0x03, Z13, Z13, K1
-	VMOVDQA32    Z5, K1, Z14
-	VPMOVDB      Z14, 48(CX)
-	VMOVDQA32    Z6, K1, Z14
-	VPMOVDB      Z14, 176(CX)
-	VCMPPS       $0x03, Z15, Z15, K1
-	VMOVDQA32    Z5, K1, Z16
-	VPMOVDB      Z16, 64(CX)
-	VMOVDQA32    Z6, K1, Z16
-	VPMOVDB      Z16, 192(CX)
-	VCMPPS       $0x03, Z17, Z17, K1
-	VMOVDQA32    Z5, K1, Z18
-	VPMOVDB      Z18, 80(CX)
-	VMOVDQA32    Z6, K1, Z18
-	VPMOVDB      Z18, 208(CX)
-	VCMPPS       $0x03, Z19, Z19, K1
-	VMOVDQA32    Z5, K1, Z20
-	VPMOVDB      Z20, 96(CX)
-	VMOVDQA32    Z6, K1, Z20
-	VPMOVDB      Z20, 224(CX)
-	VCMPPS       $0x03, Z21, Z21, K1
-	VMOVDQA32    Z5, K1, Z22
-	VPMOVDB      Z22, 112(CX)
-	VMOVDQA32    Z6, K1, Z22
-	VPMOVDB      Z22, 240(CX)
+
+searched:
+	VCMPPS    $0x03, Z7, Z7, K1
+	VMOVDQA32 Z5, K1, Z8
+	VPMOVDB   Z8, (CX)
+	VMOVDQA32 Z6, K1, Z8
+	VPMOVDB   Z8, 128(CX)
+	VCMPPS    $0x03, Z9, Z9, K1
+	VMOVDQA32 Z5, K1, Z10
+	VPMOVDB   Z10, 16(CX)
+	VMOVDQA32 Z6, K1, Z10
+	VPMOVDB   Z10, 144(CX)
+	VCMPPS    $0x03, Z11, Z11, K1
+	VMOVDQA32 Z5, K1, Z12
+	VPMOVDB   Z12, 32(CX)
+	VMOVDQA32 Z6, K1, Z12
+	VPMOVDB   Z12, 160(CX)
+	VCMPPS    $0x03, Z13, Z13, K1
+	VMOVDQA32 Z5, K1, Z14
+	VPMOVDB   Z14, 48(CX)
+	VMOVDQA32 Z6, K1, Z14
+	VPMOVDB   Z14, 176(CX)
+	VCMPPS    $0x03, Z15, Z15, K1
+	VMOVDQA32 Z5, K1, Z16
+	VPMOVDB   Z16, 64(CX)
+	VMOVDQA32 Z6, K1, Z16
+	VPMOVDB   Z16, 192(CX)
+	VCMPPS    $0x03, Z17, Z17, K1
+	VMOVDQA32 Z5, K1, Z18
+	VPMOVDB   Z18, 80(CX)
+	VMOVDQA32 Z6, K1, Z18
+	VPMOVDB   Z18, 208(CX)
+	VCMPPS    $0x03, Z19, Z19, K1
+	VMOVDQA32 Z5, K1, Z20
+	VPMOVDB   Z20, 96(CX)
+	VMOVDQA32 Z6, K1, Z20
+	VPMOVDB   Z20, 224(CX)
+	VCMPPS    $0x03, Z21, Z21, K1
+	VMOVDQA32 Z5, K1, Z22
+	VPMOVDB   Z22, 112(CX)
+	VMOVDQA32 Z6, K1, Z22
+	VPMOVDB   Z22, 240(CX)
 	VZEROUPPER
 	RET
 

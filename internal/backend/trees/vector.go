@@ -18,7 +18,7 @@ const (
 	// maxLeaves is what a byte can number. Larger trees are walked.
 	maxLeaves = 256
 	// thresholdsPerColumn is what a binary search of six steps covers.
-	thresholdsPerColumn, firstBin = 63, 64
+	thresholdsPerColumn = 63
 	// minVectorRows is where a whole block costs less than walking its rows.
 	minVectorRows = 20
 	// lanes is the floats in a vector.
@@ -32,16 +32,18 @@ const (
 type binColumn struct {
 	feature int
 	// thresholds is a search tree from index 1 on, with the children of i at 2i and
-	// 2i+1. A value's bin is the index, from 64 on, at which it leaves the tree.
+	// 2i+1. A value's bin is the index, from 1<<steps on, at which it leaves the tree.
 	thresholds [thresholdsPerColumn + 1]float32
+	steps      int
 }
 
 // byteSplit is where its bins start in the block, and three bytes, each written
 // four times: the first bin that goes right, and the leftmost leaf on either side.
 type byteSplit = [4]uint32
 
-// vectorTree has each split before those below it.
+// vectorTree is byLevel, or else has its splits, each before those below it.
 type vectorTree struct {
+	byLevel   *levelTree
 	splits    []byteSplit
 	firstLeaf int
 	// pages are those of its categorical splits, of which it has so many sets.
@@ -104,8 +106,11 @@ func newVectorLayout[T Sum](trees []Tree, orders [][]int) *vectorLayout[T] {
 	v.addSetColumns(codes)
 	v.setBins = v.blockBytes
 	for i, t := range v.trees {
-		if t != nil {
-			t.firstLeaf = len(v.leaves)
+		if t == nil {
+			continue
+		}
+		t.firstLeaf = len(v.leaves)
+		if !v.addByLevel(t, trees[i].Nodes, len(orders[i])/2) {
 			v.addNode(t, trees[i].Nodes, 0)
 		}
 	}
@@ -121,9 +126,9 @@ func (v *vectorLayout[T]) addColumns(feature int) {
 	v.thresholds[feature] = slices.Compact(v.thresholds[feature])
 	v.firstColumn[feature] = len(v.columns)
 	for some := range slices.Chunk(v.thresholds[feature], thresholdsPerColumn) {
-		c := binColumn{feature: feature}
-		for node := 1; node <= thresholdsPerColumn; node++ {
-			rank := (2*node+1)<<(6-bits.Len(uint(node))) - firstBin - 1
+		c := binColumn{feature: feature, steps: bits.Len(uint(len(some)))}
+		for node := 1; node < 1<<c.steps; node++ {
+			rank := (2*node+1)<<(c.steps-bits.Len(uint(node))) - 1<<c.steps - 1
 			c.thresholds[node] = float32(math.NaN())
 			if rank < len(some) {
 				c.thresholds[node] = some[rank]
@@ -140,12 +145,7 @@ func (v *vectorLayout[T]) addNode(t *vectorTree, nodes []Node, at int) {
 		return
 	}
 	fourTimes := func(b int) uint32 { return uint32(b) * 0x01010101 }
-	var start, firstRight int
-	if node.Categorical {
-		start = v.addSet(t, node)
-	} else {
-		start, firstRight = v.findThreshold(node)
-	}
+	start, firstRight := v.addSplit(t, node)
 	own := len(t.splits)
 	t.splits = append(t.splits, byteSplit{uint32(start), fourTimes(firstRight), fourTimes(len(v.leaves) - t.firstLeaf)})
 	v.addNode(t, nodes, node.Left)
@@ -153,14 +153,18 @@ func (v *vectorLayout[T]) addNode(t *vectorTree, nodes []Node, at int) {
 	v.addNode(t, nodes, node.Right)
 }
 
-// findThreshold says where a split's bins start, and which is the first to go right.
-func (v *vectorLayout[T]) findThreshold(node Node) (start, firstRight int) {
+// addSplit says where a split's bins start, and which is the first to go right.
+func (v *vectorLayout[T]) addSplit(t *vectorTree, node Node) (start, firstRight int) {
+	if node.Categorical {
+		return v.addSet(t, node), 0
+	}
 	rank, _ := slices.BinarySearch(v.thresholds[node.Feature], node.Threshold)
-	start = 2 * blockRows * (v.firstColumn[node.Feature] + rank/thresholdsPerColumn)
+	column := v.firstColumn[node.Feature] + rank/thresholdsPerColumn
+	start = 2 * blockRows * column
 	if !node.MissingLeft {
 		start += blockRows
 	}
-	return start, firstBin + rank%thresholdsPerColumn + 1
+	return start, 1<<v.columns[column].steps + rank%thresholdsPerColumn + 1
 }
 
 // load bins the rows, each of which has so many features.
@@ -176,9 +180,9 @@ func (v *vectorLayout[T]) load(bins []byte, rows []float32, features int) {
 		column := (*[blockRows]float32)(values[(c.feature-first)*blockRows:])
 		out := (*[2 * blockRows]byte)(bins[2*blockRows*i:])
 		if v.wide {
-			binValuesWide(column, &c.thresholds, out)
+			binValuesWide(column, &c.thresholds, c.steps, out)
 		} else {
-			binValues(column, &c.thresholds, out)
+			binValues(column, &c.thresholds, c.steps, out)
 		}
 	}
 	for i := range v.setColumns {
@@ -191,7 +195,11 @@ func (v *vectorLayout[T]) add(t *vectorTree, bins []byte, sums *[blockRows]T) {
 		binSets(t.pages, bins)
 	}
 	var found [blockRows]byte
-	findLeaves(t.splits, bins, &found)
+	if l := t.byLevel; l != nil {
+		findLeavesByLevel(&l.starts, &l.firstRight, l.levels, bins, &found)
+	} else {
+		findLeaves(t.splits, bins, &found)
+	}
 	if len(t.splits) < fewLeaves && v.addFew(sums, (*[fewLeaves]T)(v.leaves[t.firstLeaf:]), &found) {
 		return
 	}

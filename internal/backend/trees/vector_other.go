@@ -4,11 +4,17 @@ package trees
 
 const hasVectors, hasWideVectors = false, false
 
-func binValues(*[blockRows]float32, *[64]float32, *[2 * blockRows]byte) { panic("no vector path") }
+func binValues(*[blockRows]float32, *[64]float32, int, *[2 * blockRows]byte) { panic("no vector path") }
 
 func findLeaves([]byteSplit, []byte, *[blockRows]byte) { panic("no vector path") }
 
-func binValuesWide(*[blockRows]float32, *[64]float32, *[2 * blockRows]byte) { panic("no vector path") }
+func findLeavesByLevel(*[64]uint32, *[64]byte, int, []byte, *[blockRows]byte) {
+	panic("no vector path")
+}
+
+func binValuesWide(*[blockRows]float32, *[64]float32, int, *[2 * blockRows]byte) {
+	panic("no vector path")
+}
 
 func binSets([]setPage, []byte) { panic("no vector path") }
 

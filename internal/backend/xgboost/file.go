@@ -6,7 +6,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/volley-inference/volley/internal/format/laxjson"
+	"github.com/volley-inference/volley/internal/parallel"
 )
 
 // modelFile is the part of a saved model that decides its predictions.
@@ -98,7 +101,7 @@ func parseFile(data []byte) (*modelFile, error) {
 		data, err = ubjsonToText(data)
 	}
 	if err == nil {
-		err = laxjson.Unmarshal(data, &file)
+		err = file.unmarshal(data)
 	}
 	switch {
 	case err != nil:
@@ -109,6 +112,22 @@ func parseFile(data []byte) (*modelFile, error) {
 		return nil, fmt.Errorf("it was saved by XGBoost %s; load it and %s", file.version(), howToSave)
 	}
 	return &file, nil
+}
+
+// unmarshal reads the trees side by side, as they are nearly all of the file.
+func (f *modelFile) unmarshal(data []byte) error {
+	list := gjson.GetBytes(data, "learner.gradient_booster.model.trees")
+	if !list.IsArray() {
+		return laxjson.Unmarshal(data, f)
+	}
+	rest := slices.Concat(data[:list.Index], []byte("[]"), data[list.Index+len(list.Raw):])
+	if err := laxjson.Unmarshal(rest, f); err != nil {
+		return err
+	}
+	texts := list.Array()
+	trees := make([]treeFile, len(texts))
+	f.Learner.Booster.Model.Trees = trees
+	return parallel.Each(len(trees), func(i int) error { return laxjson.Unmarshal([]byte(texts[i].Raw), &trees[i]) })
 }
 
 func (f *modelFile) before(major, minor int) bool {
