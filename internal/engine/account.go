@@ -81,7 +81,6 @@ func (a *account) settle(rows int) {
 	a.settledSinceWake += rows
 	if a.openRows < wakeEvery || a.settledSinceWake >= wakeEvery {
 		a.settledSinceWake = 0
-		wake(a.shrunk)
 		wake(a.freed)
 	}
 }
@@ -123,12 +122,6 @@ func (a *account) noteAcked(rows rowCounts) {
 	if a.unacked == 0 {
 		wake(a.emptied)
 	}
-}
-
-func (a *account) rowsOpen() int {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.openRows
 }
 
 func (a *account) canDecode() bool {

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"runtime"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -47,9 +46,6 @@ func (e *Engine) nextToDecode() (w *Work, ok bool) {
 	case <-e.life.Done():
 		return nil, false
 	}
-	if w.Bytes >= largeWork {
-		e.awaitDemand()
-	}
 	for !e.account.canDecode() {
 		select {
 		case <-e.account.shrunk:
@@ -58,18 +54,4 @@ func (e *Engine) nextToDecode() (w *Work, ok bool) {
 		}
 	}
 	return w, true
-}
-
-// awaitDemand keeps decoding just ahead of the stages, so that they find its rows in the
-// processor's cache. It soon gives up, as a stage may need other rows to get past those it has.
-func (e *Engine) awaitDemand() {
-	wanted := 2 * e.demand().Rows
-	giveUp := time.After(lookAhead)
-	for e.account.rowsOpen() >= wanted {
-		select {
-		case <-e.account.shrunk:
-		case <-giveUp:
-			return
-		}
-	}
 }

@@ -1,5 +1,7 @@
 package number
 
+//go:generate go run -C ../asm ./number -pkg number -out ../number/scan_amd64.s -stubs ../number/scan_amd64.go
+
 import (
 	"bytes"
 	"math"
@@ -16,12 +18,15 @@ type Decimal struct {
 	Whole, Fraction int
 }
 
+// shortWindow is the bytes that scanShort loads: a sign and a vector.
+const shortWindow = 17
+
 // ScanDecimal looks no further than limit, but is quickest if the text goes on beyond that.
 // What follows the number may be more of it, such as an exponent.
-func ScanDecimal(text []byte, limit int) (d Decimal) {
+func ScanDecimal(text []byte, limit int) Decimal {
 	if len(text) >= shortWindow && hasVectors {
-		if value, length, whole, fraction := scanShort(&text[0], limit); length > 0 {
-			return Decimal{value, length, whole, fraction}
+		if valueBits, length, whole, fraction := scanShort(&text[0], limit, &shuffles); length > 0 {
+			return Decimal{math.Float64frombits(valueBits), length, whole, fraction}
 		}
 	}
 	return scanAny(text[:limit])
@@ -44,7 +49,10 @@ func scanAny(text []byte) (d Decimal) {
 	}
 	digits, end := appendDigits(0, text, minus)
 	d.Whole = end - minus
-	count := d.Whole * oneIf(digits > 0 || d.Whole > 1)
+	count := d.Whole
+	if count == 1 && digits == 0 {
+		count = 0
+	}
 	if end+1 < len(text) && text[end] == '.' && text[end+1]-'0' <= 9 {
 		start := end + 1
 		digits, end = appendDigits(digits, text, start)

@@ -7,12 +7,14 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/volley-inference/volley/internal/testkit"
 )
 
 func TestAPlainNumberIsReadAsStrconvReadsIt(t *testing.T) {
 	sound := rapid.StringMatching(`-?[0-9]{1,21}(\.[0-9]{0,21})?([eE][-+]?[0-9]{1,2})?`)
 	other := rapid.StringMatching(`[-+0-9._exXpin ,é]{0,12}`)
-	rapid.Check(t, func(t *rapid.T) {
+	testkit.Property(t, func(t *rapid.T) {
 		for range 50 {
 			isSound := rapid.Bool().Draw(t, "sound")
 			cell := other.Draw(t, "other")
@@ -64,5 +66,20 @@ func BenchmarkParsePlain(b *testing.B) {
 		}
 		each("plain", func(from, to int) { ParsePlain(text[from:], to-from) })
 		each("strconv", func(from, to int) { _, _ = strconv.ParseFloat(string(text[from:to]), 64) })
+	}
+}
+
+func TestFloatsAndTheMiddlesBetweenThemAreRoundedAsByStrconv(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 50_000 {
+		value := random.NormFloat64() * math.Pow10(random.IntN(20)-3)
+		// From 2^50 on, a few decimals reach the very middle between two floats.
+		middle := strconv.Itoa(1<<50+random.IntN(1<<53)) + []string{"", ".5", ".25", ".125", ".126"}[random.IntN(5)]
+		for _, cell := range []string{strconv.FormatFloat(value, 'f', -1, 64), strconv.FormatFloat(value, 'f', -1, 32), middle} {
+			got, _ := ParsePlain([]byte(cell+"1234567890123456"), len(cell))
+			if want, _ := strconv.ParseFloat(cell, 64); got != want {
+				t.Fatalf("%s gives %v, want %v", cell, got, want)
+			}
+		}
 	}
 }

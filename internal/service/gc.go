@@ -53,7 +53,7 @@ func (s Setup) spaceCollections(ctx context.Context) {
 		objects = readMetric(allocatedObjects)
 		objectBytes := (bytes - bytesBefore) / max(1, objects-objectsBefore)
 		// New pages cost more than a few collections, so a short job does without them.
-		garbage := max(minGarbage, min(objectsPerCollection*objectBytes, bytes/16))
+		garbage := max(minGarbage, min(objectsPerCollection*objectBytes, bytes/8))
 		garbage = min(garbage, uint64(s.Pipeline.Memory/5))
 		// A change stops the world, so it comes in whole steps.
 		if wanted := 100 * int(max(1, garbage/max(1, readMetric(liveBytes)))); wanted != percent {

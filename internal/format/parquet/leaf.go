@@ -57,6 +57,8 @@ func (l *leaf) open(file *io.SectionReader, chunk columnChunk, maxBuffer int) er
 
 // nextPage reads up to a page of data.
 func (l *leaf) nextPage() error {
+	l.pages.buffers = spareBuffers.Get().(*buffers)
+	defer spareBuffers.Put(l.pages.buffers)
 	for {
 		header, body, err := l.pages.next()
 		switch {

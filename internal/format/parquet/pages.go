@@ -7,6 +7,7 @@ import (
 	"hash/crc32"
 	"io"
 	"slices"
+	"sync"
 
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
@@ -43,9 +44,15 @@ type pages struct {
 	in    *bufio.Reader
 	codec format.CompressionCodec
 	// bytesLeft is in the file, as old writers understate the size of a chunk.
-	bytesLeft     int64
-	packed, plain []byte
+	bytesLeft int64
+	// buffers are borrowed while a page is decoded.
+	*buffers
 }
+
+type buffers struct{ packed, plain []byte }
+
+// spareBuffers are shared, as a wide table's columns would together hold hundreds of megabytes.
+var spareBuffers = sync.Pool{New: func() any { return new(buffers) }}
 
 func (p *pages) open(file *io.SectionReader, chunk columnChunk, maxBuffer int) error {
 	from := chunk.DataOffset
