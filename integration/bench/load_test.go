@@ -58,8 +58,8 @@ func withBroker(b *testing.B, run func(natstest.Client)) {
 }
 
 type outcome struct {
-	rowsPerSecond, peakMB float64
-	resultBytes           int
+	rowsPerSecond, peakMB, mappedMB float64
+	resultBytes                     int
 }
 
 func (l load) store(js natstest.Client) {
@@ -95,6 +95,7 @@ func (l load) drain(b *testing.B, consumers ...consumer) (o outcome) {
 		js.AwaitAcks("bench")
 		for _, p := range running {
 			o.peakMB = max(o.peakMB, p.PeakMB())
+			o.mappedMB = p.MappedMB()
 			p.Kill()
 		}
 		o.resultBytes = l.check(b, js)

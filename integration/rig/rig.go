@@ -242,9 +242,14 @@ func (p *Process) Terminate(t testing.TB) {
 }
 
 // PeakMB is the most memory that a running program has had, on Linux, and else 0.
-func (p *Process) PeakMB() float64 {
+func (p *Process) PeakMB() float64 { return p.statusMB("VmHWM:") }
+
+// MappedMB is the part of its memory that is pages of files, such as its binary.
+func (p *Process) MappedMB() float64 { return p.statusMB("RssFile:") }
+
+func (p *Process) statusMB(key string) float64 {
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.Process.Pid))
-	_, rest, _ := strings.Cut(string(status), "VmHWM:")
+	_, rest, _ := strings.Cut(string(status), key)
 	var kibibytes float64
 	_, _ = fmt.Sscan(rest, &kibibytes)
 	return kibibytes * 1024 / 1e6

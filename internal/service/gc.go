@@ -35,8 +35,8 @@ const (
 	allocatedObjects = "/gc/heap/allocs:objects"
 	// objectsPerCollection is fewer than small messages leave anyway.
 	objectsPerCollection = 20_000
-	// minGarbage is small enough to leave the peak under full load as it is.
-	minGarbage = 8 << 20
+	// minGarbage is about twice what a worker holds under a full load of small messages.
+	minGarbage = 14 << 20
 )
 
 // spaceCollections lets large messages leave up to a fifth of --memory as
@@ -56,7 +56,7 @@ func (s Setup) spaceCollections(ctx context.Context) {
 		garbage := max(minGarbage, min(objectsPerCollection*objectBytes, bytes/8))
 		garbage = min(garbage, uint64(s.Pipeline.Memory/5))
 		// A change stops the world, so it comes in whole steps.
-		if wanted := 100 * int(max(1, garbage/max(1, readMetric(liveBytes)))); wanted != percent {
+		if wanted := 50 * int(max(2, 2*garbage/max(1, readMetric(liveBytes)))); wanted != percent {
 			percent = wanted
 			debug.SetGCPercent(percent)
 		}

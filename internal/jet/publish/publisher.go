@@ -19,9 +19,9 @@ import (
 
 const (
 	maxBytesInFlight = 16 << 20
-	// messageCost also keeps small messages to a few thousand, which covers a long
-	// round trip. More would only queue at the server.
-	messageCost            = 8 << 10
+	// messageCost also keeps small messages to a thousand, which covers a long round
+	// trip. More would only queue at the server, and cost the collector.
+	messageCost            = 16 << 10
 	ackTimeout, checkEvery = 5 * time.Second, 250 * time.Millisecond
 )
 
