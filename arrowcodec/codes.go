@@ -22,7 +22,8 @@ type dictionaryCodes struct {
 func (s *source) encodeCodes(m *Message, batch *table.Batch, first, from, to int) bool {
 	r, in := s.rule, s.input
 	isFloat := r.dataType == model.Float32 || r.dataType == model.Float64
-	if !s.isPlain() || r.categories == nil || r.mask != nil || !isFloat || len(r.categories.names) > 1<<24 {
+	hasOwnNulls := r.mask != nil || r.standIns != nil
+	if !s.isPlain() || r.categories == nil || hasOwnNulls || !isFloat || len(r.categories.names) > 1<<24 {
 		return false
 	}
 	column, out := &batch.Columns[s.path[0]], &m.tensors[in.index]

@@ -50,5 +50,5 @@ func TestJSONLinesWidenTheirTypesAndKeepBareNaNInPlace(t *testing.T) {
 func TestARowOfTotalsIsPointedOut(t *testing.T) {
 	t.Parallel()
 	input := testkit.WriteFile(t, "in.csv", "id,x\n1,1\n2,2\nTotal,3\n\n")
-	rig.Run(t, rig.Worker("score", input, "--model", rig.StartFaultyModel(t).Ref)).Want(t, 0, "looks like a total", `"line":4`)
+	rig.Run(t, rig.Worker("score", input, "--model", rig.StartFaultyModel(t).Ref)).Want(t, 0, "looks like a total", `"label":"Total"`)
 }

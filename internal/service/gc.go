@@ -35,8 +35,8 @@ const (
 	allocatedObjects = "/gc/heap/allocs:objects"
 	// objectsPerCollection is fewer than small messages leave anyway.
 	objectsPerCollection = 20_000
-	// minGarbage is about twice what a worker holds under a full load of small messages.
-	minGarbage = 14 << 20
+	// minGarbage is somewhat more than a worker holds under a full load of small messages.
+	minGarbage = 10 << 20
 )
 
 // spaceCollections lets large messages leave up to a fifth of --memory as

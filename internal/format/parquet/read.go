@@ -10,6 +10,7 @@ import (
 
 	"github.com/volley-inference/volley/internal/parallel"
 	"github.com/volley-inference/volley/internal/table"
+	"github.com/volley-inference/volley/internal/wire"
 )
 
 // All columns together read ahead by maxReadAhead, and each by at least minReadAhead.
@@ -77,7 +78,9 @@ func (r *reader) choose(fields []*table.Field, use func(*table.Field) table.Use)
 	r.columns = slices.DeleteFunc(r.columns, func(column *node) bool { return isUnused(column.field) })
 	fields = nil
 	for _, column := range r.columns {
-		if f := column.field; f.Kind == table.Utf8 && use(f) == table.OnlyCategories {
+		// Cells that were kept from a text file are read as such again.
+		f := column.field
+		if f.Kind == table.Utf8 && use(f) == table.OnlyCategories && f.Meta(wire.CellsKey) == "" {
 			column.restore(&table.Field{Kind: table.Dictionary, Width: 4, Signed: true, Values: new(*f)})
 		}
 		fields = append(fields, column.field)
