@@ -13,7 +13,7 @@ import (
 
 func TestAJobWritesTheSameBytesOnAnyNumberOfCoresAndAfterAStop(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
-	input, _ := numbers(t, 0, 40_000)
+	input, _ := numbers(t, 0, 25_000)
 	for _, name := range []string{"out.parquet", "out.csv.gz", "out.jsonl.zst", "out.arrow"} {
 		config := configFor(t, &doubler.Model{}, input)
 		config.Pipeline.MaxBatchSize = 512

@@ -29,12 +29,14 @@ func (r *reading) readAll() error {
 	for _, source := range r.sources {
 		allBytes += source.Size
 	}
+	ahead := filesAhead{left: r.sources[min(r.resume.Source, len(r.sources)):], options: r.options}
+	defer ahead.close()
 	for index, source := range r.sources {
 		shareAt := func(progress float64) float64 {
 			return (float64(bytesBefore) + progress*float64(source.Size)) / float64(max(1, allBytes))
 		}
 		if index >= r.resume.Source {
-			if err := r.readFile(index, shareAt); err != nil {
+			if err := r.readFile(&ahead, index, shareAt); err != nil {
 				return err
 			}
 		}
@@ -44,9 +46,9 @@ func (r *reading) readAll() error {
 }
 
 // readFile is told what share of all input is read at each share of the file.
-func (r *reading) readFile(index int, shareAt func(float64) float64) error {
+func (r *reading) readFile(ahead *filesAhead, index int, shareAt func(float64) float64) error {
 	source := r.sources[index]
-	reader, err := format.Open(source, r.options)
+	reader, err := ahead.next()
 	if err != nil {
 		return err
 	}
@@ -54,7 +56,7 @@ func (r *reading) readFile(index int, shareAt func(float64) float64) error {
 
 	read := chunk{start: place{Source: index}, label: source.Label()}
 	for {
-		rows, err := reader.Next()
+		rows, err := reader.nextChunk()
 		if errors.Is(err, io.EOF) {
 			break
 		}
@@ -63,7 +65,7 @@ func (r *reading) readFile(index int, shareAt func(float64) float64) error {
 		}
 		read.rows = rows.Rows
 		read.lines = rows.Lines
-		read.share = shareAt(reader.Progress())
+		read.share = shareAt(rows.progress)
 		read.blank = rows.Blank
 		read.skipped = rows.Skipped
 		// The lines after a file's last row come as a chunk with none.
