@@ -74,5 +74,8 @@ func (c *column) encode(out []float32, width int, rows []float64, features int) 
 }
 
 func (c *column) isMissing(value float64) bool {
-	return c.missing != missingNone && (math.IsNaN(value) || c.missing == missingZero && math.Abs(value) <= zeroThreshold)
+	if c.missing == missingZero && math.Abs(value) <= zeroThreshold {
+		return true
+	}
+	return c.missing != missingNone && math.IsNaN(value)
 }

@@ -66,8 +66,9 @@ func Read(text io.Reader, sample []byte, options ReadOptions) (chunks table.Chun
 			"%s none keeps them", setting.Escapes))
 	}
 	var start bytes.Buffer
+	lines := textfile.NewLines(io.TeeReader(text, &start))
 	r := &reader{
-		records:         records{Lines: textfile.NewLines(io.TeeReader(text, &start)), delimiter: d.delimiter, escapes: d.escapes},
+		records:         records{Lines: lines, delimiter: d.delimiter, escapes: d.escapes},
 		errorAt:         -1,
 		quotesEmptyText: d.quotesEmptyText(),
 		log:             options.Log,
