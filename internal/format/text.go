@@ -43,7 +43,7 @@ func (r *Reader) openText(content *bufio.Reader, options ReadOptions) (table.Chu
 	case format == JSONLines || format == "" && start[0] == '{':
 		return r.openJSON(text, false, options)
 	}
-	return csv.Read(text, sample, csv.ReadOptions{
+	chunks, err := csv.Read(text, sample, csv.ReadOptions{
 		Bounds:         options.bounds(),
 		Tabs:           format == TSV,
 		Decimal:        options.Decimal,
@@ -52,6 +52,10 @@ func (r *Reader) openText(content *bufio.Reader, options ReadOptions) (table.Chu
 		KeepsBlankRows: func() bool { return options.UsesAll != nil && options.UsesAll(r.Fields, r.chunks.Fields) },
 		Log:            options.Log,
 	})
+	if ending, _ := splitEnding(r.source.Name); ending == ".json" {
+		chunks.Hint = "the file starts with neither { nor [, and was read as CSV; remove what stands before its JSON"
+	}
+	return chunks, err
 }
 
 func (o ReadOptions) bounds() textfile.Bounds { return textfile.Bounds{Rows: o.Rows, Memory: o.Memory} }

@@ -11,14 +11,14 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 LABELS = {
+    "BenchmarkTables/Floats worker/onedal": "Parquet of floats, beside polars and oneDAL",
+    "BenchmarkTables/MixedLightGBM worker/lightgbm": "With categories, beside polars and LightGBM",
+    "BenchmarkTables/MixedXGBoost worker/xgboost": "With categories, beside polars and XGBoost",
+    "BenchmarkTables/CSV worker/onedal": "CSV, beside polars and oneDAL",
+    "BenchmarkTables/JSONLines worker/onedal": "JSON Lines, beside polars and oneDAL",
     "BenchmarkOneRow worker/relay": "One-row messages, beside a bare relay",
     "BenchmarkLargeMessages worker/relay": "4,096-row messages, beside a bare relay",
-    "BenchmarkTriton worker/direct": "Triton, beside a direct client",
-    "BenchmarkMLServer worker/direct": "MLServer, beside a direct client",
-    "BenchmarkOneRow worker/python": "One-row messages, beside a Python loop",
-    "BenchmarkScore worker/pyarrow": "score, beside pyarrow and XGBoost",
-    "BenchmarkScore worker/ray": "score, beside Ray Data",
-    "BenchmarkTreeEngine volley/xgboost": "Tree engine, beside XGBoost",
+    "BenchmarkWithoutAVX512 worker/relay": "The same without AVX-512",
 }
 
 
