@@ -210,3 +210,9 @@ func TestLightGBMFilesFromBeforeTheEndMarkers(t *testing.T) {
 		}
 	}
 }
+
+func TestJSONBehindOtherTextSaysWhyItWasReadAsCSV(t *testing.T) {
+	t.Parallel()
+	fenced := testkit.WriteFile(t, "rows.json", "```json\n[{\"id\": 1}]\n```\n")
+	rig.Run(t, rig.Worker("score", fenced, "--model", penguinModel)).Want(t, 1, "remove what stands before its JSON")
+}

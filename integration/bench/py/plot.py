@@ -17,8 +17,7 @@ LABELS = {
     "BenchmarkTables/CSV worker/onedal": "CSV, beside polars and oneDAL",
     "BenchmarkTables/JSONLines worker/onedal": "JSON Lines, beside polars and oneDAL",
     "BenchmarkOneRow worker/relay": "One-row messages, beside a bare relay",
-    "BenchmarkLargeMessages worker/relay": "4,096-row messages, beside a bare relay",
-    "BenchmarkWithoutAVX512 worker/relay": "The same without AVX-512",
+    "BenchmarkWithoutAVX512 worker/relay": "4,096-row messages, beside a bare relay",
 }
 
 
