@@ -3,6 +3,8 @@ package arrowcodec
 import (
 	"slices"
 
+	"github.com/volley-inference/volley/internal/table"
+	"github.com/volley-inference/volley/internal/tensors"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -13,6 +15,13 @@ type Batch struct {
 	rows    int
 	// isView says that the tensors point into a message.
 	isView bool
+	// columns has those of a typed data frame, which Tensors writes.
+	columns []batchColumn
+}
+
+type batchColumn struct {
+	field  *table.Field
+	pieces table.Pieces
 }
 
 // Reset empties the batch, and ends the life of its tensors.
@@ -28,6 +37,10 @@ func (b *Batch) Add(m *Message, from, to int) {
 	for i, in := range m.plan.inputs {
 		t, e := &b.tensors[i], &m.tensors[in.index]
 		t.Shape[0] = b.rows
+		if in.typed != nil {
+			b.addColumn(i, e.column, from, to)
+			continue
+		}
 		start, end := e.values(in, from, to)
 		if in.Sparse {
 			for _, next := range e.starts[from+1 : to+1] {
@@ -55,10 +68,28 @@ func (b *Batch) Add(m *Message, from, to int) {
 func (m *Message) viewRows(from, to int) []model.Tensor {
 	b := Batch{isView: true}
 	b.Add(m, from, to)
-	return b.tensors
+	return b.Tensors()
+}
+
+func (b *Batch) addColumn(i int, column *table.Array, from, to int) {
+	t, c := &b.tensors[i], &b.columns[i]
+	if len(t.Data) > 0 {
+		// Tensors has written the rows so far, and let go of their messages.
+		t.Shape[0] -= to - from
+		written, _ := tensors.ToArray(*t)
+		c.pieces.Add(written, 0, written.Len)
+		t.Shape[0] = b.rows
+		t.Data = nil
+	}
+	c.field = column.Field
+	c.pieces.Add(column, from, to)
 }
 
 func (b *Batch) start(m *Message, row int) {
+	b.columns = nil
+	if isTyped(m.codec.frame) {
+		b.columns = make([]batchColumn, len(m.plan.inputs))
+	}
 	b.tensors = resize(b.tensors, len(m.plan.inputs))
 	for i, in := range m.plan.inputs {
 		t := &b.tensors[i]
@@ -69,7 +100,7 @@ func (b *Batch) start(m *Message, row int) {
 			Data:  old.Data[:0],
 			Shape: append(append(old.Shape[:0], 0), m.tensors[in.index].shape(in, row)...),
 		}
-		if isText(in.Type) || in.Sparse {
+		if tensors.IsText(in.Type) || in.Sparse {
 			t.Offsets = append(old.Offsets[:0], 0)
 		}
 		if in.Sparse {
@@ -82,4 +113,17 @@ func (b *Batch) start(m *Message, row int) {
 func (b *Batch) Rows() int { return b.rows }
 
 // Tensors returns the model's inputs.
-func (b *Batch) Tensors() []model.Tensor { return b.tensors }
+func (b *Batch) Tensors() []model.Tensor {
+	for i := range b.columns {
+		c := &b.columns[i]
+		if c.pieces.IsEmpty() {
+			continue
+		}
+		// A column past what Arrow holds leaves the tensor empty, and so fails the call.
+		if joined, err := c.pieces.Join(c.field, table.MaxBytes); err == nil {
+			b.tensors[i] = tensors.AsArrow(b.tensors[i].Name, joined)
+		}
+		c.pieces = table.Pieces{}
+	}
+	return b.tensors
+}

@@ -30,6 +30,8 @@ type plan struct {
 	conversions []conversion
 	// tensorCount includes the inputs that are left out.
 	tensorCount int
+	// isProvisional says that some cells have not yet shown their type.
+	isProvisional bool
 	// failedBefore is the column that says which rows arrived as failed.
 	failedBefore *column
 
@@ -44,10 +46,13 @@ type plan struct {
 type binder struct {
 	*plan
 	columns *columnIndex
+	// sample is the first table of the schema.
+	sample *table.Table
 }
 
-func (c *Codec) bind(fields []*table.Field, inputs []*input) *plan {
-	b := binder{plan: &plan{}, columns: newColumnIndex(fields)}
+func (c *Codec) bind(t *table.Table, inputs []*input) *plan {
+	fields := t.Schema.Fields
+	b := binder{plan: &plan{}, columns: newColumnIndex(fields), sample: t}
 	b.bindErrorColumn()
 	for _, in := range inputs {
 		for _, s := range in.slots {
@@ -133,7 +138,11 @@ func (b *binder) bindInput(in *input) bool {
 	for _, s := range missing {
 		b.report(b.missing(in, s))
 	}
-	if len(sources) == len(in.slots) && len(sources) > 0 {
+	if in.typed != nil && len(sources) > 0 {
+		if err := b.bindTyped(sources[0]); err != nil {
+			b.report(err)
+		}
+	} else if len(sources) == len(in.slots) && len(sources) > 0 {
 		b.problems = append(b.problems, arrange(in, sources)...)
 	} else if !in.Sparse {
 		b.problems = append(b.problems, misfits(sources)...)
@@ -175,7 +184,7 @@ func (b *binder) missing(in *input, s *slot) error {
 	unused := b.columns.unused()
 	nearest := errtext.Nearest(s.column, unused)
 	switch {
-	case s.ofTensor:
+	case s.ofTensor && in.typed == nil:
 		return fmt.Errorf("no column feeds input %q%s, which is %s %v; "+
 			"name its columns in order with %s A,B or with inputs: {%s: {columns: [A, B]}} in the config; "+
 			"the unused columns are %s",
@@ -191,7 +200,7 @@ func (b *binder) bindKept(keep []string, outputs []output, decoupled bool) {
 	if keep == nil {
 		kept = slices.DeleteFunc(slices.Clone(b.columns.top), (*column).fullyConsumed)
 	}
-	for _, name := range keep {
+	for _, name := range b.columns.expand(keep) {
 		if name == wire.ErrorColumn {
 			continue
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/volley-inference/volley/internal/format/cells"
 	"github.com/volley-inference/volley/internal/number"
 	"github.com/volley-inference/volley/internal/table"
+	"github.com/volley-inference/volley/internal/tensors"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -34,7 +35,7 @@ type converter interface {
 
 // holdsCells reports whether the source's column has to be converted for its rule.
 func (s *source) holdsCells() bool {
-	wantsText := isText(s.input.Type) && s.rule.asJSON != model.Bool
+	wantsText := tensors.IsText(s.input.Type) && s.rule.asJSON != model.Bool
 	return cells.Untyped(s.leaf) || cells.Quoted(s.leaf) && !wantsText
 }
 
@@ -70,6 +71,9 @@ func (s *source) cellReader() cells.Reader {
 		return cells.Reader{Want: cells.Sparse}
 	}
 	reader := s.rule.cellReader()
+	if wish := s.input.typed; wish != nil {
+		reader = cells.Reader{Want: wish.cellWant(), Advice: wish.adviceOnText()}
+	}
 	reader.Spelling = cells.SpellingOf(s.leaf)
 	reader.AsPandas = cells.Untyped(s.leaf) && (s.rule.frame != nil || s.rule.categories != nil)
 	if s.packed {
@@ -87,7 +91,7 @@ func (r *rule) cellReader() cells.Reader {
 		return cells.Reader{Want: cells.Anything}
 	case r.asJSON == model.Bool:
 		return cells.Reader{Want: cells.Booleans}
-	case isText(r.dataType):
+	case tensors.IsText(r.dataType):
 		return cells.Reader{Want: cells.Texts}
 	case r.categories != nil:
 		areNumbers := r.categories.byValue != nil
@@ -135,7 +139,7 @@ func (m *Message) convertCells(batch table.Batch, first int) table.Batch {
 				m.Fail(first+row, first+row+1, c.source.blame(err))
 			}
 		}
-		if isText(c.source.input.Type) {
+		if tensors.IsText(c.source.input.Type) {
 			// The tensor points into these.
 			m.size += values.Size()
 		}
@@ -164,7 +168,7 @@ func (r *rule) encodeSetting(value any) ([]byte, error) {
 		return nil, err
 	case r.asJSON != 0:
 		return r.frameValue(a, i)
-	case isText(r.dataType):
+	case tensors.IsText(r.dataType):
 		return a.Bytes(i), nil
 	}
 	encoded := make([]byte, r.dataType.Size())
@@ -185,6 +189,17 @@ func guessType(c *column, t *table.Table) (model.DataType, bool) {
 			}
 		}
 	}), true
+}
+
+func hasValue(c *column, t *table.Table) bool {
+	for b := range t.Batches {
+		for row := range min(t.Batches[b].Rows, maxGuessedRows) {
+			if a, i := c.path.at(&t.Batches[b], row); a != nil && !cells.IsMissingNumber(a.Bytes(i)) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // isJSONText holds for a cell that was found to hold JSON already.

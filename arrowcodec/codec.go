@@ -136,8 +136,10 @@ func (c *Codec) planFor(t *table.Table) *plan {
 		c.planBytes = 0
 	}
 	c.planBytes += bytes
-	p := c.bind(schema.Fields, c.inputs)
-	c.plans[schema] = p
+	p := c.bind(t, c.inputs)
+	if !p.isProvisional {
+		c.plans[schema] = p
+	}
 	for _, note := range p.notes {
 		if c.isNews(note) {
 			c.log.Info(note)

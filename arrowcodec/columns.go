@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/volley-inference/volley/internal/table"
+	"github.com/volley-inference/volley/internal/tensors"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -18,6 +19,8 @@ type ownColumns struct {
 	arrays []table.Array
 	// own is the part of arrays for the batch that is being built.
 	own []table.Array
+	// pieces has the values of each output of type Arrow, until they are joined.
+	pieces []table.Pieces
 	// repeats has the input row of each result row of a decoupled model.
 	repeats []table.Range
 
@@ -43,11 +46,15 @@ func (w *ownColumns) build(m *Message, outputs []output, answers []Answer) ([]ta
 	w.arrays = resize(w.arrays, len(m.batchRows)*ownCount)
 	w.columns = resize(w.columns, len(m.batchRows)*width)
 	w.batches = w.batches[:0]
+	w.pieces = resize(w.pieces, len(outputs))
 
 	first := 0
 	for i, rows := range m.batchRows {
 		w.own = w.arrays[i*ownCount:][:ownCount]
 		answers = w.fill(answers, first, first+rows)
+		if err := w.joinArrays(); err != nil {
+			return nil, err
+		}
 		kept := table.Batch{Rows: rows, Columns: m.kept[i*keptCount:][:keptCount]}
 		if m.codec.decoupled {
 			var err error
@@ -78,7 +85,7 @@ func (w *ownColumns) fill(answers []Answer, from, to int) []Answer {
 
 	for row := from; row < to; {
 		if m.hasFailed(row) {
-			w.appendScores(nil, 0, row, 1)
+			w.appendScores(nil, nil, 0, row, 1)
 			w.appendRowNumber(row, from)
 			reasons.AppendBytes([]byte(m.reasons[row]))
 			row++
@@ -90,8 +97,8 @@ func (w *ownColumns) fill(answers []Answer, from, to int) []Answer {
 		answer := answers[0]
 		at := answer.At + row - answer.From
 		if m.codec.decoupled {
-			for _, tensors := range answer.Scores.answers[at] {
-				w.appendScores(tensors, 0, row, 1)
+			for _, given := range answer.Scores.answers[at] {
+				w.appendScores(given, nil, 0, row, 1)
 				w.appendRowNumber(row, from)
 				reasons.AppendNulls(1)
 			}
@@ -99,7 +106,7 @@ func (w *ownColumns) fill(answers []Answer, from, to int) []Answer {
 			continue
 		}
 		rows := m.nextFailed(row, min(answer.To, to)) - row
-		w.appendScores(answer.Scores.tensors, at, row, rows)
+		w.appendScores(answer.Scores.tensors, answer.Scores.arrays, at, row, rows)
 		reasons.AppendNulls(rows)
 		row += rows
 	}
@@ -115,43 +122,23 @@ func (w *ownColumns) appendRowNumber(row, batchStart int) {
 
 // appendScores appends count rows of the tensors, from at on, for the message's
 // rows from row on. An output without a tensor is null.
-func (w *ownColumns) appendScores(tensors []model.Tensor, at, row, count int) {
+func (w *ownColumns) appendScores(given []model.Tensor, arrays []*table.Array, at, row, count int) {
 	for i, out := range w.outputs {
 		switch a := &w.own[i]; {
-		case tensors == nil || tensors[i].Type == 0:
+		case isArrow(out) && arrays == nil:
+			w.pieces[i].Add(nil, 0, count)
+		case isArrow(out):
+			w.pieces[i].Add(arrays[i], at, at+count)
+		case given == nil || given[i].Type == 0:
 			a.AppendNulls(count)
 		case out.trimTo == nil || w.message.tensors[out.trimTo.index].unpadded == nil:
-			appendValues(a, &tensors[i], tensors[i].Shape[1:], at, count)
+			tensors.Append(a, &given[i], given[i].Shape[1:], at, count)
 		default:
-			shape := tensors[i].Shape[1:]
+			shape := given[i].Shape[1:]
 			for n, length := range w.message.tensors[out.trimTo.index].unpadded[row : row+count] {
-				appendValues(&a.Children[0], &tensors[i], shape[1:], (at+n)*shape[0], min(length, shape[0]))
+				tensors.Append(&a.Children[0], &given[i], shape[1:], (at+n)*shape[0], min(length, shape[0]))
 				a.EndList()
 			}
-		}
-	}
-}
-
-// appendValues appends count items of t, each of the given shape, from item first on.
-func appendValues(a *table.Array, t *model.Tensor, shape []int, first, count int) {
-	size := t.Type.Size()
-	if a.Field.Kind != table.List && size > 0 && t.Valid == nil && t.Type != model.BFloat16 {
-		a.AppendFixed(t.Data[first*size : (first+count)*size])
-		return
-	}
-	for i := first; i < first+count; i++ {
-		switch {
-		case a.Field.Kind == table.List:
-			appendValues(&a.Children[0], t, shape[1:], i*shape[0], shape[0])
-			a.EndList()
-		case t.Valid != nil && !t.Valid[i]:
-			a.AppendNulls(1)
-		case size == 0:
-			a.AppendBytes(t.Bytes(i))
-		case t.Type == model.BFloat16:
-			a.AppendFixed([]byte{0, 0, t.Data[2*i], t.Data[2*i+1]})
-		default:
-			a.AppendFixed(t.Data[i*size:][:size])
 		}
 	}
 }

@@ -4,7 +4,7 @@ package arrowcodec
 // zero value binds columns by name, and keeps those that the model does not use.
 type Config struct {
 	// Keep lists the columns that are copied to the result, in that order. Nil
-	// keeps those that the model does not consume.
+	// keeps those that the model does not consume, and "*" stands for all.
 	Keep []string
 	// Features lists the columns that feed the model, in the model's order,
 	// for a model whose names are absent or differ from the columns'.
@@ -53,7 +53,8 @@ type Input struct {
 	Trim []string
 
 	// Type fixes a column of a data frame as one of: number, integer, text,
-	// boolean, json, datetime, bytes. By default the first message decides.
+	// boolean, json, datetime, bytes. By default the first message decides,
+	// or in a typed data frame the column itself.
 	Type string
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/internal/table"
+	"github.com/volley-inference/volley/internal/tensors"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -62,7 +63,7 @@ func (s *source) blame(err error) string {
 func (s *source) put(m *Message, a *table.Array, i int, lengths []int, at int) error {
 	switch {
 	case a == nil:
-		return s.putNulls(m, at, product(lengths))
+		return s.putNulls(m, at, tensors.Product(lengths))
 	case len(lengths) == 0:
 		return s.putValue(m, a, i, at)
 	}
@@ -74,7 +75,7 @@ func (s *source) put(m *Message, a *table.Array, i int, lengths []int, at int) e
 	if len(inner) == 0 && s.copyPlain(&m.tensors[s.input.index], items, from, to, at, 1) {
 		return nil
 	}
-	for step := product(inner); from < to; from, at = from+1, at+step {
+	for step := tensors.Product(inner); from < to; from, at = from+1, at+step {
 		item, j := items.At(from)
 		if err := s.put(m, item, j, inner, at); err != nil {
 			return err
@@ -146,6 +147,11 @@ type encoded struct {
 	keys           []int64
 	// unpadded has each row's own length, if an output is trimmed to it.
 	unpadded []int
+
+	// A column of a typed data frame is collected in pieces, and then joined.
+	pieces   table.Pieces
+	column   *table.Array
+	rowBytes int
 }
 
 func (e *encoded) count() int {

@@ -1,6 +1,7 @@
 package arrowcodec
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strconv"
@@ -34,7 +35,7 @@ func (c *Codec) Explain(sample []byte) (Explanation, error) {
 			p = c.bindUndeclared(t)
 			inputs = p.inputs
 		} else {
-			p = c.bind(t.Schema.Fields, inputs)
+			p = c.bind(t, inputs)
 		}
 	}
 
@@ -44,10 +45,12 @@ func (c *Codec) Explain(sample []byte) (Explanation, error) {
 	if inputs == nil {
 		row("The model declares no inputs: the first message fixes them. Give a sample to see how.\n")
 	}
-	for _, in := range inputs {
-		row(fmt.Sprintf("Input %q, %s %v:", in.Name, in.Type, in.Shape))
+	for i, in := range inputs {
+		explainHeading(in, row)
 		explainInput(in, p, sample != nil, row)
-		row()
+		if in.typed == nil || i == len(inputs)-1 {
+			row()
+		}
 	}
 	row("Result:")
 	for _, f := range c.resultFields(p.kept, c.currentOutputs()) {
@@ -77,12 +80,34 @@ func (c *Codec) Explain(sample []byte) (Explanation, error) {
 	return explanation, nil
 }
 
-func explainInput(in *input, p *plan, hasSample bool, row func(...string)) {
+// explainHeading gives all columns of a typed data frame one heading.
+func explainHeading(in *input, row func(...string)) {
+	switch {
+	case in.typed == nil:
+		row(fmt.Sprintf("Input %q, %s %v:", in.Name, in.Type, in.Shape))
+	case in.index == 0:
+		row("The data frame:")
+	default:
+		return
+	}
 	if len(in.slots) == 0 {
 		row("  a mask")
 		return
 	}
 	row("  FEEDS", "COLUMN", "TYPE", "NULLS", "TAKES")
+}
+
+func (in *input) describeValues(s *slot) string {
+	switch {
+	case in.typed == nil:
+		return s.rule.describeValues()
+	case in.typed.wants == 0:
+		return "as it comes"
+	}
+	return cmp.Or(in.typed.stated, in.typed.wants.String())
+}
+
+func explainInput(in *input, p *plan, hasSample bool, row func(...string)) {
 	bound := map[*slot]*source{}
 	for _, s := range p.sources {
 		bound[s.slot] = s
@@ -109,6 +134,6 @@ func explainInput(in *input, p *plan, hasSample bool, row func(...string)) {
 		case hasSample:
 			dataType = "NOT FOUND"
 		}
-		row("  "+in.label(s), column, dataType, s.rule.describeNulls(), s.rule.describeValues())
+		row("  "+in.label(s), column, dataType, s.rule.describeNulls(), in.describeValues(s))
 	}
 }

@@ -7,5 +7,6 @@ func init() {
 	hook.Bind = (*Codec).bindTable
 	hook.FillResult = (*Message).fillResult
 	hook.Unknown = (*Codec).countUnknown
+	hook.OpenColumns = (*Codec).openColumns
 	hook.Tensors = (*Message).viewRows
 }

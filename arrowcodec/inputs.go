@@ -12,6 +12,7 @@ import (
 	"github.com/volley-inference/volley/internal/number"
 	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/internal/table"
+	"github.com/volley-inference/volley/internal/tensors"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -23,6 +24,8 @@ type input struct {
 	width    int
 	variable bool
 	frame    *model.DataFrame
+	// typed is set for a column of a typed data frame.
+	typed *typedInput
 	// slots fill a row from left to right. A mask has none.
 	slots []slot
 	// whole, if set, lets one list column stand in for all the slots.
@@ -68,6 +71,9 @@ func resolveInputs(specs []model.TensorSpec, frame *model.DataFrame, config Conf
 	for i, spec := range specs {
 		inputs[i] = &input{TensorSpec: spec, index: i, frame: frame}
 		inputs[i].setShape(spec.Shape)
+		if isTyped(frame) {
+			inputs[i].makeTyped()
+		}
 		if err := inputs[i].check(); err != nil {
 			return nil, fmt.Errorf("input %q of the model: %w", spec.Name, err)
 		}
@@ -126,18 +132,20 @@ func (in *input) setShape(shape []int) {
 	in.Shape = shape
 	in.variable = in.Sparse || slices.Contains(shape, anyLength)
 	if !in.variable {
-		in.width = product(shape)
+		in.width = tensors.Product(shape)
 	}
 }
 
 func (in *input) check() error {
 	switch {
-	case in.Type.Size() == 0 && !isText(in.Type):
+	case in.typed != nil && (len(in.Shape) > 0 || len(in.Features) > 0):
+		return errors.New("a column of a typed data frame has no shape")
+	case in.Type.Size() == 0 && !tensors.IsText(in.Type) && in.typed == nil:
 		return fmt.Errorf("its type, %s, is not supported", in.Type)
 	case slices.ContainsFunc(in.Shape, func(size int) bool { return size <= 0 && size != anyLength }):
 		return fmt.Errorf("its shape, %v, holds no values", in.Shape)
-	case !fitsLimit(in.Shape, maxRowValues) && !in.Sparse:
-		return fmt.Errorf("its shape, %v, holds more than %d values", in.Shape, maxRowValues)
+	case !tensors.FitsLimit(in.Shape, tensors.MaxValues) && !in.Sparse:
+		return fmt.Errorf("its shape, %v, holds more than %d values", in.Shape, tensors.MaxValues)
 	case in.Sparse && (len(in.Shape) != 1 || !number.IsFloatType(in.Type)):
 		return errors.New("a sparse input needs one axis, and floats")
 	case len(in.Features) > 0 && len(in.Features) != in.width:
@@ -264,7 +272,7 @@ func (in *input) resolve(config Config, columns []string, alone bool) error {
 	if len(in.slots) == 0 {
 		in.slots = []slot{whole}
 	}
-	if alone {
+	if alone && in.typed == nil {
 		in.whole = &whole
 	}
 	return nil
@@ -291,8 +299,12 @@ func (in *input) adapt(config Config, settings *Input, columns int) error {
 		return errors.New("pad_to and trim need pad")
 	case settings.Pad != nil && (len(in.Shape) == 0 || in.Sparse || len(in.Features) > 0 || columns > 1):
 		return errors.New("pad is for an input that one list feeds")
+	case in.typed != nil && columns > 1:
+		return errors.New("it is one column of a data frame, and cannot be fed by several")
+	case in.typed != nil:
+		return in.typed.state(settings.Type)
 	case settings.Type != "":
-		return errors.New("type is for a model that declares no inputs")
+		return errors.New("type is for a Python model, or one that declares no inputs")
 	}
 	return nil
 }
@@ -362,32 +374,9 @@ func withColumnSettings(settings, column Input) Input {
 	settings.Mask = cmp.Or(column.Mask, settings.Mask)
 	settings.Missing = column.Missing
 	settings.Unknown = column.Unknown
+	settings.Type = cmp.Or(column.Type, settings.Type)
 	if column.Categories != nil {
 		settings.Categories = column.Categories
 	}
 	return settings
 }
-
-func product(shape []int) int {
-	size := 1
-	for _, n := range shape {
-		size *= n
-	}
-	return size
-}
-
-const maxRowValues = 1 << 28
-
-// fitsLimit reports whether a shape's fixed sizes hold at most so many values.
-func fitsLimit(shape []int, limit int) bool {
-	count := 1
-	for _, size := range shape {
-		count *= max(size, 1)
-		if size > limit || count > limit {
-			return false
-		}
-	}
-	return true
-}
-
-func isText(t model.DataType) bool { return model.Bytes <= t && t <= model.DateTime }

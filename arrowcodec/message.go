@@ -10,6 +10,7 @@ import (
 
 	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/internal/table"
+	"github.com/volley-inference/volley/internal/tensors"
 )
 
 const (
@@ -28,6 +29,8 @@ type Message struct {
 	metadata []table.KeyValue
 	rows     int
 	size     int
+	// group is the plan's, with the categories of a typed data frame.
+	group string
 
 	// kept holds the kept columns of each batch in turn.
 	kept      []table.Array
@@ -57,28 +60,50 @@ func newMessage(c *Codec, p *plan, t *table.Table) (*Message, error) {
 	m.plan = p
 	m.metadata = t.Metadata
 	m.rows = t.Rows()
-	if p.failure == "" {
-		if err := m.makeTensors(); err != nil {
-			m.Release()
-			return nil, err
-		}
-	}
-	first := 0
-	for i := range t.Batches {
-		batch := &t.Batches[i]
-		m.batchRows = append(m.batchRows, batch.Rows)
-		for _, c := range p.kept {
-			m.kept = append(m.kept, batch.Columns[c.path[0]])
-		}
-		m.encode(batch, first)
-		first += batch.Rows
+	m.group = p.group
+	if err := m.encodeAll(t.Batches); err != nil {
+		m.Release()
+		return nil, err
 	}
 	return m, nil
+}
+
+func (m *Message) encodeAll(batches []table.Batch) (err error) {
+	for _, batch := range batches {
+		m.batchRows = append(m.batchRows, batch.Rows)
+		for _, c := range m.plan.kept {
+			m.kept = append(m.kept, batch.Columns[c.path[0]])
+		}
+	}
+	isBound := m.plan.failure == ""
+	hasColumns := isBound && isTyped(m.codec.frame)
+	if isBound {
+		err = m.makeTensors()
+	}
+	if hasColumns && err == nil {
+		batches, err = m.plan.withOneDictionary(batches)
+	}
+	if err != nil {
+		return err
+	}
+	first := 0
+	for i := range batches {
+		m.encode(&batches[i], first)
+		first += batches[i].Rows
+	}
+	if hasColumns {
+		return m.joinColumns()
+	}
+	return nil
 }
 
 func (m *Message) makeTensors() error {
 	m.tensors = resize(m.tensors, m.plan.tensorCount)
 	for _, in := range m.plan.inputs {
+		if in.typed != nil {
+			m.tensors[in.index] = encoded{}
+			continue
+		}
 		if err := m.spend(m.rows * (in.width*in.valueCost() + in.rowCost())); err != nil {
 			return fmt.Errorf("%w: %w", table.ErrTooLarge, err)
 		}
@@ -145,6 +170,12 @@ func (m *Message) encode(batch *table.Batch, first int) {
 	if len(m.plan.conversions) > 0 {
 		batch = new(m.convertCells(*batch, first))
 	}
+	if isTyped(m.codec.frame) {
+		for _, s := range m.plan.sources {
+			s.collect(m, batch, first)
+		}
+		return
+	}
 	for from := 0; from < batch.Rows; from += tileRows {
 		to := min(from+tileRows, batch.Rows)
 		for sources := m.plan.sources; len(sources) > 0; {
@@ -179,10 +210,10 @@ func (m *Message) Spans(from, to int) iter.Seq[Span] {
 		if m.failed == m.rows {
 			return
 		}
-		variesInSize := func(in *input) bool { return in.variable || isText(in.Type) }
+		variesInSize := func(in *input) bool { return in.variable || tensors.IsText(in.Type) }
 		if m.failed == 0 && !slices.ContainsFunc(m.plan.inputs, variesInSize) {
 			size, _ := m.measure(from, nil)
-			yield(Span{from, to, size, m.plan.group})
+			yield(Span{from, to, size, m.group})
 			return
 		}
 		var span Span
@@ -192,7 +223,7 @@ func (m *Message) Spans(from, to int) iter.Seq[Span] {
 				continue
 			}
 			var size int
-			size, shape = m.measure(row, append(shape[:0], m.plan.group...))
+			size, shape = m.measure(row, append(shape[:0], m.group...))
 			if span.To == row && span.RowBytes == size && span.Shape == string(shape) {
 				span.To++
 				continue
@@ -214,7 +245,9 @@ func (m *Message) measure(row int, shapes []byte) (size int, _ []byte) {
 	for _, in := range m.plan.inputs {
 		t := &m.tensors[in.index]
 		start, end := t.values(in, row, row+1)
-		if t.size > 0 {
+		if in.typed != nil {
+			size += t.rowBytes
+		} else if t.size > 0 {
 			size += (end - start) * in.valueCost()
 		} else {
 			for _, text := range t.texts[start:end] {
@@ -242,6 +275,7 @@ func (m *Message) Release() {
 	clear(m.kept)
 	for i := range m.tensors {
 		m.tensors[i].texts = nil
+		m.tensors[i].column = nil
 	}
 	*m = Message{kept: m.kept[:0], batchRows: m.batchRows[:0], tensors: m.tensors}
 	messages.Put(m)

@@ -95,6 +95,18 @@ func (x *columnIndex) find(s *slot) (*column, error) {
 	return nil, nil
 }
 
+// keepAll stands for every column.
+const keepAll = "*"
+
+// expand spells out keepAll, unless a column has that name.
+func (x *columnIndex) expand(keep []string) []string {
+	at := slices.Index(keep, keepAll)
+	if at < 0 || len(x.exact[keepAll]) > 0 {
+		return keep
+	}
+	return slices.Concat(keep[:at], namesOf(x.top), keep[at+1:])
+}
+
 // findKept looks among whole columns only.
 func (x *columnIndex) findKept(name string) (*column, error) {
 	for _, matches := range [][]*column{x.exact[name], x.folded[table.FoldName(name)]} {

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/volley-inference/volley/internal/errtext"
-	"github.com/volley-inference/volley/internal/number"
 	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/internal/wire"
@@ -32,7 +31,7 @@ func (c *Codec) resolveOutputs(specs []model.TensorSpec, learnt bool) ([]output,
 	}
 	for i, spec := range specs {
 		field := fieldFor(spec)
-		if field == nil || len(spec.Shape) > maxOutputAxes {
+		if field == nil || len(spec.Shape) > maxOutputAxes || spec.Type == model.Arrow && c.decoupled {
 			return nil, fmt.Errorf("output %q of the model is %s %v, which is not supported",
 				spec.Name, spec.Type, spec.Shape)
 		}
@@ -55,7 +54,7 @@ func (c *Codec) resolveOutputs(specs []model.TensorSpec, learnt bool) ([]output,
 	for _, in := range c.inputs {
 		for _, name := range c.config.Inputs[in.Name].Trim {
 			at := slices.Index(names, name)
-			if at < 0 || outputs[at].field.Kind != table.List {
+			if at < 0 || outputs[at].field.Kind != table.List || isArrow(outputs[at]) {
 				return nil, fmt.Errorf("trim: the model has no output %q that is a list; its outputs are %s",
 					name, errtext.List(names))
 			}
@@ -66,34 +65,3 @@ func (c *Codec) resolveOutputs(specs []model.TensorSpec, learnt bool) ([]output,
 }
 
 const maxOutputAxes = 16
-
-// fieldFor uses lists of open length, since Parquet readers fail on a null one
-// of fixed size.
-func fieldFor(spec model.TensorSpec) *table.Field {
-	f := table.NewField("item", table.Int)
-	switch t := spec.Type; {
-	case t == model.Bool:
-		f.Kind = table.Bool
-	case t == model.Bytes:
-		f = table.NewField(f.Name, table.Binary)
-	case isText(t):
-		f = table.NewField(f.Name, table.Utf8)
-	case t == model.BFloat16:
-		f.Kind = table.Float
-		f.Width = 4
-	case number.IsFloatType(t):
-		f.Kind = table.Float
-		f.Width = t.Size()
-	case t.Size() > 0:
-		f.Width = t.Size()
-		f.Signed = number.IsSignedType(t)
-	default:
-		return nil
-	}
-	if len(squeeze(spec.Shape)) > 0 {
-		for range spec.Shape {
-			f = table.NewField(f.Name, table.List, f)
-		}
-	}
-	return f
-}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/internal/table"
+	"github.com/volley-inference/volley/internal/tensors"
 )
 
 // padding fills a list up to a length that follows from its own alone, so that
@@ -23,8 +24,8 @@ func newPadding(r *rule, settings Input) (*padding, error) {
 	if err != nil {
 		return nil, fmt.Errorf("pad: %w", err)
 	}
-	if len(settings.PadTo) > 0 && (slices.Min(settings.PadTo) < 1 || slices.Max(settings.PadTo) > maxRowValues) {
-		return nil, fmt.Errorf("pad_to: give lengths from 1 to %d", maxRowValues)
+	if len(settings.PadTo) > 0 && (slices.Min(settings.PadTo) < 1 || slices.Max(settings.PadTo) > tensors.MaxValues) {
+		return nil, fmt.Errorf("pad_to: give lengths from 1 to %d", tensors.MaxValues)
 	}
 	return &padding{value, slices.Sorted(slices.Values(settings.PadTo)), len(settings.Trim) > 0}, nil
 }
@@ -159,10 +160,10 @@ func (s *source) makeRoom(m *Message, row, at, own int) (_ int, err error) {
 	if padding != nil && in.Shape[0] == anyLength {
 		lengths[0] = padding.length(own)
 	}
-	if !fitsLimit(lengths, maxRowValues) {
-		return 0, fmt.Errorf("the lists hold more than %d values", maxRowValues)
+	if !tensors.FitsLimit(lengths, tensors.MaxValues) {
+		return 0, fmt.Errorf("the lists hold more than %d values", tensors.MaxValues)
 	}
-	count := product(lengths)
+	count := tensors.Product(lengths)
 	if in.variable {
 		at, err = s.appendRow(m, row, count)
 		if err != nil {
@@ -173,7 +174,7 @@ func (s *source) makeRoom(m *Message, row, at, own int) (_ int, err error) {
 		return at, nil
 	}
 	lengths[0] = min(own, lengths[0])
-	s.putAbsent(m, at+product(lengths), count-product(lengths), padding.value)
+	s.putAbsent(m, at+tensors.Product(lengths), count-tensors.Product(lengths), padding.value)
 	if padding.trimmed {
 		out.unpadded = resize(out.unpadded, m.rows)
 		out.unpadded[row] = own

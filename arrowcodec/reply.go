@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
-	"unicode/utf8"
 
 	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/internal/number"
+	"github.com/volley-inference/volley/internal/table"
+	"github.com/volley-inference/volley/internal/tensors"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -21,6 +21,8 @@ type Scores struct {
 	// tensors follows the order of outputs, which are the codec's as it checked them.
 	outputs []output
 	tensors []model.Tensor
+	// arrays has those of the tensors that are Arrow, at the same places.
+	arrays []*table.Array
 	// answers has, for each row of a decoupled model's batch, the tensors of each answer.
 	answers  [][][]model.Tensor
 	failures []model.Failure
@@ -54,7 +56,7 @@ func (c *Codec) Check(reply model.Reply, rows int) (*Scores, error) {
 		// The outputs were learnt or widened on the way.
 		return c.Check(reply, rows)
 	}
-	return scores, nil
+	return scores, scores.parseArrays()
 }
 
 func (c *Codec) check(reply model.Reply, rows int) (scores *Scores, err error) {
@@ -148,6 +150,9 @@ func (c *Codec) learnOutputs(given []model.Tensor) ([]output, error) {
 	specs := make([]model.TensorSpec, len(given))
 	for i, t := range given {
 		specs[i] = model.TensorSpec{Name: t.Name, Type: t.Type}
+		if t.Type == model.Arrow {
+			specs[i].Schema = t.Data
+		}
 		if len(t.Shape) > 1 && len(squeeze(t.Shape[1:])) > 0 {
 			specs[i].Shape = slices.Repeat([]int{anyLength}, len(t.Shape)-1)
 		}
@@ -166,16 +171,19 @@ func (o output) conform(t model.Tensor, rows int) (model.Tensor, error) {
 	if len(t.Shape) == 0 || t.Shape[0] != rows || slices.Min(t.Shape) < 0 {
 		return t, fmt.Errorf("has shape %v for %d rows", t.Shape, rows)
 	}
+	if o.Type == model.Arrow || t.Type == model.Arrow {
+		return o.conformArray(t)
+	}
 	if !slices.EqualFunc(t.Shape[1:], o.Shape, agree) {
 		if slices.Contains(o.Shape, anyLength) || !slices.Equal(squeeze(t.Shape[1:]), squeeze(o.Shape)) {
 			return t, fmt.Errorf("has rows of shape %v, not %v", t.Shape[1:], o.Shape)
 		}
 		t.Shape = append([]int{rows}, o.Shape...)
 	}
-	if isText(t.Type) && isText(o.Type) && (o.Type == model.JSON) == (t.Type == model.JSON) {
+	if tensors.IsText(t.Type) && tensors.IsText(o.Type) && (o.Type == model.JSON) == (t.Type == model.JSON) {
 		t.Type = o.Type
 	}
-	if err := checkValues(t); err != nil || t.Type == o.Type {
+	if err := tensors.Check(t); err != nil || t.Type == o.Type {
 		return t, err
 	}
 	return convert(t, o.Type)
@@ -185,7 +193,7 @@ func (o output) conform(t model.Tensor, rows int) (model.Tensor, error) {
 var errValue = errors.New("holds")
 
 func isConvertible(t model.DataType) bool {
-	return !isText(t) && t != model.Bool && t != model.BFloat16
+	return !tensors.IsText(t) && t != model.Bool && t != model.BFloat16 && t != model.Arrow
 }
 
 // convert allows for pandas, whose types follow the values of each batch. No
@@ -195,7 +203,7 @@ func convert(t model.Tensor, to model.DataType) (model.Tensor, error) {
 	if !isConvertible(t.Type) || !isConvertible(to) {
 		return t, wrongType
 	}
-	count := product(t.Shape)
+	count := tensors.Product(t.Shape)
 	out := model.Tensor{
 		Name:  t.Name,
 		Type:  to,
@@ -220,34 +228,3 @@ func convert(t model.Tensor, to model.DataType) (model.Tensor, error) {
 	}
 	return out, nil
 }
-
-func checkValues(t model.Tensor) error {
-	if !fitsLimit(t.Shape, maxRowValues) || len(t.Data) > math.MaxInt32 {
-		return fmt.Errorf("has shape %v, which is more than %d values", t.Shape, maxRowValues)
-	}
-	count := product(t.Shape)
-	switch size := t.Type.Size(); {
-	case size == 0 && !isText(t.Type):
-		return fmt.Errorf("is %s", t.Type)
-	case t.Keys != nil:
-		return errors.New("is sparse, which is not supported")
-	case count == 0 && !fitsLimit(t.Shape, maxEmptyLists):
-		return fmt.Errorf("has shape %v, which is more than %d empty lists", t.Shape, maxEmptyLists)
-	case t.Valid != nil && len(t.Valid) != count:
-		return fmt.Errorf("marks %d values as valid or not, but has shape %v", len(t.Valid), t.Shape)
-	case size > 0 && len(t.Data) != count*size:
-		return fmt.Errorf("has %d bytes, but its shape, %v, needs %d", len(t.Data), t.Shape, count*size)
-	case size > 0:
-		return nil
-	case len(t.Offsets) != count+1, t.Offsets[0] != 0, t.Offsets[count] != len(t.Data), !slices.IsSorted(t.Offsets):
-		return fmt.Errorf("does not hold the %d values of its shape, %v", count, t.Shape)
-	}
-	for i := range count {
-		if t.Type != model.Bytes && !utf8.Valid(t.Bytes(i)) {
-			return fmt.Errorf("holds %s, which is not UTF-8", errtext.Quote(t.Bytes(i)))
-		}
-	}
-	return nil
-}
-
-const maxEmptyLists = 1 << 22

@@ -11,6 +11,7 @@ import (
 	"github.com/volley-inference/volley/internal/number"
 	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/internal/table"
+	"github.com/volley-inference/volley/internal/tensors"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -57,6 +58,9 @@ func newRule(in *input, settings Input, feature *model.Feature) (_ *rule, err er
 	if err := r.setCategories(settings, feature); err != nil {
 		return nil, err
 	}
+	if in.typed != nil {
+		return r, r.chooseTypedPolicy(settings)
+	}
 	if err := r.choosePolicy(in); err != nil {
 		return nil, err
 	}
@@ -72,7 +76,7 @@ func (r *rule) setCategories(settings Input, feature *model.Feature) (err error)
 	if err != nil {
 		return err
 	}
-	if r.categories != nil && isText(r.dataType) {
+	if r.categories != nil && tensors.IsText(r.dataType) {
 		return errors.New("categories are for a model that wants codes, and this one takes text")
 	}
 	r.categorical = r.categories != nil
@@ -157,7 +161,7 @@ func (r *rule) refusal(f *table.Field) string {
 		return ""
 	case r.asJSON != 0 || r.dataType == model.DateTime:
 		return r.frameRefusal(values)
-	case isText(r.dataType):
+	case tensors.IsText(r.dataType):
 		if values.IsText() || values.IsBinary() && r.dataType == model.Bytes {
 			return ""
 		}

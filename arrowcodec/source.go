@@ -8,6 +8,7 @@ import (
 	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/internal/table"
+	"github.com/volley-inference/volley/internal/tensors"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -37,6 +38,8 @@ type source struct {
 	// values is the second column of a sparse input that has its keys in the first.
 	values   *source
 	isValues bool
+	// typed is set for a column of a typed data frame.
+	typed *typedSource
 	// nullError is made once, as it is the same for every row.
 	nullError error
 }
@@ -45,11 +48,12 @@ const anyLength = -1
 
 func newSource(in *input, s *slot, c *column) *source {
 	src := &source{slot: s, input: in, column: c, path: c.path, leaf: c.field}
-	if isVector(c.field) && !isText(in.Type) {
+	if isVector(c.field) && !tensors.IsText(in.Type) && in.typed == nil {
 		src.vectors = new(newVectorConverter(in))
 		src.leaf = src.vectors.field
 	}
-	for list := src.leaf.Decoded(); list.IsList() && in.Type != model.JSON; list = src.leaf.Decoded() {
+	takesItems := in.Type != model.JSON && in.typed == nil
+	for list := src.leaf.Decoded(); list.IsList() && takesItems; list = src.leaf.Decoded() {
 		length := anyLength
 		if list.Kind == table.FixedList {
 			length = list.Size
@@ -78,7 +82,7 @@ func (s *source) isListLike() bool {
 	return s.depth() > 0 || s.input.Sparse && s.sparseForm() != notSparse && !s.converted
 }
 
-func (s *source) width() int { return product(s.lengths) }
+func (s *source) width() int { return tensors.Product(s.lengths) }
 
 func (s *source) misfit(wants, advice string) error {
 	return fmt.Errorf("column %s is %s, but %s takes %s; %s",
@@ -123,12 +127,12 @@ func (s *source) fit(shape []int) bool {
 	case slices.Contains(shape, anyLength):
 		return s.fitVariable(shape)
 	case s.column.field.Kind == table.Null:
-		s.lengths = []int{product(shape)}
+		s.lengths = []int{tensors.Product(shape)}
 		return true
 	case s.rule.padding != nil && s.depth() > 0 && s.lengths[0] <= shape[0]:
 		s.lengths[0] = anyLength
 	}
-	for _, lengths := range [][]int{shape, squeeze(shape), {product(shape)}} {
+	for _, lengths := range [][]int{shape, squeeze(shape), {tensors.Product(shape)}} {
 		fits := func(have, want int) bool { return have == anyLength || have == want }
 		if slices.EqualFunc(s.lengths, lengths, fits) {
 			s.lengths = lengths
@@ -147,8 +151,9 @@ func tensorShape(f *table.Field) (shape []int, ok bool) {
 	var tensor struct{ Shape, Permutation []int }
 	err := json.Unmarshal([]byte(f.Meta("ARROW:extension:metadata")), &tensor)
 	isNegative := func(size int) bool { return size < 0 }
-	sound := err == nil && fitsLimit(tensor.Shape, maxRowValues) && !slices.ContainsFunc(tensor.Shape, isNegative)
-	return tensor.Shape, sound && slices.IsSorted(tensor.Permutation) && product(tensor.Shape) == f.Size
+	fits := tensors.FitsLimit(tensor.Shape, tensors.MaxValues)
+	sound := err == nil && fits && !slices.ContainsFunc(tensor.Shape, isNegative)
+	return tensor.Shape, sound && slices.IsSorted(tensor.Permutation) && tensors.Product(tensor.Shape) == f.Size
 }
 
 func tensorLiesAs(f *table.Field, shape []int) bool {

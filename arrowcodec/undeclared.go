@@ -18,6 +18,13 @@ var columnTypes = map[string]model.DataType{
 	"json": model.JSON, "datetime": model.DateTime, "bytes": model.Bytes,
 }
 
+func checkTypeName(name string) error {
+	if name != "" && columnTypes[name] == 0 {
+		return fmt.Errorf("type %q is not one of %s", name, strings.Join(slices.Sorted(maps.Keys(columnTypes)), ", "))
+	}
+	return nil
+}
+
 func checkUndeclared(config Config) error {
 	if len(config.Features) == 0 && config.Keep == nil {
 		return fmt.Errorf("the model declares no inputs; "+
@@ -25,11 +32,10 @@ func checkUndeclared(config Config) error {
 			setting.Features, setting.Keep)
 	}
 	for _, name := range slices.Sorted(maps.Keys(config.Inputs)) {
-		switch settings := config.Inputs[name]; {
-		case settings.Type != "" && columnTypes[settings.Type] == 0:
-			return fmt.Errorf("inputs: %s: type %q is not one of %s",
-				name, settings.Type, strings.Join(slices.Sorted(maps.Keys(columnTypes)), ", "))
-		case len(config.Features) > 0 && !slices.Contains(config.Features, name):
+		if err := checkTypeName(config.Inputs[name].Type); err != nil {
+			return fmt.Errorf("inputs: %s: %w", name, err)
+		}
+		if len(config.Features) > 0 && !slices.Contains(config.Features, name) {
 			return fmt.Errorf("inputs: %q is not among %s%s",
 				name, setting.Features, errtext.Nearest(name, config.Features))
 		}
@@ -58,6 +64,11 @@ func (c *Codec) bindUndeclared(t *table.Table) *plan {
 	for i, name := range names {
 		settings := config.Inputs[name]
 		specs[i] = model.TensorSpec{Name: name, Type: columnTypes[settings.Type]}
+		if isTyped(c.frame) {
+			specs[i].Type = model.Arrow
+		} else {
+			settings.Type = ""
+		}
 		if specs[i].Type == 0 {
 			specs[i].Type = model.JSON
 			if found, _ := index.find(&slot{column: append(settings.Columns, name)[0]}); found != nil {
@@ -68,7 +79,6 @@ func (c *Codec) bindUndeclared(t *table.Table) *plan {
 			config.Inputs = map[string]Input{}
 		}
 		// Naming the column keeps the only list from standing in for it.
-		settings.Type = ""
 		settings.Columns = append(slices.Clip(settings.Columns), name)[:max(1, len(settings.Columns))]
 		config.Inputs[name] = settings
 	}
@@ -76,7 +86,7 @@ func (c *Codec) bindUndeclared(t *table.Table) *plan {
 	if len(specs) == 0 {
 		err = fmt.Errorf("%s leaves no column for the model", setting.Keep)
 	}
-	p := c.bind(t.Schema.Fields, inputs)
+	p := c.bind(t, inputs)
 	if err != nil {
 		p.problems = append(p.problems, err)
 		p.failure = err.Error()
@@ -117,7 +127,7 @@ func (c *Codec) typeFor(found *column, t *table.Table, settings Input) model.Dat
 func describeInputs(inputs []*input) string {
 	described := make([]string, len(inputs))
 	for i, in := range inputs {
-		described[i] = errtext.Quote(in.Name) + " " + in.slots[0].rule.describeValues()
+		described[i] = errtext.Quote(in.Name) + " " + in.describeValues(&in.slots[0])
 	}
 	return strings.Join(described, ", ")
 }

@@ -13,23 +13,14 @@ import (
 
 // widen reports whether the outputs have changed, so that the reply is worth checking again.
 func (c *Codec) widen(known *[]output, at int, given model.Tensor) bool {
-	out := (*known)[at]
-	if !out.learnt || !isConvertible(out.Type) || !isConvertible(given.Type) {
+	out, isWider := (*known)[at].wider(given)
+	field := (*known)[at].field
+	if !out.learnt || !isWider {
 		return false
 	}
-	wider := model.Int64
-	if number.IsFloatType(out.Type) || number.IsFloatType(given.Type) {
-		wider = model.Float64
-	}
-	if wider == out.Type {
-		return false
-	}
-	field := out.field
-	out.Type = wider
 	if _, err := out.conform(given, given.Shape[0]); err != nil {
 		return false
 	}
-	out.field = fieldFor(out.TensorSpec)
 	out.field.Name = field.Name
 	out.field.Metadata = field.Metadata
 	outputs := slices.Clone(*known)
@@ -41,6 +32,23 @@ func (c *Codec) widen(known *[]output, at int, given model.Tensor) bool {
 	return true
 }
 
+// wider is the output in a type that may hold the tensor's values too.
+func (o output) wider(given model.Tensor) (output, bool) {
+	if o.Type == model.Arrow || given.Type == model.Arrow {
+		return o.widerArray(given)
+	}
+	wider := model.Int64
+	if number.IsFloatType(o.Type) || number.IsFloatType(given.Type) {
+		wider = model.Float64
+	}
+	if !isConvertible(o.Type) || !isConvertible(given.Type) || wider == o.Type {
+		return o, false
+	}
+	o.Type = wider
+	o.field = fieldFor(o.TensorSpec)
+	return o, true
+}
+
 // widenAnswer converts scores that were checked before an output widened.
 func (m *Message) widenAnswer(answer *Answer, outputs []output) {
 	if answer.Scores.areOf(outputs) {
@@ -50,11 +58,11 @@ func (m *Message) widenAnswer(answer *Answer, outputs []output) {
 	widenAll := func(tensors []model.Tensor) []model.Tensor {
 		tensors = slices.Clone(tensors)
 		for i, t := range tensors {
-			if t.Type == 0 || t.Type == outputs[i].Type {
+			if t.Type == 0 || t.Type == outputs[i].Type && t.Type != model.Arrow {
 				continue
 			}
 			var err error
-			tensors[i], err = convert(t, outputs[i].Type)
+			tensors[i], err = outputs[i].conform(t, t.Shape[0])
 			if err != nil {
 				m.Fail(answer.From, answer.To, fmt.Sprintf("output %q of the model's reply %v", t.Name, err))
 			}
@@ -68,6 +76,9 @@ func (m *Message) widenAnswer(answer *Answer, outputs []output) {
 		for _, tensors := range answers {
 			scores.answers[row] = append(scores.answers[row], widenAll(tensors))
 		}
+	}
+	if err := scores.parseArrays(); err != nil {
+		m.Fail(answer.From, answer.To, err.Error())
 	}
 	answer.Scores = &scores
 }

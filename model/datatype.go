@@ -25,6 +25,9 @@ const (
 	Text
 	JSON
 	DateTime
+	// Arrow is for a column of any Arrow type. The tensor's shape is its rows, and its
+	// Data is an IPC stream of one batch with that one column.
+	Arrow
 )
 
 var dataTypes = [...]struct {
@@ -36,6 +39,7 @@ var dataTypes = [...]struct {
 	Uint8: {"uint8", 1}, Uint16: {"uint16", 2}, Uint32: {"uint32", 4}, Uint64: {"uint64", 8},
 	Float16: {"float16", 2}, BFloat16: {"bfloat16", 2}, Float32: {"float32", 4}, Float64: {"float64", 8},
 	Bytes: {"bytes", 0}, Text: {"text", 0}, JSON: {"json", 0}, DateTime: {"datetime", 0},
+	Arrow: {"arrow", 0},
 }
 
 func (t DataType) known() bool { return t != 0 && int(t) < len(dataTypes) }

@@ -56,9 +56,12 @@ type Spec struct {
 	SendsJSON bool
 }
 
-// DataFrame describes a model that reads a data frame. Text and booleans that
-// may be null reach it as JSON tensors.
+// DataFrame describes a model that reads a data frame. Unless it is Typed, text and
+// booleans that may be null reach it as JSON tensors.
 type DataFrame struct {
+	// Typed sends each column as an Arrow tensor, in the type that it came in. An input's
+	// Type then says how to read the cells of a text file; Arrow leaves that to them.
+	Typed bool
 	// NoJSON, if set, says why it cannot be sent JSON, and what to do about that.
 	NoJSON string
 	// FollowsPandas sends a null text as NaN, and not as None, where a Parquet file
@@ -83,6 +86,8 @@ type TensorSpec struct {
 	// Features, if set, has an entry for each value of an input's row. Named
 	// features are fed from the columns of those names.
 	Features []Feature
+	// Schema gives the type of an Arrow output, as an IPC stream with that one column.
+	Schema []byte
 }
 
 // Feature is one position in the row of an input tensor.

@@ -60,9 +60,10 @@ func New(config Config) (*Scorer, error) {
 		return nil, err
 	}
 
-	// A model in process has no cache.
+	// A model in process has no cache, and rows of Arrow cannot be joined into new probes.
 	var seen *seenCalls
-	if !spec.Computes {
+	isTyped := spec.DataFrame != nil && spec.DataFrame.Typed
+	if !spec.Computes && !isTyped {
 		seen = newSeenCalls()
 	}
 	s := &Scorer{config: config, spec: spec}

@@ -31,6 +31,8 @@ type loneRow struct {
 func copyRow(r rows, at int) *loneRow {
 	row := &loneRow{group: r.Group, bytes: r.RowBytes}
 	row.Add(r.Source.message, at, at+1)
+	// This lets go of the message.
+	row.Tensors()
 	return row
 }
 

@@ -48,3 +48,6 @@ func (c cloner) detach(a *Array) {
 	}
 	a.Dictionary = c[a.Dictionary]
 }
+
+// Clone copies the array, so that it shares no buffer with any other.
+func (a *Array) Clone() Array { return cloner{}.cloneAll([]Array{*a})[0] }

@@ -6,6 +6,12 @@ func (a *Array) Size() int {
 	return own + dictionaries
 }
 
+// RowsSize is Size without the dictionaries.
+func (a *Array) RowsSize() int {
+	own, _ := sizeOf([]Array{*a})
+	return own
+}
+
 // Size is the bytes of the buffers, without dictionaries.
 func (t *Table) Size() int {
 	size := 0

@@ -10,10 +10,11 @@ import (
 	"github.com/volley-inference/volley/model"
 )
 
-// These are arrowcodec's methods bindTable, fillResult, viewRows and countUnknown, with the receiver first.
+// These are arrowcodec's methods that its hook.go lists, with the receiver first.
 var (
-	Bind       = hook.Bind.(func(*arrowcodec.Codec, *table.Table) (*arrowcodec.Message, error))
-	FillResult = hook.FillResult.(func(*arrowcodec.Message, *result.Table, []arrowcodec.Answer) error)
-	Tensors    = hook.Tensors.(func(m *arrowcodec.Message, from, to int) []model.Tensor)
-	Unknown    = hook.Unknown.(func(*arrowcodec.Codec) map[string]int64)
+	Bind        = hook.Bind.(func(*arrowcodec.Codec, *table.Table) (*arrowcodec.Message, error))
+	FillResult  = hook.FillResult.(func(*arrowcodec.Message, *result.Table, []arrowcodec.Answer) error)
+	OpenColumns = hook.OpenColumns.(func(*arrowcodec.Codec, *table.Table) map[string]string)
+	Tensors     = hook.Tensors.(func(m *arrowcodec.Message, from, to int) []model.Tensor)
+	Unknown     = hook.Unknown.(func(*arrowcodec.Codec) map[string]int64)
 )

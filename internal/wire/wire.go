@@ -105,6 +105,20 @@ const (
 // the pandas frame that it was written from.
 const HadNaNKey = "volley.had_nan"
 
+// The columns of a typed data frame have these in their metadata, if the user has chosen:
+// the name of a type, and a null policy.
+const (
+	TypeKey  = "volley.type"
+	NullsKey = "volley.nulls"
+)
+
+// A job's output says what scored it.
+const (
+	MetaModel        = "volley.model"
+	MetaModelVersion = "volley.model_version"
+	MetaVersion      = "volley.version"
+)
+
 // Limits on one message.
 const (
 	MaxRows         = 1 << 20

@@ -21,6 +21,8 @@ const (
 	Floats Want = iota
 	// Numbers keep integers exact.
 	Numbers
+	// Integers have 64 bits.
+	Integers
 	// Booleans are also written as 1 and 0, or as t and f.
 	Booleans
 	// Texts are the cells as they are.
@@ -97,6 +99,8 @@ func (r *Reader) valueField() *table.Field {
 		return floatField
 	case Numbers:
 		return numberField
+	case Integers:
+		return intField
 	case Booleans:
 		return boolField
 	case Anything:
@@ -243,6 +247,12 @@ func (r *Reader) appendNumber(out *table.Array, cell []byte) error {
 		return fmt.Errorf("%s is not a number", errtext.Quote(cell))
 	case r.Want == Floats:
 		appendFloat(out, value.Float64())
+	case r.Want == Integers:
+		var word [8]byte
+		if !value.Store(model.Int64, word[:]) {
+			return fmt.Errorf("%s is not an integer of 64 bits", errtext.Quote(cell))
+		}
+		out.AppendFixed(word[:])
 	default:
 		appendExact(out, value)
 	}

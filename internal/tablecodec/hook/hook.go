@@ -3,4 +3,4 @@
 package hook
 
 // Package arrowcodec sets these as it is initialized.
-var Bind, FillResult, Tensors, Unknown any
+var Bind, FillResult, OpenColumns, Tensors, Unknown any
