@@ -9,6 +9,7 @@ import (
 	"log/slog"
 
 	"github.com/volley-inference/volley/internal/backend"
+	"github.com/volley-inference/volley/internal/backend/added"
 	"github.com/volley-inference/volley/internal/backend/oip"
 	"github.com/volley-inference/volley/internal/backend/remote"
 	"github.com/volley-inference/volley/model"
@@ -33,6 +34,19 @@ type Options struct {
 	Categorized []string
 	// ONNXLibrary is the path of ONNX Runtime's shared library.
 	ONNXLibrary string
+	// Python is the interpreter for a Python model, or its environment's folder. By default
+	// it is the active environment's. Loading such a model runs its code.
+	Python string
+
+	// Add puts columns after the outputs: "class", "probabilities", "contributions",
+	// "reasons" and "version".
+	Add []string
+	// Threshold is the probability from which the second of two classes is chosen. Zero is 0.5.
+	Threshold float64
+	// Classes names those of a model that only numbers them.
+	Classes []string
+	// Reasons is how many a row gets. Zero is 3.
+	Reasons int
 
 	// ConfigFile is a config.pbtxt to use in place of the server's.
 	ConfigFile string
@@ -44,7 +58,7 @@ type Options struct {
 	Headers []string
 	// CA, Cert and Key are paths of PEM files, for grpcs:// and https://.
 	CA, Cert, Key string
-	// MaxReplyBytes bounds one reply of a server. Zero is 64 MiB.
+	// MaxReplyBytes bounds one reply of a server, or of Python. Zero is 64 MiB.
 	MaxReplyBytes int
 
 	// Logger defaults to slog.Default().
@@ -75,5 +89,12 @@ func (o Options) internal() backend.Options {
 		Outputs:     o.Outputs,
 		TextOutputs: o.TextOutputs,
 	}
-	return backend.Options{Options: served, Trees: o.Trees, ONNXLibrary: o.ONNXLibrary, Categorized: o.Categorized}
+	return backend.Options{
+		Options:     served,
+		Trees:       o.Trees,
+		ONNXLibrary: o.ONNXLibrary,
+		Categorized: o.Categorized,
+		Python:      o.Python,
+		Added:       added.Options{Add: o.Add, Threshold: o.Threshold, Classes: o.Classes, Reasons: o.Reasons},
+	}
 }

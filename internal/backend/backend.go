@@ -12,11 +12,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/volley-inference/volley/internal/backend/added"
 	"github.com/volley-inference/volley/internal/backend/angelserving"
 	"github.com/volley-inference/volley/internal/backend/local"
 	"github.com/volley-inference/volley/internal/backend/modelconfig"
 	"github.com/volley-inference/volley/internal/backend/oip"
 	"github.com/volley-inference/volley/internal/backend/onnx"
+	"github.com/volley-inference/volley/internal/backend/python"
 	"github.com/volley-inference/volley/internal/backend/remote"
 	"github.com/volley-inference/volley/internal/backend/xgboost"
 	"github.com/volley-inference/volley/internal/setting"
@@ -29,6 +31,10 @@ type Options struct {
 	Trees, ONNXLibrary string
 	// Categorized names the features whose categories the user gives.
 	Categorized []string
+	// Python is the interpreter, and Processes how many calls will be in flight, if that is known.
+	Python    string        `json:",omitempty"`
+	Processes int           `json:"-"`
+	Added     added.Options `json:",omitzero"`
 }
 
 // Model is a model that has been opened. It may also be any of the kinds below.
@@ -66,6 +72,9 @@ func NameIn(ref string) string {
 // Open loads a model, or asks its server what it takes. The error is marked
 // model.ErrUnavailable if trying again may help.
 func Open(ctx context.Context, ref string, options Options, log *slog.Logger) (Model, error) {
+	if err := options.Added.Check(); err != nil {
+		return nil, err
+	}
 	if !strings.Contains(ref, "://") {
 		m, err := openLocal(ref, options, log)
 		return named(ref, m, err)
@@ -76,6 +85,9 @@ func Open(ctx context.Context, ref string, options Options, log *slog.Logger) (M
 		return nil, err
 	}
 	m, err := openServed(ctx, address, options)
+	if err == nil && len(options.Added.Add) > 0 {
+		m, err = addToServed(m, options.Added)
+	}
 	return named(ref, m, err)
 }
 
@@ -127,14 +139,28 @@ func openLocal(path string, options Options, log *slog.Logger) (Model, error) {
 		Trees:       xgboost.Trees(options.Trees),
 		ONNX:        onnx.Options{Library: options.ONNXLibrary, Outputs: options.Outputs},
 		Categorized: options.Categorized,
+		Added:       options.Added,
+		Python: python.Options{
+			Interpreter:   options.Python,
+			Processes:     options.Processes,
+			MaxReplyBytes: options.MaxReplyBytes,
+		},
 	}
-	m, err := local.Open(path, localOptions, log)
+	open := local.Open
+	if _, err := os.Stat(path); err != nil && strings.HasPrefix(path, python.FunctionPrefix) {
+		open = local.OpenFunction
+	}
+	m, err := open(path, localOptions, log)
 	if err != nil {
 		return nil, err
 	}
 	given := m.Spec().Outputs
 	isNamed := func(output model.TensorSpec, name string) bool { return output.Name == name }
-	if len(options.Outputs) > 0 && len(given) > 0 && !slices.EqualFunc(given, options.Outputs, isNamed) {
+	if len(options.Added.Add) > 0 {
+		given = given[:min(len(given), len(options.Outputs))]
+	}
+	isIgnored := len(given) > 0 && !slices.EqualFunc(given, options.Outputs, isNamed) || m.Spec().DataFrame != nil
+	if len(options.Outputs) > 0 && isIgnored {
 		return nil, errors.Join(errNoChoice(), m.Close())
 	}
 	return m, nil

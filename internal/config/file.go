@@ -176,7 +176,7 @@ func inputTable(in *arrowcodec.Input) []setting {
 		{key: "pad", target: &in.Pad, help: "value that fills up short lists"},
 		{key: "pad_to", target: &in.PadTo, help: "lengths to pad to"},
 		{key: "trim", target: (*names)(&in.Trim), help: "outputs that are cut back to this input's own length"},
-		{key: "type", target: &in.Type, help: "type of a column for a model that declares no inputs"},
+		{key: "type", target: &in.Type, help: "type of a column for a Python model, or one that declares no inputs"},
 	}
 }
 

@@ -46,6 +46,8 @@ func schemaOf(s setting) object {
 		schema = object{"type": "boolean"}
 	case *int:
 		schema = object{"type": "integer", "minimum": 1}
+	case *probability:
+		schema = object{"type": "number", "exclusiveMinimum": 0, "maximum": 1}
 	case *automatic:
 		schema = object{"type": []string{"integer", "string"}, "minimum": 1, "pattern": "^auto$"}
 	case *size:

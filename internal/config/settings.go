@@ -7,6 +7,7 @@ import (
 
 	"github.com/volley-inference/volley/arrowcodec"
 	"github.com/volley-inference/volley/internal/backend"
+	"github.com/volley-inference/volley/internal/backend/added"
 	"github.com/volley-inference/volley/internal/jet/broker"
 	"github.com/volley-inference/volley/pipeline"
 )
@@ -86,7 +87,7 @@ func (s *Settings) table() []setting {
 	c := &s.Pipeline.Columns
 	b := &s.Backend
 	return []setting{
-		{"model", "REF", Scoring, &s.Model, "model file or folder, or its address on a server"},
+		{"model", "REF", Scoring, &s.Model, "model file or folder, python:FILE.py:NAME, or an address on a server"},
 		{"name", "NAME", Naming, &p.Name, "name of the pipeline; by default the model's"},
 		{"input", "SUBJECT", Naming, &p.Input, "subject to read; by default volley.NAME.in"},
 		{
@@ -101,7 +102,7 @@ func (s *Settings) table() []setting {
 
 		{
 			"keep", "COL,...", Scoring, (*names)(&c.Keep),
-			"columns to copy to the result; by default those the model does not use",
+			"columns to copy to the result, or * for all; by default those the model does not use",
 		},
 		{
 			"features", "COL,...", Scoring, (*names)(&c.Features),
@@ -124,6 +125,23 @@ func (s *Settings) table() []setting {
 		{"outputs", "NAME,...", Scoring, (*names)(&b.Outputs), "outputs to ask for; by default the model's own choice"},
 		{"text_outputs", "NAME,...", Scoring, (*names)(&b.TextOutputs), "BYTES outputs that hold text"},
 		{"rename", "OUTPUT=NAME", Scoring, &c.Rename, "name of an output's column"},
+		{
+			"add", "WHAT,...", Scoring, (*names)(&b.Added.Add),
+			"columns to put after the outputs: " + strings.Join(added.Choices, ", "),
+		},
+		{
+			"threshold", "P", Scoring, (*probability)(&b.Added.Threshold),
+			"probability from which the second of two classes is chosen; by default 0.5",
+		},
+		{
+			"classes", "NAME,...", Scoring, (*names)(&b.Added.Classes),
+			"names of the classes, if the model only numbers them",
+		},
+		{"reasons", "N", Scoring, &b.Added.Reasons, "reasons for each row; by default 3"},
+		{
+			"python", "PATH", Scoring, &b.Python,
+			"interpreter or environment of a Python model; by default the active one",
+		},
 		{
 			"trees", "WHICH", Scoring, choice{&s.Backend.Trees, []string{"all", "best"}},
 			"trees to use of an XGBoost model that stopped early",

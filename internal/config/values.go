@@ -19,6 +19,8 @@ type (
 	size int
 	// automatic is a count, or 0 for "auto".
 	automatic int
+	// probability is above 0, which stands for the default.
+	probability float64
 	// delay is a duration whose zero does not mean the default.
 	delay  time.Duration
 	choice struct {
@@ -109,6 +111,11 @@ func (s setting) setOne(text string) (err error) {
 		*target = 0
 		if text != "auto" {
 			*(*int)(target), err = parseCount(text)
+		}
+	case *probability:
+		*(*float64)(target), err = strconv.ParseFloat(text, 64)
+		if err != nil || !(*target > 0 && *target <= 1) {
+			return fmt.Errorf("%q is not a number above 0 and up to 1, such as 0.8", text)
 		}
 	case *size:
 		*(*int)(target), err = ParseSize(text)

@@ -59,6 +59,10 @@ func (s *Setup) openModel(ctx context.Context, patience time.Duration, waiting *
 	}
 	s.Backend.MaxReplyBytes = s.Pipeline.Memory / 8
 	s.Backend.Categorized = categorized(s.Pipeline.Columns.Inputs)
+	s.Backend.Processes = s.Pipeline.Concurrency
+	if len(s.Backend.Added.Add) > 0 {
+		s.Backend.Added.Features = s.Pipeline.Columns.Features
+	}
 	began := time.Now()
 	tryToOpen := func() (backend.Model, error) {
 		opened, err := backend.Open(ctx, s.Model, s.Backend, s.Log)

@@ -102,6 +102,11 @@ var (
 	ModelCert   = Setting{"Options.Cert", "--model-cert"}
 	ModelKey    = Setting{"Options.Key", "--model-key"}
 	ONNXLibrary = Setting{"Options.ONNXLibrary", "--onnx-library"}
+	Python      = Setting{"Options.Python", "--python"}
+	Add         = Setting{"Options.Add", "--add"}
+	Threshold   = Setting{"Options.Threshold", "--threshold"}
+	Classes     = Setting{"Options.Classes", "--classes"}
+	Reasons     = Setting{"Options.Reasons", "--reasons"}
 	Categorized = Setting{"Options.Categorized and Config.Inputs", "inputs: in the config"}
 	// MaxReplyBytes follows from --memory in the command.
 	MaxReplyBytes = Setting{"Options.MaxReplyBytes", "an eighth of --memory"}

@@ -79,7 +79,8 @@ type Adder struct {
 // New refuses what the model cannot give. The spec is the model's, with its version.
 func New(m model.Model, spec model.Spec, options Options) (a *Adder, err error) {
 	if spec.Decoupled {
-		return nil, fmt.Errorf("%s is for models that give one answer for each row, and this one is decoupled", setting.Add)
+		return nil, fmt.Errorf("%s is for models with one answer for each row, and this one is decoupled",
+			setting.Add)
 	}
 	a = &Adder{options: options, spec: spec}
 	if options.wants(class, probabilities) {

@@ -136,7 +136,8 @@ func (c *classifier) rename(names []string) error {
 		return nil
 	}
 	if c.classType == model.Text && !slices.Equal(names, c.own) {
-		return fmt.Errorf("the model names its classes itself, as %s; leave %s out", errtext.List(c.own), setting.Classes)
+		return fmt.Errorf("the model names its classes itself, as %s; leave %s out",
+			errtext.List(c.own), setting.Classes)
 	}
 	c.shown = names
 	c.classType = model.Text

@@ -24,6 +24,7 @@ type Model struct {
 	spec      model.Spec
 	columns   []column
 	forest    *trees.Forest[float64]
+	objective string
 	transform func(row []float64)
 	// divisor averages the trees of a random forest.
 	divisor float64
@@ -55,6 +56,7 @@ func Load(data []byte, listed ...string) (*Model, error) {
 	if _, averages := file.header["average_output"]; averages {
 		m.divisor = float64(max(1, len(file.trees)/outputs))
 	}
+	m.objective, _, _ = strings.Cut(file.header["objective"], " ")
 	m.transform, err = transformFor(file.header["objective"])
 	if err != nil {
 		return nil, err
@@ -157,20 +159,27 @@ func (m *Model) Infer(_ context.Context, inputs []model.Tensor) (model.Reply, er
 // predict ranks a few rows at a time, which then stay in the processor's cache.
 func (m *Model) predict(values []float64, features int) []float64 {
 	const partRows = 4 * rankRows
-	width := len(m.columns)
 	room := m.ranks.Get().(*[]float32)
 	defer m.ranks.Put(room)
 	predictions := make([]float64, 0, len(values)/features*m.forest.Outputs())
 	for part := range slices.Chunk(values, partRows*features) {
-		*room = slices.Grow((*room)[:0], len(part)/features*width)[:len(part)/features*width]
-		ranks := *room
-		for rows := range slices.Chunk(part, rankRows*features) {
-			for i := range m.columns {
-				m.columns[i].encode(ranks[i:], width, rows, features)
-			}
-			ranks = ranks[len(rows)/features*width:]
-		}
+		*room = m.rank(*room, part, features)
 		predictions = append(predictions, m.forest.Predict(*room)...)
 	}
 	return predictions
+}
+
+// rank gives the rows as the forest takes them, in the memory of room.
+func (m *Model) rank(room []float32, values []float64, features int) []float32 {
+	width := len(m.columns)
+	size := len(values) / features * width
+	room = slices.Grow(room[:0], size)[:size]
+	ranks := room
+	for rows := range slices.Chunk(values, rankRows*features) {
+		for i := range m.columns {
+			m.columns[i].encode(ranks[i:], width, rows, features)
+		}
+		ranks = ranks[len(rows)/features*width:]
+	}
+	return room
 }

@@ -79,6 +79,11 @@ func (c *converter) add(tree section, output int) error {
 	for _, value := range values {
 		nodes = append(nodes, trees.Node{Leaf: true, Value: value})
 	}
+	if covers := slices.Concat(r.floats("internal_count", -1), r.floats("leaf_count", -1)); len(covers) == len(nodes) {
+		for i, cover := range covers {
+			nodes[i].Cover = cover
+		}
+	}
 	c.trees = append(c.trees, trees.Tree{Output: output, Nodes: nodes})
 	c.thresholds = append(c.thresholds, thresholds)
 	return nil

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/volley-inference/volley/internal/backend/added"
 	"github.com/volley-inference/volley/internal/backend/modelconfig"
 	"github.com/volley-inference/volley/internal/number"
 	"github.com/volley-inference/volley/model"
@@ -111,4 +112,18 @@ func (f fil) Infer(ctx context.Context, inputs []model.Tensor) (model.Reply, err
 		}
 	}
 	return model.Reply{Outputs: []model.Tensor{model.NewTensor(filOutput, out, rows, f.width)}}, nil
+}
+
+// Classes implements added.Classifier.
+func (f fil) Classes() added.Classes {
+	classifier, ok := f.Model.(added.Classifier)
+	if !ok {
+		return added.Classes{}
+	}
+	classes := classifier.Classes()
+	if f.picksClass || classes.Label != "" {
+		return added.Classes{WhyNone: classes.WhyNone, Count: classes.Count, Label: filOutput}
+	}
+	classes.Probabilities = filOutput
+	return classes
 }

@@ -33,6 +33,7 @@ var formats = []struct {
 	load    loader
 }{
 	{isAngel, loadAngel},
+	{needsPython, loadPython},
 	{hasEnding(".onnx"), loadONNX},
 	{hasEnding(".pmml"), refusePMML},
 }
@@ -49,16 +50,23 @@ func loaderOf(path string) loader {
 func loadFile(path string, config modelconfig.Config, options Options) (*version, []string, error) {
 	m, notes, err := loaderOf(path)(path, config, options)
 	if err != nil {
-		return nil, nil, err
+		return nil, notes, err
 	}
+	return newVersion(m), notes, nil
+}
+
+func newVersion(m model.Model) *version {
 	v := &version{Model: m, spec: m.Spec(), close: func() error { return nil }}
 	if closer, ok := m.(io.Closer); ok {
 		v.close = closer.Close
 	}
+	if described, ok := m.(interface{ Describe() string }); ok {
+		v.description = described.Describe()
+	}
 	v.spec.BatchSize = cmp.Or(v.spec.BatchSize, batchSize)
 	v.spec.Concurrency = cmp.Or(v.spec.Concurrency, runtime.GOMAXPROCS(0))
 	v.spec.Computes = true
-	return v, notes, nil
+	return v
 }
 
 func hasEnding(ending string) func(path string) bool {
@@ -100,8 +108,11 @@ func loadTrees(path string, config modelconfig.Config, options Options) (model.M
 		return nil, nil, err
 	}
 	if bytes.HasPrefix(data, []byte{0x80}) {
-		return nil, nil, errors.New(`it is a Python pickle; save XGBoost with model.save_model("model.json"), ` +
-			`LightGBM with model.booster_.save_model("model.txt"), and scikit-learn with skl2onnx`)
+		return nil, nil, errors.New("it is a Python pickle, and loading one runs code; " +
+			"if you trust it, give it the ending .pkl or .joblib")
+	}
+	if bytes.Contains(data[:min(len(data), 4096)], []byte(`"features_info"`)) {
+		return nil, nil, errors.New(`it is a CatBoost model as JSON; save it with model.save_model("model.cbm")`)
 	}
 	if lightgbm.Is(data) {
 		m, err := lightgbm.Load(data, options.Categorized...)

@@ -13,11 +13,14 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/volley-inference/volley/internal/backend/added"
 	"github.com/volley-inference/volley/internal/backend/angel"
 	"github.com/volley-inference/volley/internal/backend/modelconfig"
 	"github.com/volley-inference/volley/internal/backend/onnx"
+	"github.com/volley-inference/volley/internal/backend/python"
 	"github.com/volley-inference/volley/internal/backend/xgboost"
 	"github.com/volley-inference/volley/internal/errtext"
+	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -28,19 +31,27 @@ const (
 
 var modelEndings = []string{".json", ".ubj", ".txt", ".onnx", ".model", ".bst", ".pmml"}
 
+// usualFiles are taken from a folder that has several, in this order.
+var usualFiles = []string{"model.onnx", "xgboost.json", "xgboost.ubj", "model.json", "model.ubj", "model.txt"}
+
 // Options say how to load a model.
 type Options struct {
-	Trees xgboost.Trees
-	ONNX  onnx.Options
+	Trees  xgboost.Trees
+	ONNX   onnx.Options
+	Python python.Options
 	// Categorized names the features whose categories the user gives.
 	Categorized []string
+	Added       added.Options
+
+	log *slog.Logger
 }
 
 // version is one loaded model.
 type version struct {
 	model.Model
-	spec  model.Spec
-	close func() error
+	spec        model.Spec
+	description string
+	close       func() error
 }
 
 func exists(path ...string) bool {
@@ -50,23 +61,49 @@ func exists(path ...string) bool {
 
 // load opens a file, or the folder of one version.
 func load(path string, config modelconfig.Config, options Options, log *slog.Logger) (*version, error) {
+	options.log = log
 	file, err := modelFile(path, config)
+	if exists(path, python.MLflowFile) && config.GetDefaultModelFilename() == "" {
+		return loadMLflow(path, config, options)
+	}
 	if err != nil {
 		return nil, err
 	}
-	v, notes, err := loadFile(file, config, options)
-	if err == nil {
-		if err = v.configure(config); err != nil {
-			_ = v.close()
-		}
-	}
+	v, err := loadConfigured(file, config, options)
 	if err != nil && file != path {
 		err = fmt.Errorf("%s: %w", filepath.Base(file), err)
 	}
+	return v, err
+}
+
+// loadMLflow spares Python where the folder has a file that Volley scores itself.
+func loadMLflow(folder string, config modelconfig.Config, options Options) (*version, error) {
+	if file := nativeFileIn(folder, options); file != "" {
+		if v, err := loadConfigured(file, config, options); err == nil {
+			options.log.Info(fmt.Sprintf("scoring the MLflow model's own file, with no Python; "+
+				"with %s, MLflow's predict is called", setting.Python), "file", filepath.Base(file))
+			return v, nil
+		}
+	}
+	return loadConfigured(folder, config, options)
+}
+
+func loadConfigured(file string, config modelconfig.Config, options Options) (*version, error) {
+	v, notes, err := loadFile(file, config, options)
+	warn(options.log, notes)
+	if err != nil {
+		return nil, err
+	}
+	if err := v.configure(config); err != nil {
+		return nil, errors.Join(err, v.close())
+	}
+	return v, nil
+}
+
+func warn(log *slog.Logger, notes []string) {
 	for _, note := range notes {
 		log.Warn(note)
 	}
-	return v, err
 }
 
 // modelFile returns the folder itself for an Angel model.
@@ -82,18 +119,26 @@ func modelFile(path string, config modelconfig.Config) (string, error) {
 		return filepath.Join(path, filepath.Base(name)), nil
 	}
 	entries, err := os.ReadDir(path)
-	var found []string
+	var found, forPython []string
 	for _, entry := range entries {
 		name := entry.Name()
 		if slices.Contains(modelEndings, filepath.Ext(name)) && name[0] != '.' {
 			found = append(found, name)
 		}
+		if python.KindOf(name) != "" && name[0] != '.' {
+			forPython = append(forPython, name)
+		}
 	}
-	for _, usual := range []string{
-		"model.onnx", "xgboost.json", "xgboost.ubj", "model.json", "model.ubj", "model.txt",
-	} {
+	for _, usual := range usualFiles {
 		if slices.Contains(found, usual) {
 			return filepath.Join(path, usual), nil
+		}
+	}
+	if len(forPython) > 0 {
+		// Such a model comes with notes and settings in text and JSON.
+		found = slices.DeleteFunc(found, func(name string) bool { return !isNative(filepath.Join(path, name)) })
+		if len(found) == 0 {
+			found = forPython
 		}
 	}
 	if err != nil || len(found) != 1 {
@@ -136,6 +181,9 @@ func digest(path string) (string, error) {
 	err = filepath.WalkDir(resolved, func(name string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return err
+		}
+		if entry.Name() == python.CacheFolder {
+			return fs.SkipDir
 		}
 		info, statErr := os.Stat(name)
 		isFile := statErr == nil && info.Mode().IsRegular()

@@ -16,8 +16,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/volley-inference/volley/internal/backend/added"
 	"github.com/volley-inference/volley/internal/backend/angel"
 	"github.com/volley-inference/volley/internal/backend/modelconfig"
+	"github.com/volley-inference/volley/internal/backend/python"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -59,7 +61,7 @@ func Open(path string, options Options, log *slog.Logger) (*Model, error) {
 		seen:    map[int64]string{},
 		broken:  map[int64]string{},
 	}
-	if m.name == angel.GraphFile || m.name == modelconfig.FileName {
+	if m.name == angel.GraphFile || m.name == modelconfig.FileName || m.name == python.MLflowFile {
 		return Open(filepath.Dir(path), options, log)
 	}
 	info, err := os.Stat(path)
@@ -97,12 +99,29 @@ func (m *Model) loadOnly(path string, config modelconfig.Config, number string) 
 	if err != nil {
 		return err
 	}
-	m.current.spec.Name = m.name
-	m.current.spec.Version = number
 	if number == "" {
-		m.current.spec.Version, err = digest(path)
+		number, err = digest(path)
 	}
-	return err
+	if err != nil {
+		return errors.Join(err, m.current.close())
+	}
+	return m.label(m.current, number)
+}
+
+// label gives a version its name and the added columns, and closes it if it cannot have those.
+func (m *Model) label(v *version, number string) error {
+	v.spec.Name = m.name
+	v.spec.Version = number
+	if len(m.options.Added.Add) == 0 {
+		return nil
+	}
+	adder, err := added.New(v.Model, v.spec, m.options.Added)
+	if err != nil {
+		return errors.Join(err, v.close())
+	}
+	v.Model = adder.Wrap(v.Model)
+	v.spec = v.Model.Spec()
+	return nil
 }
 
 func readConfig(folder string) (modelconfig.Config, error) {
@@ -139,6 +158,9 @@ func versionsIn(folder string) (numbers []int64) {
 func stampOf(folder string, number int64) string {
 	stamp := strconv.FormatInt(number, 10)
 	note := func(name string, _ fs.DirEntry, _ error) error {
+		if filepath.Base(name) == python.CacheFolder {
+			return fs.SkipDir
+		}
 		if info, err := os.Stat(filepath.Join(folder, name)); err == nil && !info.IsDir() {
 			stamp += fmt.Sprintln(name, info.Size(), info.ModTime().UnixNano())
 		}
@@ -187,8 +209,9 @@ func (m *Model) findNext(patient bool) (_ *candidate, failures error) {
 		name := strconv.FormatInt(number, 10)
 		v, err := load(filepath.Join(m.folder, name), config, m.options, m.log)
 		if err == nil {
-			v.spec.Name = m.name
-			v.spec.Version = name
+			err = m.label(v, name)
+		}
+		if err == nil {
 			return &candidate{v, number, stamp}, failures
 		}
 		m.broken[number] = stamp
@@ -223,6 +246,9 @@ func (m *Model) Spec() model.Spec {
 	defer m.mu.RUnlock()
 	return m.current.spec
 }
+
+// Describe says, for people, what a Python model is and where it runs.
+func (m *Model) Describe() string { return m.current.description }
 
 // Infer implements model.Model.
 func (m *Model) Infer(ctx context.Context, inputs []model.Tensor) (model.Reply, error) {

@@ -88,10 +88,11 @@ func (m *Model) FallBack(accept func(model.Model) error) {
 	}
 }
 
+// hasSameShape does not hold for outputs that only a reply shows.
 func (m *Model) hasSameShape(next *candidate) bool {
 	spec := next.spec
 	spec.Version = m.current.spec.Version
-	return reflect.DeepEqual(spec, m.current.spec)
+	return len(spec.Outputs) > 0 && reflect.DeepEqual(spec, m.current.spec)
 }
 
 func (m *Model) hold(refused *candidate, reason error) {

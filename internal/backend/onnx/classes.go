@@ -28,11 +28,10 @@ func readClasses(path string) added.Classes {
 	// Loading has said what is wrong with a file that cannot be read.
 	data, _ := os.ReadFile(path)
 	var found []added.Classes
-	var operators []string
+	var operator string
 	for graph := range fields(data, modelGraph) {
 		for node := range fields(graph, graphNode) {
-			operator := first(node, nodeOperator)
-			operators = append(operators, operator)
+			operator = first(node, nodeOperator)
 			classes := labelsOf(node)
 			if operator == "ZipMap" {
 				return inKeyOrder(classes)
@@ -42,11 +41,10 @@ func readClasses(path string) added.Classes {
 			}
 		}
 	}
-	endsAsRegressor := len(found) == 0 && len(operators) > 0 && strings.HasSuffix(operators[len(operators)-1], "Regressor")
 	switch {
 	case len(found) == 1:
 		return found[0]
-	case endsAsRegressor:
+	case len(found) == 0 && strings.HasSuffix(operator, "Regressor"):
 		return added.Classes{WhyNone: "it is a regressor"}
 	}
 	return added.Classes{}
@@ -62,7 +60,11 @@ func labelsOf(node []byte) (classes added.Classes) {
 			classes.Names = append(classes.Names, string(text))
 		}
 		for packed := range fields(attribute, attributeInts) {
-			for value, size := protowire.ConsumeVarint(packed); size > 0; value, size = protowire.ConsumeVarint(packed) {
+			for len(packed) > 0 {
+				value, size := protowire.ConsumeVarint(packed)
+				if size < 0 {
+					break
+				}
 				classes.Type = model.Int64
 				classes.Names = append(classes.Names, strconv.FormatInt(int64(value), 10))
 				packed = packed[size:]

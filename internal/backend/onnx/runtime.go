@@ -13,6 +13,7 @@ import (
 
 	ort "github.com/yalue/onnxruntime_go"
 
+	"github.com/volley-inference/volley/internal/backend/added"
 	"github.com/volley-inference/volley/internal/backend/rowaxis"
 	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/internal/setting"
@@ -46,6 +47,7 @@ type session struct {
 	// oneRow says that the tensors have no batch axis.
 	oneRow bool
 	rows   rowaxis.Finder
+	path   string
 }
 
 // Load takes the inputs and outputs from the model. A first axis of open size
@@ -62,7 +64,7 @@ func Load(path string, options Options) (Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &session{spec: model.Spec{BatchSize: 256, Concurrency: 2}, outputs: namesOf(outputs)}
+	s := &session{spec: model.Spec{BatchSize: 256, Concurrency: 2}, outputs: namesOf(outputs), path: path}
 	s.oneRow = slices.ContainsFunc(inputs, func(in ort.InputOutputInfo) bool {
 		return len(in.Dimensions) == 0 || in.Dimensions[0] >= 0
 	})
@@ -156,6 +158,9 @@ func (s *session) specOf(info ort.InputOutputInfo) model.TensorSpec {
 }
 
 func (s *session) Spec() model.Spec { return s.spec }
+
+// Classes implements added.Classifier.
+func (s *session) Classes() added.Classes { return readClasses(s.path) }
 
 func (s *session) Close() error { return s.Destroy() }
 

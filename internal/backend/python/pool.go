@@ -1,16 +1,22 @@
 package python
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/volley-inference/volley/model"
 )
 
-const retryLaunch = time.Second
+const (
+	retryLaunch = time.Second
+	// maxExceptions are allowed to a process while no call has succeeded.
+	maxExceptions = 3
+)
 
 // pool has as many processes as there have been calls in flight at once.
 type pool struct {
@@ -19,6 +25,8 @@ type pool struct {
 	ctx      context.Context
 	cancel   context.CancelFunc
 	starting sync.WaitGroup
+	// goodCall is a small one that has succeeded.
+	goodCall atomic.Pointer[[][]byte]
 
 	mu   sync.Mutex
 	idle []*process
@@ -50,10 +58,14 @@ func (p *pool) call(ctx context.Context, columns [][]byte) (answer, error) {
 		return answer{}, err
 	}
 	a, err := taken.call(ctx, columns)
+	isSound := err == nil
 	if a.Traceback != "" {
 		p.launcher.log.exception(a)
+		isSound = isSound && p.stillWorks(ctx, taken)
+	} else if err == nil && a.Error == "" {
+		p.keepIfSmaller(columns)
 	}
-	if err != nil || a.Broken {
+	if !isSound {
 		taken.kill()
 		p.update(func() {
 			p.processes--
@@ -63,6 +75,35 @@ func (p *pool) call(ctx context.Context, columns [][]byte) (answer, error) {
 		p.update(func() { p.idle = append(p.idle, taken) })
 	}
 	return a, err
+}
+
+// stillWorks tells whether an exception has left the model broken, as that of a lost device does.
+func (p *pool) stillWorks(ctx context.Context, raised *process) bool {
+	raised.exceptions++
+	good := p.goodCall.Load()
+	if good == nil {
+		return raised.exceptions < maxExceptions
+	}
+	a, err := raised.call(ctx, *good)
+	return err == nil && a.Error == ""
+}
+
+func (p *pool) keepIfSmaller(columns [][]byte) {
+	if good := p.goodCall.Load(); good != nil && sizeOf(*good) <= sizeOf(columns) {
+		return
+	}
+	var copied [][]byte
+	for _, column := range columns {
+		copied = append(copied, bytes.Clone(column))
+	}
+	p.goodCall.Store(&copied)
+}
+
+func sizeOf(columns [][]byte) (size int) {
+	for _, column := range columns {
+		size += len(column)
+	}
+	return size
 }
 
 // update makes a change, and wakes the calls that wait.

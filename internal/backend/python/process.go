@@ -26,8 +26,8 @@ type answer struct {
 
 	// Error is the last line of an exception, and Place tells it from other exceptions.
 	Error, Traceback, Place, Advice string
-	// Misfit says that no call can succeed, and Broken that none can in this process.
-	Misfit, Broken bool
+	// Misfit says that no call can succeed.
+	Misfit bool
 
 	body []byte
 }
@@ -38,6 +38,8 @@ type process struct {
 	requests, answers *os.File
 	prints            *printer
 	maxReplyBytes     int
+	// exceptions counts its calls that have raised one.
+	exceptions int
 	// ended is closed when it has exited.
 	ended chan struct{}
 }

@@ -11,15 +11,15 @@ import (
 	"github.com/volley-inference/volley/internal/testkit"
 )
 
-// grow appends a tree whose splits are on small whole numbers, and returns its root.
-func grow(t *rapid.T, nodes *[]Node, features, depth int) int {
+// drawTree appends a tree whose splits are on small whole numbers, and returns its root.
+func drawTree(t *rapid.T, nodes *[]Node, features, depth int) int {
 	at := len(*nodes)
 	*nodes = append(*nodes, Node{Leaf: true, Value: rapid.Float64Range(-1, 1).Draw(t, "value"), Cover: float64(rapid.IntRange(1, 9).Draw(t, "cover"))})
 	if depth == 0 {
 		return at
 	}
-	left := grow(t, nodes, features, depth-1)
-	right := grow(t, nodes, features, rapid.IntRange(0, min(2, depth-1)).Draw(t, "depth"))
+	left := drawTree(t, nodes, features, depth-1)
+	right := drawTree(t, nodes, features, rapid.IntRange(0, min(2, depth-1)).Draw(t, "depth"))
 	(*nodes)[at] = Node{
 		Feature: rapid.IntRange(0, features-1).Draw(t, "feature"), Left: left, Right: right,
 		Cover:       (*nodes)[left].Cover + (*nodes)[right].Cover,
@@ -53,7 +53,7 @@ func TestContributionsAreShapleyValuesByTheirDefinition(t *testing.T) {
 	testkit.Property(t, func(t *rapid.T) {
 		features := rapid.IntRange(1, 10).Draw(t, "features")
 		var nodes []Node
-		grow(t, &nodes, features, rapid.IntRange(0, 20).Draw(t, "depth"))
+		drawTree(t, &nodes, features, rapid.IntRange(0, 20).Draw(t, "depth"))
 		forest, err := New(features, []float64{0.25}, []Tree{{Nodes: nodes}})
 		testkit.Must(t, err)
 		row := rapid.SliceOfN(rapid.SampledFrom([]float32{0, 1, 2, 3, float32(math.NaN())}), features, features).Draw(t, "row")

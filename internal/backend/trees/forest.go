@@ -24,6 +24,8 @@ import (
 type Node struct {
 	Leaf  bool
 	Value float64
+	// Cover is the weight of the training rows that reached the node.
+	Cover float64
 
 	Feature     int
 	Left, Right int
@@ -48,8 +50,9 @@ type Sum interface{ float32 | float64 }
 type Forest[T Sum] struct {
 	layout
 	base []T
-	// leaves has a value for each node of each tree.
+	// leaves and covers have a value for each node of each tree.
 	leaves [][]T
+	covers [][]float64
 	// vectors is nil on a processor without AVX2.
 	vectors *vectorLayout[T]
 	blocks  sync.Pool
@@ -104,10 +107,13 @@ func New[T Sum](features int, base []T, trees []Tree) (*Forest[T], error) {
 			return nil, fmt.Errorf("tree %d is damaged: %w", i, err)
 		}
 		leaves := make([]T, len(order))
+		covers := make([]float64, len(order))
 		for node, original := range order {
 			leaves[node] = T(source.Nodes[original].Value)
+			covers[node] = source.Nodes[original].Cover
 		}
 		f.leaves = append(f.leaves, leaves)
+		f.covers = append(f.covers, covers)
 		orders = append(orders, order)
 	}
 	if hasVectors {

@@ -58,6 +58,7 @@ type treeFile struct {
 	Conditions  []laxjson.Float32 `json:"split_conditions"`
 	DefaultLeft []flag            `json:"default_left"`
 	SplitTypes  []int             `json:"split_type"`
+	Covers      []laxjson.Float32 `json:"sum_hessian"`
 
 	Categories    []int `json:"categories"`
 	CategoryNodes []int `json:"categories_nodes"`
@@ -91,7 +92,8 @@ func parseFile(data []byte) (*modelFile, error) {
 	case bytes.HasPrefix(data, []byte("[")) || bytes.HasPrefix(data, []byte("booster[")):
 		return nil, errors.New("it is a dump, which lacks the objective and base score; " + howToSave)
 	case !bytes.HasPrefix(data, []byte("{")):
-		return nil, errors.New("it is neither XGBoost JSON nor UBJSON, nor a LightGBM text model, nor named .onnx; " +
+		return nil, errors.New("it is neither XGBoost JSON nor UBJSON, nor a LightGBM text model, " +
+			"nor named .onnx, .joblib, .pkl, .skops or .cbm; " +
 			"if it is XGBoost's old binary format, " + howToSave)
 	}
 	var file modelFile

@@ -102,6 +102,9 @@ func (t *treeFile) nodes(weight float32) (nodes []trees.Node, ok bool) {
 			Categorical: t.SplitTypes[i] != 0,
 		}
 	}
+	for i, cover := range t.Covers[:min(count, len(t.Covers))] {
+		nodes[i].Cover = float64(cover)
+	}
 	for i, node := range t.CategoryNodes {
 		start := t.CategoryStart[i]
 		size := t.CategoryCount[i]

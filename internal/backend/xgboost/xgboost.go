@@ -32,10 +32,11 @@ type Model struct {
 	// Notes are what a user should know about how the model will be scored.
 	Notes []string
 
-	spec      model.Spec
-	forest    *trees.Forest[float32]
-	objective objective
-	missing   float32
+	spec          model.Spec
+	forest        *trees.Forest[float32]
+	objective     objective
+	objectiveName string
+	missing       float32
 }
 
 // Load reads a model that was saved as JSON or UBJSON.
@@ -51,7 +52,7 @@ func Load(data []byte, choice Trees) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &Model{missing: file.missing()}
+	m := &Model{missing: file.missing(), objectiveName: file.Learner.Objective.Name}
 	if !math.IsNaN(float64(m.missing)) {
 		m.Notes = append(m.Notes, fmt.Sprintf("%v counts as missing, as the model file says", m.missing))
 	}

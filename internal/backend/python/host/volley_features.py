@@ -154,7 +154,9 @@ def of_catboost(step: Any, names: list[str]) -> list[Column]:
 def as_labels(series: pd.Series) -> pd.Series:
     """CatBoost takes a category as text or as an integer, and never as 3.0 or as a gap."""
     if series.isna().any():
-        raise ValueError(f"column {series.name!r} has a null, and CatBoost takes none in a category; give it a fill value")
+        raise ValueError(
+            f"column {series.name!r} has a null, and CatBoost takes none in a category; give it a fill value"
+        )
     if series.dtype.kind == "f" and (series % 1 == 0).all():
         return series.astype("int64")
     return series
@@ -163,16 +165,26 @@ def as_labels(series: pd.Series) -> pd.Series:
 def of_xgboost(step: Any, names: list[str]) -> list[Column]:
     booster = step.get_booster()
     types = booster.feature_types or ["float"] * len(names)
-    if "c" in types and not hasattr(booster, "get_categories"):
-        raise ValueError(
-            "XGBoost before 3.1 goes by the codes of categories, and does not store them; "
-            'save it with model.save_model("model.json"), and list its categories in the config'
-        )
-    stored = dict(booster.get_categories(export_to_arrow=True).to_arrow() or []) if "c" in types else {}
+    stored = categories_of_xgboost(booster) if "c" in types else {}
     return [
-        as_category(name, stored[name].to_pylist()) if types[at] == "c" else Column(name, "number")
-        for at, name in enumerate(names)
+        as_category(name, stored[name]) if types[at] == "c" else Column(name, "number") for at, name in enumerate(names)
     ]
+
+
+def categories_of_xgboost(booster: Any) -> dict[str, list[Any]]:
+    import xgboost
+
+    advice = 'save it with model.save_model("model.json"), and list its categories in the config'
+    if not hasattr(booster, "get_categories"):
+        raise ValueError(f"XGBoost before 3.1 goes by the codes of categories, and does not store them; {advice}")
+    arrays = {name: a for name, a in booster.get_categories(export_to_arrow=True).to_arrow() or [] if a is not None}
+    garbles = [int(part) for part in xgboost.__version__.split(".")[:2]] < [3, 4]
+    for name, array in arrays.items():
+        if garbles and array.type == "string" and not array.buffers()[2].to_pybytes().isascii():
+            raise ValueError(
+                f"XGBoost before 3.4 garbles categories that are not ASCII, as those of {name!r}; {advice}"
+            )
+    return {name: array.to_pylist() for name, array in arrays.items()}
 
 
 def of_lightgbm(step: Any, names: list[str]) -> list[Column]:

@@ -1,7 +1,7 @@
 """Loads one model, and answers the worker's calls one at a time.
 
-A message is a count of parts, and then each part after its length. The worker's first has the settings as JSON, and each
-later one a column in each part. An answer has JSON in its first part, and any outputs in the second.
+A message is a count of parts, and then each part after its length. The worker's first has the settings as JSON, and
+each later one a column in each part. An answer has JSON in its first part, and any outputs in the second.
 """
 
 from __future__ import annotations
@@ -22,9 +22,6 @@ if TYPE_CHECKING:
 
 REQUESTS, ANSWERS = 3, 4
 LENGTH = struct.Struct("<Q")
-
-# A process that has never succeeded is given up after so many exceptions.
-MAX_FAILURES = 3
 
 # The modules whose package has another name.
 PACKAGES = {
@@ -67,7 +64,9 @@ def describe(error: BaseException) -> dict[str, Any]:
 def advise(error: BaseException, model: str) -> str:
     """Says what to do about a model that does not load, if that is known."""
     if isinstance(error, AttributeError) and "__main__" in str(error):
-        return "it uses code of the script that saved it; move that code to a module beside the model, and save it again"
+        return (
+            "it uses code of the script that saved it; move that code to a module beside the model, and save it again"
+        )
     if not isinstance(error, ModuleNotFoundError) or not error.name:
         return ""
     module = error.name.partition(".")[0]
@@ -98,8 +97,8 @@ class Notes(logging.Handler):
         if saved:
             here = getattr(message, "current_sklearn_version", "")
             message = (
-                f"the model was saved with scikit-learn {saved}, and this environment has {here}, so scores may differ; "
-                f"install the same with: {sys.executable} -m pip install scikit-learn=={saved}"
+                f"the model was saved with scikit-learn {saved}, and this environment has {here}, "
+                f"so scores may differ; install the same with: {sys.executable} -m pip install scikit-learn=={saved}"
             )
         text = " ".join(str(message).split())
         if text not in self.texts and not issubclass(category, (DeprecationWarning, FutureWarning)):
@@ -125,33 +124,18 @@ def load(settings: dict[str, Any], answers: BinaryIO) -> Model | None:
         warnings.showwarning = show_warning
 
 
-def still_works(model: Model, row: pa.Table) -> bool:
-    try:
-        model.score(row)
-    except BaseException:
-        return False
-    return True
-
-
 def serve(model: Model, requests: BinaryIO, answers: BinaryIO) -> None:
     import volley_frames
     from volley_model import Misfit
 
-    good_row = None
-    failures = 0
     while parts := receive(requests):
         try:
-            table = volley_frames.read(parts)
-            outputs = volley_frames.write(model.score(table))
+            outputs = volley_frames.write(model.score(volley_frames.read(parts)))
         except Misfit as error:
             send(answers, {"error": str(error), "misfit": True})
         except BaseException as error:
-            # An exception may leave a model broken for good, which a row that it has scored before shows.
-            failures += 1
-            broken = failures >= MAX_FAILURES if good_row is None else not still_works(model, good_row)
-            send(answers, {**describe(error), "broken": broken})
+            send(answers, describe(error))
         else:
-            good_row = table.slice(0, 1)
             send(answers, {}, outputs)
 
 

@@ -64,7 +64,7 @@ def raw_model(loaded: Any) -> Any:
 
 def column_of(spec: Any) -> Column:
     if isinstance(spec, mlflow.types.TensorSpec):
-        return Column(spec.name, "json" if len(spec.shape) > 1 else "")
+        return Column(str(spec.name), "json" if len(spec.shape) > 1 else "")
     kind, exact = TYPES.get(getattr(spec.type, "name", ""), ("json", None))
     return Column(spec.name, kind, (lambda series: narrow(series, exact)) if exact else None, not spec.required)
 
