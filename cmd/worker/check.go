@@ -13,6 +13,7 @@ import (
 	"github.com/volley-inference/volley/internal/backend"
 	"github.com/volley-inference/volley/internal/config"
 	"github.com/volley-inference/volley/internal/dataset"
+	"github.com/volley-inference/volley/internal/files"
 	"github.com/volley-inference/volley/internal/job"
 	"github.com/volley-inference/volley/internal/service"
 	"github.com/volley-inference/volley/model"
@@ -25,26 +26,41 @@ func checkCommand() *cobra.Command {
 		Short: "Show which column feeds which tensor, and what is wrong",
 		Long: `Show which column of a sample file feeds which tensor, and what is wrong.
 
-With --nats, also vet the streams and the consumer that exist. Nothing is created.`,
+With --expect, also score all its rows, and compare the scores with those that your
+own code has put in that column. With --nats, also vet the streams and the
+consumer that exist. Nothing is created.`,
 		Example: "  worker check --model examples/penguins.json examples/penguins.csv",
 		Args:    cobra.MaximumNArgs(1),
 	}
+	var e expectation
+	command.Flags().StringVar(&e.column, "expect", "", "`COLUMN` of the sample that has the scores to compare with")
+	command.Flags().Float64Var(&e.tolerance, "tolerance", 1e-5,
+		"`DIFFERENCE` that --expect still takes for equal; it is relative for values above 1")
 	flags := config.AddFlags(command.Flags(), config.Naming|config.Scoring|config.Serving|config.Reading)
 	command.RunE = func(command *cobra.Command, sample []string) error {
 		setups, err := loadAll(flags)
 		for _, s := range setups {
-			err = errors.Join(err, check(command.Context(), s, sample))
+			err = errors.Join(err, check(command.Context(), s, sample, e))
 		}
 		return err
 	}
 	return command
 }
 
-func check(ctx context.Context, s service.Setup, sampleName []string) error {
+func check(ctx context.Context, s service.Setup, sampleName []string, e expectation) error {
+	sources, err := dataset.Find(ctx, sampleName)
+	if err == nil && e.column != "" {
+		err = e.prepare(&s, sources)
+	}
+	if err != nil {
+		return err
+	}
 	description, spec, err := backend.DescribeConfig(s.Model, s.Backend)
 	fmt.Print(description)
-	if err == nil && len(spec.Inputs) > 0 {
-		return explain(ctx, s, spec, sampleName)
+	if err == nil && e.column != "" {
+		return config.Usage("--expect needs a model that can be called; give its address")
+	} else if err == nil && len(spec.Inputs) > 0 {
+		return explain(s, spec, sources, e)
 	} else if !errors.Is(err, backend.ErrNotConfig) {
 		return err
 	}
@@ -58,19 +74,24 @@ func check(ctx context.Context, s service.Setup, sampleName []string) error {
 	if described, ok := opened.(backend.Described); ok {
 		fmt.Print(described.Describe())
 	}
-	if err := explain(ctx, s, spec, sampleName); err != nil {
+	if err := explain(s, spec, sources, e); err != nil {
 		return err
+	}
+	if e.column != "" {
+		if err := e.compare(ctx, s, sources); err != nil {
+			return err
+		}
 	}
 	return checkStreams(ctx, s)
 }
 
-func explain(ctx context.Context, s service.Setup, spec model.Spec, sampleName []string) error {
+func explain(s service.Setup, spec model.Spec, sources []files.Source, e expectation) (err error) {
 	var sample []byte
 	var hint string
-	if sources, err := dataset.Find(ctx, sampleName); err != nil {
-		return err
-	} else if len(sources) > 0 {
-		sample, hint, err = job.Sample(sources[0], s.ReadOptions())
+	if len(sources) > 0 {
+		read := s.ReadOptions()
+		read.Alias = e.alias()
+		sample, hint, err = job.Sample(sources[0], read)
 		if err != nil {
 			return err
 		}

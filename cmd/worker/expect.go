@@ -62,8 +62,8 @@ func (e expectation) compare(ctx context.Context, s service.Setup, sources []fil
 	comparison := &expect.Comparison{Column: e.alias().As, Tolerance: e.tolerance}
 	read := s.ReadOptions()
 	read.Alias = e.alias()
-	_, err := job.Run(ctx, job.Config{Pipeline: s.Pipeline, Sources: sources, Read: read, Receiver: comparison, Log: s.Log})
-	if err != nil {
+	scoring := job.Config{Pipeline: s.Pipeline, Sources: sources, Read: read, Receiver: comparison, Log: s.Log}
+	if _, err := job.Run(ctx, scoring); err != nil {
 		return err
 	}
 	fmt.Println()

@@ -6,8 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -26,6 +28,7 @@ var errRowsFailed = errors.New("their _error column says why")
 
 type scoreOptions struct {
 	output, format      string
+	sinks               []string
 	maxFailed           job.Allowance
 	rawFormulas, asJSON bool
 }
@@ -50,6 +53,9 @@ scoring.`,
 		"`FILE` to write, whose ending gives the format; by default standard output")
 	set.StringVar(&o.format, "format", "",
 		"`ENDING` that gives the format, such as jsonl or csv.gz; csv on standard output")
+	set.StringArrayVar(&o.sinks, "sink", nil,
+		"`WHERE` to store the rows: parquet:FOLDER, postgres://...?table=NAME, "+
+			"kv:BUCKET?key=COL or stdout; may be repeated")
 	set.Var(&o.maxFailed, "max-failed", "`ROWS` that may fail before the exit status is 3, or a share such as 0.5%")
 	set.BoolVar(&o.asJSON, "json", false, "print the summary as JSON")
 	set.BoolVar(&o.rawFormulas, "raw-formulas", false, "leave CSV text as it is, even if a spreadsheet would run it")
@@ -60,7 +66,8 @@ scoring.`,
 			return err
 		}
 		if unused := flags.Unused(s.Settings); len(unused) > 0 {
-			s.Log.Warn("score does not use these keys of the config; it writes to --output, or to standard output",
+			s.Log.Warn("score does not use these keys of the config; it writes to --output, to the flag --sink, "+
+				"or to standard output",
 				"keys", strings.Join(unused, ", "))
 		}
 		if o.output == "-" {
@@ -95,6 +102,12 @@ func (o scoreOptions) writeOptions() (options format.WriteOptions, err error) {
 func score(ctx context.Context, s service.Setup, inputs []string, o scoreOptions) (*job.Summary, error) {
 	write, err := o.writeOptions()
 	if err != nil {
+		return nil, err
+	}
+	// A sink in a config or a variable is meant for streams, and may be production's.
+	s.Sinks = o.sinks
+	toSinks := s
+	if err := toSinks.ParseSinks(); err != nil {
 		return nil, err
 	}
 	sources, err := dataset.Find(ctx, inputs)
@@ -139,6 +152,13 @@ func score(ctx context.Context, s service.Setup, inputs []string, o scoreOptions
 		s.Pipeline.JetStream = b.JetStream
 	}
 
+	toSinks.Pipeline.JetStream = s.Pipeline.JetStream
+	receiver, closeSinks, err := toSinks.OpenSinksForJob(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer closeSinks()
+
 	meter := newProgress(s.Log, write.Terminal)
 	defer meter.finish()
 	return job.Run(ctx, job.Config{
@@ -146,7 +166,9 @@ func score(ctx context.Context, s service.Setup, inputs []string, o scoreOptions
 		Sources:   sources,
 		Read:      s.ReadOptions(),
 		Output:    o.output,
-		Stdout:    os.Stdout,
+		Stdout:    o.stdout(),
+		Receiver:  receiver,
+		Version:   version(),
 		Write:     write,
 		Settings:  string(fingerprint),
 		MaxFailed: o.maxFailed,
@@ -155,9 +177,18 @@ func score(ctx context.Context, s service.Setup, inputs []string, o scoreOptions
 	})
 }
 
+// stdout is nil where sinks take the rows.
+func (o scoreOptions) stdout() io.Writer {
+	if len(o.sinks) > 0 && o.format == "" {
+		return nil
+	}
+	return os.Stdout
+}
+
 func (o scoreOptions) report(summary *job.Summary) error {
 	out := os.Stderr
-	if o.output != "" {
+	hasRowsOnStdout := o.output == "" && o.stdout() != nil || slices.Contains(o.sinks, "stdout")
+	if !hasRowsOnStdout {
 		out = os.Stdout
 	}
 	if !o.asJSON {

@@ -65,10 +65,11 @@ func (c *Comparison) Receive(rows job.Rows) error {
 	for row := range rows.All() {
 		c.rows++
 		want := valuesOf(&row.Columns[expected], row.At)
+		locate := func(m *miss) { describe(m, rows, row, expected) }
 		for _, f := range outputs {
 			ours := valuesOf(&row.Columns[slices.Index(fields, f)], row.At)
 			for _, candidate := range c.candidatesFor(f.Name, len(ours), len(want)) {
-				candidate.note(candidate.pick(ours), want, c.Tolerance, func(m *miss) { describe(m, rows, row, expected) })
+				candidate.note(candidate.pick(ours), want, c.Tolerance, locate)
 			}
 		}
 	}
@@ -125,7 +126,8 @@ func (k *candidate) note(ours, want []value, tolerance float64, describe func(*m
 func describe(m *miss, rows job.Rows, row result.Row, expected int) {
 	m.place = rows.Locate(row.Input)
 	if expected != 0 {
-		m.place += fmt.Sprintf(" (%s %.40s)", rows.Schema.Fields[0].Name, table.AppendText(nil, &row.Columns[0], row.At))
+		first := table.AppendText(nil, &row.Columns[0], row.At)
+		m.place += fmt.Sprintf(" (%s %.40s)", rows.Schema.Fields[0].Name, first)
 	}
 	if row.Failed() {
 		m.ours = fmt.Sprintf("no score (%s)", row.Reason())

@@ -33,7 +33,8 @@ func (c *Comparison) Report(out io.Writer, column string) error {
 		_, _ = fmt.Fprintln(out, errtext.Printable(fmt.Sprintf(format, args...)))
 	}
 	line("Column %q is nearest to %s.", column, best.name())
-	line("%d of %d rows agree within %g. The largest difference is %.3g.", best.equal, c.rows, c.Tolerance, best.largest)
+	line("%d of %d rows agree within %g. The largest difference is %.3g.",
+		best.equal, c.rows, c.Tolerance, best.largest)
 	if best.equal == c.rows {
 		return nil
 	}

@@ -39,6 +39,8 @@ type ReadOptions struct {
 	UsesAll func(all, own []*table.Field) bool
 	// UseOf, if set, is given all columns, and tells what each is read for.
 	UseOf func(all []*table.Field) func(*table.Field) table.Use
+	// Alias, if set, gives one column another name. All columns are then read.
+	Alias Alias
 	// Memory bounds what is read ahead, in bytes.
 	Memory int
 	// Learnt, if set, is shared by all readers of the same files.
@@ -46,6 +48,9 @@ type ReadOptions struct {
 	// Log is told what was skipped.
 	Log *slog.Logger
 }
+
+// Alias is another name for a column.
+type Alias struct{ Column, As string }
 
 // Reader reads one file.
 type Reader struct {
@@ -84,7 +89,13 @@ func Open(source files.Source, options ReadOptions) (*Reader, error) {
 			r.partitions = append(r.partitions, value)
 		}
 	}
-	if r.chunks.Choose != nil && options.UseOf != nil {
+	for i, f := range r.Fields {
+		if f.Name == options.Alias.Column && options.Alias.As != "" {
+			r.Fields[i] = new(*f)
+			r.Fields[i].Name = options.Alias.As
+		}
+	}
+	if r.chunks.Choose != nil && options.UseOf != nil && options.Alias.As == "" {
 		chosen := r.chunks.Choose(r.chunks.Fields, options.UseOf(r.Fields))
 		r.Fields = append(chosen, r.Fields[len(r.chunks.Fields):]...)
 	}

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -32,6 +33,26 @@ func (o *output) columnsFor(r *result.Table) []*table.Field {
 		}
 	}
 	return fields
+}
+
+// withOrigin says what has scored the rows, in place of what an input says of its own.
+func (o *output) withOrigin(metadata []table.KeyValue) []table.KeyValue {
+	// The address of a model may hold a secret, and its name does not.
+	name := o.config.Pipeline.Name
+	version := o.state.Summary.ModelVersion
+	if m := o.config.Pipeline.Model; m != nil {
+		name = m.Spec().Name
+		version = cmp.Or(version, m.Spec().Version)
+	}
+	origin := []table.KeyValue{
+		{Key: wire.MetaModel, Value: name},
+		{Key: wire.MetaModelVersion, Value: version},
+		{Key: wire.MetaVersion, Value: o.config.Version},
+	}
+	isOrigin := func(entry table.KeyValue) bool {
+		return slices.ContainsFunc(origin, func(own table.KeyValue) bool { return own.Key == entry.Key })
+	}
+	return append(slices.DeleteFunc(slices.Clone(metadata), isOrigin), origin...)
 }
 
 // conform is table.Conform, which also casts where no value changes.
@@ -66,7 +87,7 @@ func (o *output) widenFor(r *result.Table) error {
 	switch {
 	case slices.Equal(fields, written.Schema.Fields):
 		return nil
-	case !o.config.Write.Format.IsBinary():
+	case !o.config.Write.Format.IsBinary() || o.config.Stdout == io.Discard:
 		if err := errors.Join(o.endGroup(), o.addSections()); err != nil {
 			return err
 		}

@@ -28,10 +28,14 @@ type Config struct {
 
 	Sources []files.Source
 	Read    format.ReadOptions
-	// Output is a path or an s3:// address. Empty writes to Stdout.
+	// Output is a path or an s3:// address. Empty writes to Stdout, if that is set.
 	Output string
 	Stdout io.Writer
 	Write  format.WriteOptions
+	// Receiver, if set, is given the rows too. The job then cannot be resumed.
+	Receiver Receiver
+	// Version is the program's, for the output's metadata.
+	Version string
 	// Settings is all that shapes the results besides the input and the model's
 	// version. A job is resumed only under the same.
 	Settings string
@@ -61,6 +65,14 @@ func Run(ctx context.Context, config Config) (*Summary, error) {
 	known, err := precheck(ctx, config)
 	if err != nil {
 		return nil, err
+	}
+	config.Pipeline.Columns, err = known.withTypes(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	if config.Output == "" && config.Stdout == nil {
+		config.Stdout = io.Discard
+		config.Write.Format = format.ArrowStream
 	}
 	out, err := openOutput(ctx, config, known.kept)
 	if err != nil {

@@ -52,6 +52,8 @@ type output struct {
 	waiting               []scored
 	waitingBytes          int
 	groupRows, groupBytes int
+	// keptCount is how many of the columns come from the input, unless the job was resumed.
+	keptCount int
 	// verified says that this run has had scores of the state's version.
 	verified bool
 }
@@ -146,7 +148,9 @@ func (o *output) checkVersion(version string) error {
 // startAndWriteWaiting starts the file with the columns of the latest result.
 func (o *output) startAndWriteWaiting() error {
 	last := o.waiting[len(o.waiting)-1].result
-	if err := o.start(o.columnsFor(last), last.Metadata); err != nil {
+	fields := o.columnsFor(last)
+	o.keptCount = len(fields) - (len(last.Schema.Fields) - last.Kept)
+	if err := o.start(fields, o.withOrigin(last.Metadata)); err != nil {
 		return err
 	}
 	for _, s := range o.waiting {
@@ -161,6 +165,7 @@ func (o *output) startAndWriteWaiting() error {
 func (o *output) write(s scored) error {
 	summary := &o.state.Summary
 	first := 0
+	var written []table.Batch
 	for _, batch := range s.result.Batches {
 		batch = relabel(s.chunk, s.result, batch, first, summary.Rows)
 		conformed, err := o.conform(s, batch)
@@ -168,7 +173,11 @@ func (o *output) write(s scored) error {
 			return err
 		}
 		o.sections.gather(conformed)
+		written = append(written, conformed)
 		first += batch.Rows
+	}
+	if err := o.passOn(s, written); err != nil {
+		return err
 	}
 	summary.add(s)
 	o.state.Next = s.end()
@@ -181,6 +190,15 @@ func (o *output) write(s scored) error {
 		return o.endSection(nil)
 	}
 	return nil
+}
+
+// passOn gives the Receiver the rows as the file has them.
+func (o *output) passOn(s scored, batches []table.Batch) error {
+	if o.config.Receiver == nil {
+		return nil
+	}
+	t := &result.Table{Table: *table.New(o.writer.Fields, nil, batches...), Kept: o.keptCount}
+	return o.config.Receiver.Receive(Rows{Table: t, Before: o.state.Summary.Rows, Version: s.version, Locate: s.locate})
 }
 
 func (o *output) conform(s scored, batch table.Batch) (table.Batch, error) {
@@ -279,6 +297,11 @@ func (o *output) finish(ctx context.Context) error {
 	}
 	if err := o.addAllRows(); err != nil {
 		return err
+	}
+	if o.config.Receiver != nil {
+		if err := o.config.Receiver.Finish(&o.state.Summary); err != nil {
+			return err
+		}
 	}
 	if err := o.writer.Close(); err != nil {
 		return err

@@ -25,7 +25,7 @@ const stateFormat = 1
 // state is all that is needed to go on with a job.
 type state struct {
 	Format int
-	// Inputs and Settings are hashes. Inputs is empty if a pipe is among them.
+	// Inputs and Settings are hashes. Inputs is empty for a job that cannot be resumed.
 	Inputs, Settings string
 
 	// KeepsBlankRows is false in a job of the first release, whose Next does not count them.
@@ -53,7 +53,8 @@ func newState(config Config) state {
 		settings = append(settings, read.Escapes, read.ColumnNames)
 	}
 	s := state{Format: stateFormat, Settings: hash(settings...), KeepsBlankRows: true}
-	if !hasPipe(config.Sources) {
+	// A checkpoint does not say which rows a Receiver has kept.
+	if !hasPipe(config.Sources) && config.Receiver == nil {
 		s.Inputs = hash(config.Sources)
 	}
 	return s

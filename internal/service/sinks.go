@@ -16,6 +16,7 @@ import (
 	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/internal/jet"
 	"github.com/volley-inference/volley/internal/jet/streams"
+	"github.com/volley-inference/volley/internal/job"
 	"github.com/volley-inference/volley/sinks"
 	"github.com/volley-inference/volley/sinks/jsonl"
 	"github.com/volley-inference/volley/sinks/keyvalue"
@@ -89,6 +90,9 @@ func (s Setup) parseSink(text string) (*namedSink, error) {
 			Logger:   s.Log,
 		}
 		n.open = func(ctx context.Context, js jetstream.JetStream) (sink sinks.Closer, err error) {
+			if js == nil {
+				return nil, errors.New("a bucket needs a server; give --nats")
+			}
 			c.JetStream = js
 			err = streams.Patiently(ctx, s.Log, func() error { sink, err = keyvalue.Open(ctx, c); return err })
 			return sink, err
@@ -152,4 +156,20 @@ func (s Setup) closeSinks() {
 			n.Close()
 		}
 	}
+}
+
+// OpenSinksForJob comes after ParseSinks. The receiver is nil if there is no sink.
+func (s Setup) OpenSinksForJob(ctx context.Context) (_ job.Receiver, closeAll func(), _ error) {
+	if len(s.Pipeline.Sinks) == 0 {
+		return nil, func() {}, nil
+	}
+	if err := s.openSinks(ctx); err != nil {
+		s.closeSinks()
+		return nil, nil, err
+	}
+	var opened []job.Sink
+	for _, sink := range s.Pipeline.Sinks {
+		opened = append(opened, sink.(*namedSink))
+	}
+	return job.ToSinks(ctx, opened, s.Pipeline.Memory, s.Pipeline.GiveUpAfter), s.closeSinks, nil
 }

@@ -58,7 +58,7 @@ var Origin = []*table.Field{
 
 // open lists the rows of the result. It finishes one that has nothing to store, and reports false.
 func (e *Entry) open() bool {
-	parsed := e.table
+	parsed := withoutVersion(e.table)
 	e.Fields = slices.Concat(parsed.Schema.Fields, Origin)
 	e.Rows = make([]Row, 0, parsed.Rows())
 	for row := range parsed.All() {
@@ -87,6 +87,20 @@ func (e *Entry) open() bool {
 		e.Finish()
 	}
 	return len(e.Rows) > 0
+}
+
+// withoutVersion drops the added column of the model's version, as Origin has the same.
+func withoutVersion(t *result.Table) *result.Table {
+	at := slices.IndexFunc(t.Schema.Fields, func(f *table.Field) bool { return f.Name == wire.ModelVersionColumn })
+	if at < t.Kept || t.Schema.Fields[at].Meta(wire.OutputKey) != wire.ModelVersionColumn {
+		return t
+	}
+	fields := slices.Delete(slices.Clone(t.Schema.Fields), at, at+1)
+	rest := &result.Table{Table: *table.New(fields, t.Metadata, slices.Clone(t.Batches)...), Kept: t.Kept}
+	for i := range rest.Batches {
+		rest.Batches[i].Columns = slices.Delete(slices.Clone(rest.Batches[i].Columns), at, at+1)
+	}
+	return rest
 }
 
 func (e *Entry) origin(rows []Row) []table.Array {
