@@ -15,12 +15,18 @@ python_env() {
   "$tools/$1/bin/pip" install --quiet --disable-pip-version-check --no-compile -r "integration/requirements/$1.txt"
 }
 
-install_python() { python_env python; }
+# Its own requirements would add a plotting library.
+add_catboost() {
+  "$tools/$1/bin/pip" install --quiet --disable-pip-version-check --no-compile --no-deps catboost==1.2.10 six==1.17.0
+}
+
+install_python() { python_env python && add_catboost python; }
 
 install_nats() { go build -o "$tools/bin/nats-server" github.com/nats-io/nats-server/v2; }
 
 install_mlserver() {
   python_env mlserver
+  add_catboost mlserver
   # Their own requirements would add XGBoost's GPU libraries, and all of MLflow.
   "$tools/mlserver/bin/pip" install --quiet --disable-pip-version-check --no-deps \
     mlserver-sklearn==1.7.1 mlserver-xgboost==1.7.1 mlserver-mlflow==1.7.1

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -16,7 +17,9 @@ import (
 
 func TestTheManualsExampleOfReasonsWorks(t *testing.T) {
 	t.Parallel()
-	testkit.WantText(t, rig.RunPage(t, "docs/results.md"), rig.Blocks(t, "docs/results.md", "text")...)
+	// Another processor may round the last digits otherwise.
+	shorten := func(text string) string { return regexp.MustCompile(`(\.\d{4})\d+`).ReplaceAllString(text, "$1") }
+	testkit.WantText(t, shorten(rig.RunPage(t, "docs/results.md")), shorten(rig.Blocks(t, "docs/results.md", "text")[0]))
 }
 
 func TestAStreamGetsTheAddedColumnsAndOneVersionInItsSink(t *testing.T) {
@@ -40,7 +43,7 @@ func TestAStreamGetsTheAddedColumnsAndOneVersionInItsSink(t *testing.T) {
 func TestWhatCannotBeAddedIsRefusedAtTheStart(t *testing.T) {
 	t.Parallel()
 	for flags, want := range map[string]string{
-		"--add clas":                    `"class"`,
+		"--add klass":                   `"class"`,
 		"--add class,class":             "twice",
 		"--add class --threshold 0.7":   "for two classes, and the model has 3",
 		"--add class --classes a,b":     "3 classes, and there are 2 names",
@@ -60,22 +63,18 @@ func TestWhatCannotBeAddedIsRefusedAtTheStart(t *testing.T) {
 
 func TestAJobSaysWhatScoredItAndCanKeepEveryColumn(t *testing.T) {
 	t.Parallel()
-	output := filepath.Join(t.TempDir(), "out.parquet")
+	output := filepath.Join(t.TempDir(), "out.arrows")
 	var summary struct {
 		Version string `json:"model_version"`
 	}
 	printed := rig.Succeed(t, "score", penguins, "--model", penguinModel, "--keep", "year,*", "-o", output, "--json")
 	testkit.Must(t, json.Unmarshal([]byte(printed), &summary))
-	schema, _ := testkit.ReadParquet(t, output)
-	var names []string
-	for _, f := range schema.Fields() {
-		names = append(names, f.Name)
-	}
-	testkit.Equal(t, "columns", strings.Join(names, " "),
+	result := testkit.ReadStream(t, testkit.ReadFile(t, output))
+	testkit.Equal(t, "columns", strings.ReplaceAll(result.Names(), ",", " "),
 		"year id species island bill_length_mm bill_depth_mm flipper_length_mm body_mass_g sex prediction _error")
 	ours := strings.TrimSuffix(strings.Fields(rig.Succeed(t, "version"))[1], ",")
 	for key, want := range map[string]string{"volley.model": "penguins", "volley.model_version": summary.Version, "volley.version": ours} {
-		got, _ := schema.Metadata().GetValue(key)
+		got, _ := result.Schema.Metadata().GetValue(key)
 		testkit.Equal(t, key, got, want)
 	}
 }

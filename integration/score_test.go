@@ -94,7 +94,7 @@ func TestMistakesAreExplained(t *testing.T) {
 		{"score IN --model MODEL -o IN", 1, "is also an input"},
 		{"score IN --model MODEL --keep idd", 1, `did you mean "id"`},
 		{"score IN --model IN", 1, "model"},
-		{"score IN --model " + testkit.WriteFile(t, "m.joblib", "\x80\x04\x95"), 1, "it is a Python pickle"},
+		{"score IN --model " + testkit.WriteFile(t, "m.bin", "\x80\x04\x95"), 1, "it is a Python pickle"},
 		{"score nowhere.csv --model MODEL", 1, "nowhere.csv: no such file"},
 		{"score IN --model nowhere.json", 1, "nowhere.json: no such file"},
 		{"run --model MODEL --output volley.penguins.in", 2, "would feed --input"},

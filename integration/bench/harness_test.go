@@ -108,11 +108,15 @@ func payloads(b *testing.B, name string) (all [][]byte) {
 	return all
 }
 
-// wantScores takes a batch whose first columns are the id and the score.
+// wantScores takes a batch whose first column is the id, and whose last of floats is the score.
 func wantScores(b *testing.B, batch table.Batch, want []float32) {
+	last := len(batch.Columns) - 1
+	for batch.Columns[last].Field.Kind != table.Float {
+		last--
+	}
 	for row := range batch.Rows {
 		id := idOf(&batch.Columns[0], row)
-		if scores, at := batch.Columns[1].At(row); scores == nil || !(math.Abs(scores.Float(at)-float64(want[id])) <= 1e-5) {
+		if scores, at := batch.Columns[last].At(row); scores == nil || !(math.Abs(scores.Float(at)-float64(want[id])) <= 1e-5) {
 			b.Fatalf("row %d is %s, want %v", id, table.AppendJSONObject(nil, batch.Columns, row), want[id])
 		}
 	}

@@ -148,7 +148,8 @@ func TestKillingPythonUnderLoadLosesNoRow(t *testing.T) {
 	random := testkit.Random()
 	for round := range kills {
 		before := len(stored.String())
-		rig.Succeed(t, "send", counting(t, round*rows/kills, (round+1)*rows/kills), "--name", "killed", "--nats", js.URL)
+		rig.Succeed(t, "send", counting(t, round*rows/kills, (round+1)*rows/kills),
+			"--subject", "volley.killed.in", "--nats", js.URL)
 		worker.Until(t, "more results", func() bool { return len(stored.String()) > before && len(living(t, folder)) > 0 })
 		time.Sleep(time.Duration(random.IntN(50)) * time.Millisecond)
 		ids := living(t, folder)
@@ -198,7 +199,7 @@ func TestVersionsOfAPythonModelTakeOver(t *testing.T) {
 	worker.Await(t, "serving another version")
 	js.Send("volley.line.in", row)
 	js.AwaitAcks("line")
-	for i, want := range [][2]string{{"8", `"1"`}, {"12", `"2"`}} {
+	for i, want := range [][2]string{{"8", "1"}, {"12", "2"}} {
 		result := testkit.ReadStream(t, js.All("volley.line.out")[i].Data())
 		result.Want(t, "prediction", want[0])
 		result.Want(t, "_model_version", want[1])
@@ -228,7 +229,7 @@ func TestAJobIsStoredInPostgreSQL(t *testing.T) {
 	db := rig.StartPostgres(t)
 	args := []string{
 		"score", penguins, "--model", penguinModel, "--keep", "id", "--add", "class,reasons,version",
-		"--sink", db.URL + "?table=scores&key=id", "--give-up-after", "2s",
+		"--sink", db.URL + "&table=scores&key=id", "--give-up-after", "2s",
 	}
 	for _, classes := range []string{"a,b,c", "Adelie,Chinstrap,Gentoo"} {
 		rig.Succeed(t, append(args, "--classes", classes)...)

@@ -80,8 +80,9 @@ func toolPath(path string) string {
 // Command makes a command that sees none of the caller's own settings.
 func Command(name string, args ...string) *exec.Cmd {
 	command := exec.Command(name, args...)
+	// The environments are installed uncompiled, so Python starts five times faster once it has cached its bytecode.
 	command.Env = slices.DeleteFunc(os.Environ(),
-		regexp.MustCompile(`(?i)^(VOLLEY_|OTEL_|AWS_|PG|\w+_proxy=)`).MatchString)
+		regexp.MustCompile(`(?i)^(VOLLEY_|OTEL_|AWS_|PG|PYTHONDONTWRITE|\w+_proxy=)`).MatchString)
 	// No test may send telemetry, ask a cloud for the machine's role, or read its user's AWS settings.
 	command.Env = append(command.Env, "MLFLOW_DISABLE_TELEMETRY=true", "DO_NOT_TRACK=true",
 		"AWS_EC2_METADATA_DISABLED=true",
@@ -129,8 +130,14 @@ func Succeed(t testing.TB, args ...string) string {
 // Python runs a script, which has to exit 0, and returns its standard output.
 func Python(t testing.TB, args ...string) string {
 	t.Helper()
-	command := Command(Tool(t, "python/bin/python"), args...)
-	command.Env = append(command.Env, "WORKER="+Binary, "PYTHONDONTWRITEBYTECODE=1")
+	return PythonIn(t, "python", args...)
+}
+
+// PythonIn is Python in the environment of that name.
+func PythonIn(t testing.TB, environment string, args ...string) string {
+	t.Helper()
+	command := Command(Tool(t, environment+"/bin/python"), args...)
+	command.Env = append(command.Env, "WORKER="+Binary)
 	return Run(t, command).Want(t, 0).Stdout
 }
 
@@ -242,15 +249,28 @@ func (p *Process) Terminate(t testing.TB) {
 }
 
 // PeakMB is the most memory that a running program has had, on Linux, and else 0.
-func (p *Process) PeakMB() float64 { return p.statusMB("VmHWM:") }
+func (p *Process) PeakMB() float64 { return statusMB(p.Process.Pid, "VmHWM:") }
 
 // MappedMB is the part of its memory that is pages of files, such as its binary.
-func (p *Process) MappedMB() float64 { return p.statusMB("RssFile:") }
+func (p *Process) MappedMB() float64 { return statusMB(p.Process.Pid, "RssFile:") }
 
-func (p *Process) statusMB(key string) float64 {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.Process.Pid))
-	_, rest, _ := strings.Cut(string(status), key)
-	var kibibytes float64
-	_, _ = fmt.Sscan(rest, &kibibytes)
-	return kibibytes * 1024 / 1e6
+// ChildrenPeakMB adds up the PeakMB of the processes that it has started.
+func (p *Process) ChildrenPeakMB() (sum float64) {
+	all, _ := os.ReadDir("/proc")
+	for _, entry := range all {
+		id, _ := strconv.Atoi(entry.Name())
+		if int(status(id, "PPid:")) == p.Process.Pid {
+			sum += statusMB(id, "VmHWM:")
+		}
+	}
+	return sum
+}
+
+func statusMB(id int, key string) float64 { return status(id, key) * 1024 / 1e6 }
+
+func status(id int, key string) (value float64) {
+	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", id))
+	_, rest, _ := strings.Cut(string(text), key)
+	_, _ = fmt.Sscan(rest, &value)
+	return value
 }

@@ -54,11 +54,16 @@ def xgboost():
         worst = max(worst, want_explained(folder / "model.ubj", booster.predict(rows, pred_contribs=True)))
     print(f"contributions differ from XGBoost's by at most {worst:.1e}")
 
-    booster = xgboost.train({"objective": "multi:softmax", "num_class": 3}, rows := xgboost.DMatrix(frame.iloc[:, :5], three))
+    booster = xgboost.train(
+        {"objective": "multi:softmax", "num_class": 3}, rows := xgboost.DMatrix(frame.iloc[:, :5], three)
+    )
     booster.save_model(folder / "model.json")
     got = score(table, folder, "--model", folder / "model.json", "--add", "class", "--classes", "a,b,c")
     assert got["predicted_class"].to_pylist() == ["abc"[int(index)] for index in booster.predict(rows)]
-    assert "no probabilities" in worker("check", "--model", folder / "model.json", "--add", "probabilities", ok=(1,)).stderr
+    assert (
+        "no probabilities"
+        in worker("check", "--model", folder / "model.json", "--add", "probabilities", ok=(1,)).stderr
+    )
 
 
 def lightgbm():

@@ -70,7 +70,11 @@ def want_equal(got, want, what):
     if want.dtype.kind == "f":
         np.testing.assert_allclose(got, want, rtol=1e-9, atol=1e-12, err_msg=what)
     else:
-        assert got.tolist() == want.ravel().tolist(), (what, got[:9], want[:9])
+        assert got.tolist() == [None if pd.isna(value) else value for value in want.ravel().tolist()], (
+            what,
+            got[:9],
+            want[:9],
+        )
 
 
 def compare(model, outputs_of, *args, sizes=(1, 1000), files=tuple(frames)):
@@ -107,6 +111,7 @@ def sklearn():
     joblib.dump(model, "pipeline.joblib")
     got = compare("pipeline.joblib", classifier(model, lambda frame: frame))
     assert got.column_names == ["id", "prediction", "predict_proba", "_error"], got.column_names
+    assert got.schema.metadata[b"volley.model"] == b"pipeline", got.schema.metadata
 
     def typed(frame):
         return frame[FEATURES].astype(dict.fromkeys(["store", "city", "plan"], "category"))
@@ -149,10 +154,11 @@ def mlflow():
 
     Path("code.py").write_text(
         textwrap.dedent("""
-            import mlflow
+            import mlflow, pandas
             class Types(mlflow.pyfunc.PythonModel):
                 def predict(self, context, model_input, params=None):
-                    return model_input.assign(twice=2 * model_input.store, kind=str(model_input.store.dtype))[["twice", "kind"]]
+                    store = model_input.store
+                    return pandas.DataFrame({"twice": 2 * store, "kind": str(store.dtype)})
             mlflow.models.set_model(Types())
         """)
     )
@@ -167,7 +173,8 @@ def function():
         def score(frame):
             text = frame.store.astype(str) + "/" + frame.visits.astype(str) + "/" + frame.plan
             value = frame.amount.fillna(0) * frame.small + frame.city.isna() + ~frame.member
-            return pd.DataFrame({"text": text, "value": value, "types": str(frame.dtypes.to_dict())}).sort_values("value")
+            types = str(frame.dtypes.to_dict())
+            return pd.DataFrame({"text": text, "value": value, "types": types}).sort_values("value")
     """
     Path("own.py").write_text(textwrap.dedent(source))
     sys.path.insert(0, ".")
@@ -187,7 +194,8 @@ def values():
             def seen(frame):
                 described = {name: [repr(value) for value in frame[name]] for name in frame}
                 return {"seen_" + name: texts for name, texts in described.items()} | {
-                    "code": frame.grade.cat.codes, "same_list": frame.texts, "same_time": frame.time, "same_text": frame.text
+                    "code": frame.grade.cat.codes, "same_list": frame.texts,
+                    "same_time": frame.time, "same_text": frame.text
                 }
         """)
     )
@@ -228,7 +236,15 @@ def others():
     unnamed = LinearSVC().fit(train[["small", "store"]].to_numpy(), three)
     joblib.dump(unnamed, "unnamed.joblib.gz")
     predicted = unnamed.predict(train[["small", "store"]].to_numpy())
-    compare("unnamed.joblib.gz", lambda _: {"predicted_class": predicted}, "--features", "small,store", "--add", "class", **quick)
+    compare(
+        "unnamed.joblib.gz",
+        lambda _: {"predicted_class": predicted},
+        "--features",
+        "small,store",
+        "--add",
+        "class",
+        **quick,
+    )
     refusal = worker("score", "rows.csv", "--model", "unnamed.joblib.gz", "--features", "small", ok=(1,)).stderr
     assert "takes 2 features" in refusal and "--features" in refusal, refusal
 
@@ -248,10 +264,12 @@ def others():
 
     trees = xgboost.XGBClassifier(n_estimators=5, enable_categorical=True).fit(typed(train), two == "yes")
     joblib.dump(trees, "xgboost.joblib")
+    # One version has no names for the categories, and the other garbles Zürich.
+    assert "list its categories" in worker("check", "--model", "xgboost.joblib", ok=(1,)).stderr
     if xgboost.__version__ < "3.1":
-        assert "save_model" in worker("check", "--model", "xgboost.joblib", ok=(1,)).stderr
         return
-    compare("xgboost.joblib", classifier(trees, typed), sizes=[3], files=["rows.csv"])
+    joblib.dump(trees.fit(typed(train).drop(columns="city"), two == "yes"), "xgboost.joblib")
+    compare("xgboost.joblib", classifier(trees, lambda f: typed(f).drop(columns="city")), sizes=[3], files=["rows.csv"])
 
     import lightgbm
 
