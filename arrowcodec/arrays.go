@@ -89,8 +89,9 @@ func isArrow(o output) bool { return o.Type == model.Arrow }
 func (w *ownColumns) joinArrays() (err error) {
 	for i, out := range w.outputs {
 		if isArrow(out) {
-			var joinErr error
-			w.own[i], joinErr = w.pieces[i].Join(out.field, table.MaxBytes)
+			joined, joinErr := w.pieces[i].Join(out.field, table.MaxBytes)
+			// Its memory is used again, and so must not be the reply's.
+			w.own[i] = joined.Clone()
 			w.pieces[i] = table.Pieces{}
 			err = cmp.Or(err, joinErr)
 		}

@@ -28,7 +28,8 @@ type batchColumn struct {
 func (b *Batch) Reset() { b.rows = 0 }
 
 // Add copies the rows from..to, none of which has failed. All rows of a batch
-// come from one Codec, and have one Shape.
+// come from one Codec, and have one Shape. Those of a typed data frame are only
+// copied by Tensors, and their Message must not be released before that.
 func (b *Batch) Add(m *Message, from, to int) {
 	if b.rows == 0 {
 		b.start(m, from)
@@ -38,7 +39,7 @@ func (b *Batch) Add(m *Message, from, to int) {
 		t, e := &b.tensors[i], &m.tensors[in.index]
 		t.Shape[0] = b.rows
 		if in.typed != nil {
-			b.addColumn(i, e.column, from, to)
+			b.addColumn(i, e, from, to)
 			continue
 		}
 		start, end := e.values(in, from, to)
@@ -71,7 +72,7 @@ func (m *Message) viewRows(from, to int) []model.Tensor {
 	return b.Tensors()
 }
 
-func (b *Batch) addColumn(i int, column *table.Array, from, to int) {
+func (b *Batch) addColumn(i int, e *encoded, from, to int) {
 	t, c := &b.tensors[i], &b.columns[i]
 	if len(t.Data) > 0 {
 		// Tensors has written the rows so far, and let go of their messages.
@@ -81,8 +82,8 @@ func (b *Batch) addColumn(i int, column *table.Array, from, to int) {
 		t.Shape[0] = b.rows
 		t.Data = nil
 	}
-	c.field = column.Field
-	c.pieces.Add(column, from, to)
+	c.field = e.field
+	c.pieces.Add(e.column, from, to)
 }
 
 func (b *Batch) start(m *Message, row int) {

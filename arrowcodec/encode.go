@@ -151,6 +151,7 @@ type encoded struct {
 	// A column of a typed data frame is collected in pieces, and then joined.
 	pieces   table.Pieces
 	column   *table.Array
+	field    *table.Field
 	rowBytes int
 }
 

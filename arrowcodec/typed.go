@@ -206,7 +206,8 @@ func (s *source) collect(m *Message, batch *table.Batch, first int) {
 	if isWhole {
 		pieces.Add(column, 0, batch.Rows)
 	}
-	if isWhole && column.Nulls == 0 && column.Field.Decoded() == column.Field {
+	if isWhole && column.Field.Decoded() == column.Field && s.rule.policy != NullsReject && m.failed == 0 {
+		s.nulls.Add(int64(column.Nulls))
 		return
 	}
 	for row := range batch.Rows {
@@ -232,26 +233,35 @@ func (s *source) collect(m *Message, batch *table.Batch, first int) {
 
 var dictionarySeed = maphash.MakeSeed()
 
-// joinColumns copies what was collected. Rows share a batch only if their categoricals
+// joinColumns makes one array of each column. Rows share a batch only if their categoricals
 // have the same categories, as a row's code would else depend on the others.
 func (m *Message) joinColumns() error {
 	for _, s := range m.plan.sources {
 		t := &m.tensors[s.input.index]
-		column, err := t.pieces.Join(s.typed.field, m.codec.maxTensorBytes()-m.size)
+		column, err := m.join(&t.pieces, s.typed.field)
 		if err != nil {
 			return fmt.Errorf("%w: %w", table.ErrTooLarge, m.errTooLarge())
 		}
-		if column.Dictionary != nil {
-			column.Dictionary = new(column.Dictionary.Clone())
+		if s.typed.field.Kind == table.Dictionary {
 			content := maphash.Bytes(dictionarySeed, column.Dictionary.AppendContent(nil))
 			m.group += " " + strconv.FormatUint(content, 36)
 		}
 		t.pieces = table.Pieces{}
 		t.column = &column
 		t.rowBytes = 1 + column.RowsSize()/max(1, m.rows)
-		m.size += column.Size()
+		t.field = s.typed.field
+		m.size += column.RowsSize()
 	}
 	return nil
+}
+
+// join leaves a whole column as it is, unless it may grow as it is decoded.
+func (m *Message) join(pieces *table.Pieces, f *table.Field) (table.Array, error) {
+	whole := pieces.Whole()
+	if whole != nil && whole.Field.Layout() == f.Layout() && len(f.Children) == 0 {
+		return *whole, nil
+	}
+	return pieces.Join(f, m.codec.maxTensorBytes()-m.size)
 }
 
 // withOneDictionary lets the batches of a message be joined.

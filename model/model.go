@@ -48,6 +48,9 @@ type Spec struct {
 	MaxBatchSize, MaxBatchBytes, MaxConcurrency int
 	// BatchSize and Concurrency are what suits the model, if it knows.
 	BatchSize, Concurrency int
+	// SlowStart says that the time of a row is unknown. Batches then start small, and
+	// grow to BatchSize only while calls stay short.
+	SlowStart bool
 	// Computes says that Infer works on this machine's processors, and does not
 	// wait for a server. More calls in flight then cannot help.
 	Computes bool

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -31,12 +32,20 @@ type callMemory struct {
 	maxBytes int
 	copies   int
 	batcher  *batcher.Batcher[*task]
+	// growth bounds the rows of a batch too.
+	growth *growth
 	// replyBytes is what a row's answer has taken lately. It is zero until that is known.
 	replyBytes atomic.Int64
 }
 
-func newCallMemory(maxBytes int, spec model.Spec, b *batcher.Batcher[*task]) *callMemory {
-	m := &callMemory{room: semaphore.NewWeighted(int64(maxBytes)), maxBytes: maxBytes, copies: copiesInCall, batcher: b}
+func newCallMemory(maxBytes int, spec model.Spec, b *batcher.Batcher[*task], g *growth) *callMemory {
+	m := &callMemory{
+		room:     semaphore.NewWeighted(int64(maxBytes)),
+		maxBytes: maxBytes,
+		copies:   copiesInCall,
+		batcher:  b,
+		growth:   g,
+	}
 	if spec.SendsJSON {
 		m.copies = copiesInJSONCall
 	}
@@ -81,10 +90,11 @@ func (m *callMemory) reserve(ctx context.Context, batch []rows) (release func(),
 }
 
 // noteReply follows a rise at once, and a fall slowly.
-func (m *callMemory) noteReply(batch []rows, scores *arrowcodec.Scores) {
+func (m *callMemory) noteReply(batch []rows, scores *arrowcodec.Scores, took time.Duration) {
+	hasGrown := m.growth.noteCall(isolate.CountRows(batch), took)
 	before := int(m.replyBytes.Load())
 	now := max(1, scores.Size()/isolate.CountRows(batch))
-	if now != before {
+	if now != before || hasGrown {
 		m.setReplyBytes(max(now, before-before/8))
 	}
 }
@@ -95,7 +105,7 @@ func (m *callMemory) setReplyBytes(bytes int) {
 		m.batcher.SetMaxRows(firstRows)
 		return
 	}
-	m.batcher.SetMaxRows(m.maxTensorBytes() / bytes)
+	m.batcher.SetMaxRows(min(m.maxTensorBytes()/bytes, m.growth.maxRows()))
 }
 
 // resultBytes is what the answers and the result of so many rows will probably take.

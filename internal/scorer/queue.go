@@ -35,7 +35,7 @@ func newQueue(codec *arrowcodec.Codec, config Config, spec model.Spec, w *witnes
 	return &queue{
 		codec:         codec,
 		batcher:       b,
-		callMemory:    newCallMemory(config.Memory/4, spec, b),
+		callMemory:    newCallMemory(config.Memory/4, spec, b, newGrowth(spec.SlowStart, config.Timeout)),
 		witnesses:     w,
 		maxScoreBytes: config.Memory / 4,
 	}

@@ -54,6 +54,8 @@ func New(config Config) (*Scorer, error) {
 	if err := config.check(spec); err != nil {
 		return nil, err
 	}
+	// A size that the user has chosen holds from the start.
+	spec.SlowStart = spec.SlowStart && config.MaxBatchSize == 0
 	config = config.withDefaults(spec)
 	codec, err := arrowcodec.New(spec, config.Columns, config.Logger)
 	if err != nil {
@@ -113,9 +115,10 @@ func (s *Scorer) Demand() engine.Demand {
 	if slices.ContainsFunc(s.spec.Inputs, variesInShape) {
 		batches += spareShapes
 	}
+	batchRows := min(s.config.MaxBatchSize, s.queue.callMemory.growth.maxRows())
 	demand := engine.Demand{
-		Rows:      max(32, batches*s.config.MaxBatchSize) + int(s.dispatcher.singles.Load()),
-		BatchRows: s.config.MaxBatchSize,
+		Rows:      max(32, batches*batchRows) + int(s.dispatcher.singles.Load()),
+		BatchRows: batchRows,
 	}
 	demand.Stalled, demand.Problem = s.replicas.outage()
 	if s.spec.Computes {

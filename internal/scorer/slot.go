@@ -106,10 +106,11 @@ func (s *slot) call(ctx context.Context, c *call) (*arrowcodec.Scores, isolate.O
 
 	room := batches.Get().(*arrowcodec.Batch)
 	defer batches.Put(room)
+	began := time.Now()
 	scores, outcome := s.caller.call(ctx, c, gather(s.withCopies(c), room))
 	if scores != nil {
 		s.witnesses.keepIfDue(c.Rows[0], scores.Version)
-		s.callMemory.noteReply(c.Rows, scores)
+		s.callMemory.noteReply(c.Rows, scores, time.Since(began))
 	}
 	return scores, outcome
 }

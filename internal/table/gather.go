@@ -160,10 +160,37 @@ func (g *gatherer) eachValue(spans []span, yield func([]byte)) {
 func (g *gatherer) gatherBytes(out *Array, spans []span) {
 	width := out.Field.Width
 	out.Offsets = make([]byte, width, (out.Len+2)*width)
-	g.eachValue(spans, func(value []byte) {
-		out.Values = append(out.Values, value...)
-		out.Offsets = appendInt(out.Offsets, width, len(out.Values))
-	})
+	for i, s := range spans {
+		if s.array != nil && s.array.Field.Layout() == LayoutBytes && width == 4 && g.copyBytes(out, s) {
+			continue
+		}
+		g.eachValue(spans[i:i+1], func(value []byte) {
+			out.Values = append(out.Values, value...)
+			out.Offsets = appendInt(out.Offsets, width, len(out.Values))
+		})
+	}
+}
+
+// copyBytes takes a whole span at once. It reports false if a null has bytes,
+// which must not be passed on.
+func (g *gatherer) copyBytes(out *Array, s span) bool {
+	a := s.array
+	for null := range a.Unmarked(s.from, s.to) {
+		if a.offset(null) != a.offset(null+1) {
+			return false
+		}
+	}
+	if s.len() == 0 {
+		return true
+	}
+	first, end := a.offset(s.from), a.offset(s.to)
+	g.budget.Spend(end - first)
+	shift := len(out.Values) - first
+	out.Values = append(out.Values, a.Values[first:end]...)
+	for i := s.from + 1; i <= s.to; i++ {
+		out.Offsets = le.AppendUint32(out.Offsets, uint32(a.offset(i)+shift))
+	}
+	return true
 }
 
 func (g *gatherer) gatherViews(out *Array, spans []span) {

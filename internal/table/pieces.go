@@ -12,17 +12,23 @@ func (p *Pieces) Add(a *Array, from, to int) {
 // IsEmpty reports whether there is no value.
 func (p *Pieces) IsEmpty() bool { return len(p.spans) == 0 }
 
-// Join copies the values into an array of a type that holds them, and fails past maxBytes.
-// If that is a dictionary type, all pieces must have equal dictionaries, and the first is shared.
+// Whole returns the one array that is all there is, or nil.
+func (p *Pieces) Whole() *Array {
+	if len(p.spans) != 1 || p.spans[0].array == nil || p.spans[0].len() != p.spans[0].array.Len {
+		return nil
+	}
+	return p.spans[0].array
+}
+
+// Join makes an array of a type that holds the values, which may share memory with the pieces.
+// It fails past maxBytes. For a dictionary type, all pieces must have equal dictionaries.
 func (p *Pieces) Join(f *Field, maxBytes int) (_ Array, err error) {
 	defer Catch(&err)
 	if f.Kind == Dictionary {
 		p.shareDictionary()
 	}
 	g := gatherer{budget: &Budget{Limit: maxBytes}}
-	joined := g.gather(f, p.spans)
-	cloner(nil).detach(&joined)
-	return joined, nil
+	return g.gather(f, p.spans), nil
 }
 
 func (p *Pieces) shareDictionary() {

@@ -95,7 +95,11 @@ func (l *launcher) command() *exec.Cmd {
 	command := exec.Command(l.interpreter, "-u", "-c", "import sys; exec(sys.stdin.read())")
 	command.Stdin = strings.NewReader(script())
 	// Of two values the later holds, and so the user's own.
-	command.Env = []string{"MLFLOW_DISABLE_TELEMETRY=true"}
+	command.Env = []string{
+		"MLFLOW_DISABLE_TELEMETRY=true",
+		// These keep glibc from giving a batch's memory back, only to fault it in again for the next.
+		"MALLOC_MMAP_THRESHOLD_=33554432", "MALLOC_TRIM_THRESHOLD_=268435456",
+	}
 	for _, variable := range threadVariables {
 		command.Env = append(command.Env, variable+"="+strconv.Itoa(l.threads))
 	}

@@ -51,7 +51,6 @@ type description struct {
 	// ClassKind is NumPy's letter for their type.
 	ClassKind   string `json:"class_kind"`
 	IsRegressor bool   `json:"is_regressor"`
-	BatchSize   int    `json:"batch_size"`
 	Source      string
 }
 
@@ -70,10 +69,11 @@ func Load(source Source, options Options, log *slog.Logger) (m *Model, notes []s
 		return nil, nil, err
 	}
 	cores := runtime.GOMAXPROCS(0)
+	processes := cmp.Or(options.Processes, cores)
 	l := &launcher{
 		source:        source,
 		interpreter:   interpreter,
-		threads:       max(1, cores/cmp.Or(options.Processes, cores)),
+		threads:       max(1, cores/processes),
 		maxReplyBytes: cmp.Or(options.MaxReplyBytes, 64<<20),
 		log:           newModelLog(log),
 	}
@@ -82,7 +82,7 @@ func Load(source Source, options Options, log *slog.Logger) (m *Model, notes []s
 		return nil, loaded.Notes, err
 	}
 	m = &Model{about: loaded.description, pool: newPool(l, first)}
-	m.spec = model.Spec{DataFrame: &model.DataFrame{Typed: true}, BatchSize: m.about.BatchSize}
+	m.spec = model.Spec{DataFrame: &model.DataFrame{Typed: true}, BatchSize: batchSize(processes), SlowStart: true}
 	for _, c := range m.about.Columns {
 		input := model.TensorSpec{Name: c.Name, Type: columnTypes[c.Kind], Optional: c.Optional}
 		m.spec.Inputs = append(m.spec.Inputs, input)
@@ -93,6 +93,13 @@ func Load(source Source, options Options, log *slog.Logger) (m *Model, notes []s
 	}
 	m.spec.Outputs = slices.Clip(outputs[:len(m.about.Outputs)])
 	return m, loaded.Notes, nil
+}
+
+// batchSize is large, as scikit-learn spends some 20 ms on a call of any size. It is
+// smaller for many processes, so that the rows in memory are enough for all of them.
+func batchSize(processes int) int {
+	const rowsInFlight, least, most = 1 << 17, 1 << 12, 1 << 16
+	return min(max(rowsInFlight/processes, least), most)
 }
 
 func (m *Model) classType() model.DataType { return cmp.Or(classTypes[m.about.ClassKind], model.Text) }

@@ -11,9 +11,6 @@ import volley_features
 from volley_features import is_a, is_of_a_library, steps_of
 from volley_model import Misfit, Model, Outputs, name_outputs
 
-# Each call has a high cost of its own.
-BATCH_SIZE = 8192
-
 # Their predict is the likeliest class, and would do all the work of predict_proba again.
 PREDICT_THE_LIKELIEST = (
     "ExtraTreesClassifier",
@@ -55,7 +52,6 @@ def wrap(estimator: Any, threads: int) -> Model:
         outputs=["prediction", "predict_proba"][: 1 + has_probabilities] if classes else [],
         classes=classes,
         is_regressor=any(base.__name__.endswith(("Regressor", "RegressorMixin")) for base in type(last).__mro__),
-        batch_size=BATCH_SIZE if is_of_a_library(last) else Model.batch_size,
     )
 
 

@@ -5,6 +5,7 @@ That matters most for CSV: 007 is text or a number only by what the model has se
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -102,8 +103,9 @@ def of_transformers(step: Any, names: list[str]) -> list[Column]:
         if isinstance(transformer, str) and transformer == "drop":
             continue
         for column in inspect(steps_of(transformer), select(names, selection)):
-            if not used.get(column.name, Column("")).kind:
-                used[column.name] = column
+            earlier = used.get(column.name, column)
+            both_encode = earlier.is_encoded and column.is_encoded
+            used[column.name] = replace(earlier if earlier.kind else column, is_encoded=both_encode)
     return [used[name] for name in names if name in used]
 
 
@@ -120,7 +122,7 @@ def of_categories(name: str, categories: Any) -> Column:
     values = [value for value in np.asarray(categories).tolist() if not pd.isna(value)]
     types = {type(value) for value in values}
     if types == {str}:
-        return Column(name, "text")
+        return Column(name, "text", is_encoded=True)
     if types == {bool}:
         # They were objects in training, as they had gaps or stood beside text.
         was_object = np.asarray(categories).dtype == object

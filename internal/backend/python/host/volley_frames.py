@@ -23,6 +23,8 @@ class Column:
     # A last step, for what Arrow has no type for.
     finish: Callable[[pd.Series], pd.Series] | None = None
     optional: bool = False
+    # This says that only an encoder reads its texts, which is much quicker with objects than with pandas' own type.
+    is_encoded: bool = False
 
 
 def read(parts: list[bytes]) -> pa.Table:
@@ -112,18 +114,27 @@ def to_frame(table: pa.Table, columns: dict[str, Column]) -> pd.DataFrame:
         if kind_of(field, columns) == "json" and pa.types.is_string(field.type):
             frame[name] = as_objects([None if text is None else json.loads(text) for text in values.to_pylist()])
         nulls = wish(field, b"volley.nulls")
+        column = columns.get(name, Column(""))
+        if column.is_encoded and pa.types.is_string(field.type) and frame[name].dtype != object:
+            frame[name] = as_shared_texts(values)
         if nulls == "nan" and values.null_count and frame[name].dtype == object:
             frame[name] = as_objects(np.where(values.is_null().to_numpy(), np.nan, frame[name].to_numpy()))
         if nulls == "none" and pa.types.is_string(field.type) and kind_of(field, columns) != "json":
             frame[name] = as_objects(values.to_numpy())
-        finish = columns.get(name, Column("")).finish
-        if finish:
-            frame[name] = finish(frame[name])
+        if column.finish:
+            frame[name] = column.finish(frame[name])
     return frame
 
 
 def as_objects(values: Any) -> pd.Series:
     return pd.Series(values, dtype=object)
+
+
+def as_shared_texts(values: pa.ChunkedArray) -> pd.Series:
+    """Makes one object of each text, and NaN of a null."""
+    encoded = values.combine_chunks().dictionary_encode()
+    texts = np.array([*encoded.dictionary.to_pylist(), np.nan], dtype=object)
+    return as_objects(texts[encoded.indices.fill_null(-1).to_numpy()])
 
 
 def to_table(outputs: dict[str, Any], rows: int) -> pa.Table:

@@ -45,7 +45,6 @@ def load(path: str, threads: int, notes: logging.Handler) -> Model:
 
     flavours = ", ".join(loaded.metadata.flavors)
     model = Model(f"An MLflow model ({flavours})", predict, classes=inner.classes, is_regressor=inner.is_regressor)
-    model.batch_size = inner.batch_size
     if schema and schema.has_input_names():
         model.columns = [column_of(spec) for spec in schema.inputs]
     elif inner.columns:

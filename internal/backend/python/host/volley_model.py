@@ -31,7 +31,6 @@ class Model:
     outputs: list[str] = field(default_factory=list)
     classes: list[Any] | None = None
     is_regressor: bool = False
-    batch_size: int = 1024
     # The file that holds a function.
     source: str = ""
 
@@ -43,7 +42,6 @@ class Model:
             "classes": [str(name) for name in self.classes or []],
             "class_kind": np.array(self.classes or []).dtype.kind,
             "is_regressor": self.is_regressor,
-            "batch_size": self.batch_size,
             "source": self.source,
         }
 
