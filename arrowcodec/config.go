@@ -53,8 +53,8 @@ type Input struct {
 	Trim []string
 
 	// Type fixes a column of a data frame as one of: number, integer, text,
-	// boolean, json, datetime, bytes. By default the first message decides,
-	// or in a typed data frame the column itself.
+	// boolean, nullable_boolean, json, datetime, bytes. By default the first
+	// message decides, or in a typed data frame the column itself.
 	Type string
 }
 

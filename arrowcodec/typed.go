@@ -7,6 +7,7 @@ import (
 	"hash/maphash"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/volley-inference/volley/internal/drift"
 	"github.com/volley-inference/volley/internal/format/cells"
@@ -95,7 +96,7 @@ func (b *binder) bindTyped(s *source) error {
 	}
 	field.Name = s.input.Name
 	field.Nullable = true
-	field.Metadata = s.wishesOfUser()
+	field.Metadata = s.hints()
 	s.typed = &typedSource{field: &field}
 	b.group += fmt.Sprintf(" %s %t %v", field.Type(), field.Ordered, field.Metadata)
 	if s.rule.policy != NullsFill {
@@ -108,6 +109,10 @@ func (b *binder) guessCells(s *source) {
 	switch guessed, _ := guessType(s.column, b.sample); {
 	case guessed != model.JSON:
 		s.input.typed.guessed = guessed
+		if guessed == model.Float64 {
+			b.note("the CSV cells of column %q reach the model as floats; for integers, give it type: integer under %s",
+				s.column.name, setting.Inputs)
+		}
 	case hasValue(s.column, b.sample):
 		// pandas leaves JSON in a cell as text.
 		s.input.typed.guessed = model.Text
@@ -124,15 +129,22 @@ func (s *source) keepsCategories() bool {
 	return isCategorical && s.input.typed.wants == 0 && !changesValues
 }
 
-// wishesOfUser tells the model what Arrow's types cannot.
-func (s *source) wishesOfUser() (metadata []table.KeyValue) {
+// hints tells the model what Arrow's types cannot.
+func (s *source) hints() (metadata []table.KeyValue) {
 	if stated := s.input.typed.stated; stated != "" {
 		metadata = append(metadata, table.KeyValue{Key: wire.TypeKey, Value: stated})
+	}
+	for _, entry := range s.column.field.Metadata {
+		isOwnType := entry.Key == wire.PandasTypeKey || strings.HasPrefix(entry.Key, "ARROW:extension:")
+		if isOwnType && s.input.typed.wants == 0 && s.column.field.Decoded() == s.column.field {
+			metadata = append(metadata, entry)
+		}
 	}
 	switch {
 	case !s.rule.isDefault:
 		metadata = append(metadata, table.KeyValue{Key: wire.NullsKey, Value: string(s.rule.policy)})
-	case cells.Untyped(s.leaf.Decoded()):
+	case cells.Untyped(s.leaf.Decoded()), s.column.field.Kind == table.Dictionary:
+		// That is what pandas has in a gap of a CSV file, or of a categorical.
 		metadata = append(metadata, table.KeyValue{Key: wire.NullsKey, Value: string(NullsNaN)})
 	}
 	return metadata

@@ -15,7 +15,7 @@ import (
 
 var columnTypes = map[string]model.DataType{
 	"number": model.Float64, "integer": model.Int64, "text": model.Text, "boolean": model.Bool,
-	"json": model.JSON, "datetime": model.DateTime, "bytes": model.Bytes,
+	"nullable_boolean": model.Bool, "json": model.JSON, "datetime": model.DateTime, "bytes": model.Bytes,
 }
 
 func checkTypeName(name string) error {

@@ -130,6 +130,9 @@ func TestCheckComparesWithAColumnOfScores(t *testing.T) {
 	check(names, "label").Want(t, 1, "344 of 344 rows differ")
 	check(names, "lable").Want(t, 2, `"label"`)
 
+	nulls := withColumn(t, "none", func(int, []float64) string { return "" })
+	testkit.WantText(t, check(nulls, "none", "--nulls", "reject").Want(t, 1, "344 of 344 rows differ").Stdout, "expected null")
+
 	off := withColumn(t, "old", func(row int, scores []float64) string {
 		return fmt.Sprint(scores[1] + map[int]float64{9: 0.001, 200: 0.3}[row])
 	})

@@ -25,7 +25,7 @@ import (
 func TestPythonModelsEqualPython(t *testing.T) {
 	t.Parallel()
 	for pandas, environment := range map[string]string{"pandas3": "python", "pandas2": "mlserver"} {
-		for _, name := range []string{"sklearn", "catboost", "mlflow", "function", "values", "others", "complaints"} {
+		for _, name := range []string{"sklearn", "catboost", "mlflow", "function", "values", "like_pandas", "others", "complaints"} {
 			t.Run(pandas+"/"+name, func(t *testing.T) {
 				t.Parallel()
 				t.Log(rig.PythonIn(t, environment, filepath.Join("py", "python_models.py"), name, t.TempDir()))

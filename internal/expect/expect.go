@@ -68,6 +68,10 @@ func (c *Comparison) Receive(rows job.Rows) error {
 		locate := func(m *miss) { describe(m, rows, row, expected) }
 		for _, f := range outputs {
 			ours := valuesOf(&row.Columns[slices.Index(fields, f)], row.At)
+			if row.Failed() {
+				// No value is equal to this, not even a null.
+				ours = []value{{text: "\xff", number: math.NaN()}}
+			}
 			for _, candidate := range c.candidatesFor(f.Name, len(ours), len(want)) {
 				candidate.note(candidate.pick(ours), want, c.Tolerance, locate)
 			}
@@ -95,7 +99,7 @@ func (c *Comparison) candidatesFor(output string, ours, wanted int) (found []*ca
 }
 
 func (k *candidate) pick(values []value) []value {
-	if k.item == whole {
+	if k.item == whole || len(values) == 1 && math.IsNaN(values[0].number) {
 		return values
 	}
 	return values[min(k.item, len(values)):min(k.item+1, len(values))]

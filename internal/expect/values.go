@@ -6,7 +6,10 @@ import (
 	"math"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/volley-inference/volley/internal/format/cells"
+	"github.com/volley-inference/volley/internal/format/laxjson"
 	"github.com/volley-inference/volley/internal/number"
 	"github.com/volley-inference/volley/internal/table"
 )
@@ -50,6 +53,12 @@ func valuesInCell(cell []byte, decimal string) (values []value) {
 	}
 	if cell[0] != '[' {
 		return []value{parse(cell, decimal)}
+	}
+	if list, isJSON := laxjson.Parse(cell); isJSON && list.Get("0").Type == gjson.String {
+		for _, item := range list.Array() {
+			values = append(values, parse([]byte(item.Str), cells.Point))
+		}
+		return values
 	}
 	for item := range bytes.FieldsFuncSeq(cell, func(r rune) bool { return strings.ContainsRune("[], \n", r) }) {
 		values = append(values, parse(item, cells.Point))

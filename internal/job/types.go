@@ -17,6 +17,7 @@ import (
 	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/internal/tablecodec"
+	"github.com/volley-inference/volley/internal/wire"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -28,7 +29,13 @@ import (
 const typingRows = 4096
 
 // The types, as arrowcodec.Input names them.
-const asInteger, asNumber, asText, asBoolean = "integer", "number", "text", "boolean"
+const (
+	asInteger, asNumber, asText  = "integer", "number", "text"
+	asBoolean, asNullableBoolean = "boolean", "nullable_boolean"
+)
+
+// withGaps has the types that change once a value is missing.
+var withGaps = map[string]string{asInteger: asNumber, asBoolean: asNullableBoolean}
 
 // typing is what the rows so far show of one input.
 type typing struct {
@@ -41,7 +48,7 @@ type typing struct {
 	padded string
 }
 
-func (t *typing) isSettled() bool { return t.kind != "" && t.kind != asInteger }
+func (t *typing) isSettled() bool { return t.kind != "" && withGaps[t.kind] == "" }
 
 // withTypes returns the settings with a type for each column that the files decide.
 func (s *survey) withTypes(ctx context.Context, config Config) (arrowcodec.Config, error) {
@@ -98,7 +105,9 @@ func (s *survey) findTypes(
 	options.Log = nil
 	var inputOf map[string]string
 	isOpen := func(f *table.Field) bool {
-		return inputOf[f.Name] != "" && (cells.Untyped(f) || f.Kind == table.Int || f.Kind == table.Float)
+		mayChange := cells.Untyped(f) || f.Kind == table.Int || f.Kind == table.Float || f.Kind == table.Bool
+		hasOwnType := f.Meta(wire.PandasTypeKey) != "" || f.Meta("ARROW:extension:name") != ""
+		return inputOf[f.Name] != "" && mayChange && !hasOwnType
 	}
 	options.UseOf = func(all []*table.Field) func(*table.Field) table.Use {
 		inputOf = tablecodec.OpenColumns(s.codec, table.New(all, nil))
@@ -153,13 +162,16 @@ func (t *typing) note(column *table.Array) {
 	case table.Int:
 		t.kind = cmp.Or(t.kind, asInteger)
 		t.hasGaps = t.hasGaps || column.Nulls > 0
+	case table.Bool:
+		t.kind = cmp.Or(t.kind, asBoolean)
+		t.hasGaps = t.hasGaps || column.Nulls > 0
 	case table.Float:
 		t.kind = asNumber
 	default:
 		t.noteCells(column)
 	}
-	if t.kind == asInteger && t.hasGaps {
-		t.kind = asNumber
+	if changed := withGaps[t.kind]; changed != "" && t.hasGaps {
+		t.kind = changed
 		t.isOwn = false
 	}
 }
@@ -182,6 +194,9 @@ func (t *typing) noteCells(column *table.Array) {
 		}
 		if t.isSettled() {
 			return
+		}
+		if t.kind == asBoolean {
+			continue
 		}
 		_, err := strconv.ParseInt(string(cell), 10, 64)
 		if err != nil && cells.Guess(cell) == model.Float64 {

@@ -105,6 +105,9 @@ const (
 // the pandas frame that it was written from.
 const HadNaNKey = "volley.had_nan"
 
+// PandasTypeKey names the nullable type, such as Int64, that pandas had for a column.
+const PandasTypeKey = "volley.pandas_type"
+
 // The columns of a typed data frame have these in their metadata, if the user has chosen:
 // the name of a type, and a null policy.
 const (

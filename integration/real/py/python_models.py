@@ -18,7 +18,7 @@ from common import worker
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
@@ -152,6 +152,11 @@ def mlflow():
     # MLflow itself refuses the float64 that read_csv gives for a float.
     compare("signed", classifier(model, lambda frame: frame[FEATURES].astype({"small": "float32"})))
 
+    labels = RidgeClassifier().fit(train[["small", "store"]], two)
+    mlflow.sklearn.save_model(labels, "labels", pip_requirements=[], serialization_format="pickle")
+    got, _ = score("rows.csv", "labels", "--add", "class")
+    want_equal(got["predicted_class"], labels.predict(train[["small", "store"]]), "labels")
+
     Path("code.py").write_text(
         textwrap.dedent("""
             import mlflow, pandas
@@ -276,6 +281,39 @@ def others():
     light = lightgbm.LGBMClassifier(n_estimators=5, min_data_per_group=5, verbose=-1).fit(typed(train), three)
     joblib.dump(light, "lightgbm.joblib")
     compare("lightgbm.joblib", classifier(light, typed), sizes=[3], files=["rows.csv"])
+
+
+def like_pandas():
+    """Each of these scores differently if a column comes in nearly the right type."""
+    from sklearn.ensemble import VotingRegressor
+    from sklearn.preprocessing import FunctionTransformer
+
+    Path("steps.py").write_text(
+        "def spelt(frame): return frame.map(repr)\n"
+        "def types(f): return f.astype(object).map(repr).assign(all=str(f.dtypes))"
+    )
+    sys.path.insert(0, ".")
+    import steps
+
+    gaps = random.random(ROWS) < 0.3
+    frame = pd.DataFrame({"n": train.store, "kind": pd.Categorical(train.plan.mask(gaps))})
+    frame["flag"] = train.member.astype(object).mask(gaps, None)
+    frame["count"] = train.store.astype("Int32").mask(gaps)
+    frame["sure"] = train.member.astype("boolean").mask(gaps)
+    frame["month"] = pd.period_range("2020-01", periods=ROWS, freq="M")
+    frame.to_parquet("typed.parquet")
+    frame[["n", "flag"]].to_csv("typed.csv", index=False)
+    frames.update({"typed.parquet": pd.read_parquet("typed.parquet"), "typed.csv": pd.read_csv("typed.csv")})
+
+    encode = OneHotEncoder(handle_unknown="ignore")
+    columns = make_column_transformer(
+        (StandardScaler(), ["n"]), (make_pipeline(FunctionTransformer(steps.spelt), encode), ["n"]), (encode, ["kind"])
+    )
+    model = VotingRegressor([("only", make_pipeline(columns, Ridge()))]).fit(frame, signal + gaps)
+    joblib.dump(model, "typed.joblib")
+    compare("typed.joblib", lambda f: {"prediction": model.predict(f)}, sizes=[5], files=["typed.parquet"])
+    for file in "typed.parquet", "typed.csv":
+        compare("python:steps.py:types", lambda f: dict(steps.types(f).items()), "--keep", "", sizes=[1], files=[file])
 
 
 def complaints():

@@ -49,9 +49,10 @@ type description struct {
 	Outputs []string
 	Classes []string
 	// ClassKind is NumPy's letter for their type.
-	ClassKind   string `json:"class_kind"`
-	IsRegressor bool   `json:"is_regressor"`
-	Source      string
+	ClassKind        string `json:"class_kind"`
+	HasProbabilities bool   `json:"has_probabilities"`
+	IsRegressor      bool   `json:"is_regressor"`
+	Source           string
 }
 
 var (
@@ -122,7 +123,7 @@ func (m *Model) Classes() added.Classes {
 		return added.Classes{}
 	}
 	classes := added.Classes{Names: m.about.Classes, Type: m.classType(), Probabilities: probabilitiesName}
-	if len(m.about.Outputs) == 1 {
+	if !m.about.HasProbabilities {
 		classes.Probabilities = ""
 		classes.Label = predictionName
 	}

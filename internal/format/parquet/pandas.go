@@ -3,6 +3,7 @@ package parquet
 import (
 	"encoding/binary"
 	"encoding/json"
+	"regexp"
 	"slices"
 
 	"github.com/tidwall/gjson"
@@ -47,15 +48,21 @@ func withPandasIndex(d table.Chunks, metadata string, rows int64) table.Chunks {
 	return d
 }
 
-// markPandasTexts notes the columns of pandas' type str, whose missing value is NaN and not None.
-func markPandasTexts(fields []*table.Field, metadata string) {
-	isStr := map[string]bool{}
+var nullableType = regexp.MustCompile(`^((U?Int|Float)\d+|boolean|string)$`)
+
+// markPandasTypes notes the columns whose missing value is not the usual one: NaN in pandas'
+// type str, and NA in its nullable types.
+func markPandasTypes(fields []*table.Field, metadata string) {
+	types := map[string]string{}
 	for _, column := range gjson.Get(metadata, "columns").Array() {
-		isStr[column.Get("field_name").Str] = column.Get("numpy_type").Str == "str"
+		types[column.Get("field_name").Str] = column.Get("numpy_type").Str
 	}
 	for _, f := range fields {
-		if isStr[f.Name] && f.IsText() && f.Meta(wire.HadNaNKey) == "" {
+		switch own := types[f.Name]; {
+		case own == "str" && f.IsText() && f.Meta(wire.HadNaNKey) == "":
 			f.Metadata = append(f.Metadata, table.KeyValue{Key: wire.HadNaNKey, Value: "true"})
+		case nullableType.MatchString(own) && f.Meta(wire.PandasTypeKey) == "":
+			f.Metadata = append(f.Metadata, table.KeyValue{Key: wire.PandasTypeKey, Value: own})
 		}
 	}
 }

@@ -66,7 +66,7 @@ func Read(source io.ReaderAt, size int64, rows int) (_ table.Chunks, err error) 
 	for _, column := range r.columns {
 		chunks.Fields = append(chunks.Fields, column.field)
 	}
-	markPandasTexts(chunks.Fields, r.metadata("pandas"))
+	markPandasTypes(chunks.Fields, r.metadata("pandas"))
 	return withPandasIndex(chunks, r.metadata("pandas"), r.Rows), nil
 }
 

@@ -23,6 +23,8 @@ PREDICT_THE_LIKELIEST = (
 
 
 def wrap(estimator: Any, threads: int) -> Model:
+    if is_a(estimator, "xgboost", "Booster"):
+        raise TypeError('a Booster takes no data frame; save it with booster.save_model("model.json"), and name that')
     title = f"A {type(estimator).__name__}"
     estimator = getattr(estimator, "best_estimator_", estimator)
     limit_threads(estimator, threads)
@@ -51,6 +53,7 @@ def wrap(estimator: Any, threads: int) -> Model:
         columns=volley_features.columns_of(estimator),
         outputs=["prediction", "predict_proba"][: 1 + has_probabilities] if classes else [],
         classes=classes,
+        has_probabilities=has_probabilities,
         is_regressor=any(base.__name__.endswith(("Regressor", "RegressorMixin")) for base in type(last).__mro__),
     )
 

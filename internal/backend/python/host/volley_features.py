@@ -5,7 +5,6 @@ That matters most for CSV: 007 is text or a number only by what the model has se
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,15 @@ TAKE_NUMBERS = tuple(
     for module in """cluster decomposition discriminant_analysis ensemble._forest ensemble._gb ensemble._iforest
     impute._iterative impute._knn linear_model naive_bayes neighbors neural_network preprocessing._data
     preprocessing._discretization preprocessing._polynomial svm tree""".split()
+)
+PASS_THE_FRAME_ON = (
+    "MultiOutputClassifier",
+    "MultiOutputRegressor",
+    "OneVsRestClassifier",
+    "StackingClassifier",
+    "StackingRegressor",
+    "VotingClassifier",
+    "VotingRegressor",
 )
 
 
@@ -88,6 +96,8 @@ def inspect(steps: list[Any], names: list[str]) -> list[Column]:
         return of_xgboost(step, names)
     if is_a(step, "lightgbm"):
         return of_lightgbm(step, names)
+    if is_a(step, "sklearn", *PASS_THE_FRAME_ON) and not getattr(step, "passthrough", False):
+        return merge([use for inner in step.estimators_ for use in inspect(steps_of(inner), names)], names)
     if is_a(step, "sklearn", "CalibratedClassifierCV"):
         return inspect(steps_of(step.calibrated_classifiers_[0].estimator), names)
     if is_a(step, "sklearn", "TransformedTargetRegressor"):
@@ -98,15 +108,28 @@ def inspect(steps: list[Any], names: list[str]) -> list[Column]:
 
 
 def of_transformers(step: Any, names: list[str]) -> list[Column]:
-    used: dict[str, Column] = {}
+    uses = []
     for _, transformer, selection in step.transformers_:
-        if isinstance(transformer, str) and transformer == "drop":
-            continue
-        for column in inspect(steps_of(transformer), select(names, selection)):
-            earlier = used.get(column.name, column)
-            both_encode = earlier.is_encoded and column.is_encoded
-            used[column.name] = replace(earlier if earlier.kind else column, is_encoded=both_encode)
-    return [used[name] for name in names if name in used]
+        if not (isinstance(transformer, str) and transformer == "drop"):
+            uses += inspect(steps_of(transformer), select(names, selection))
+    return merge(uses, names)
+
+
+def merge(uses: list[Column], names: list[str]) -> list[Column]:
+    """Joins what several steps show of each column. Texts were texts for all, but a number may have been an integer."""
+    by_name: dict[str, list[Column]] = {}
+    for use in uses:
+        by_name.setdefault(use.name, []).append(use)
+    merged = []
+    for name in names:
+        alike = by_name.get(name, [])
+        if len(alike) == 1:
+            merged.append(alike[0])
+        elif alike:
+            kinds = {use.kind for use in alike}
+            kind = "text" if "text" in kinds else kinds.pop() if len(kinds) == 1 else ""
+            merged.append(Column(name, kind, is_encoded=all(use.is_encoded for use in alike)))
+    return merged
 
 
 def select(names: list[str], selection: Any) -> list[str]:
@@ -127,9 +150,9 @@ def of_categories(name: str, categories: Any) -> Column:
         # They were objects in training, as they had gaps or stood beside text.
         was_object = np.asarray(categories).dtype == object
         return Column(name, "boolean", (lambda series: series.astype(object)) if was_object else None)
-    if types == {int}:
+    if types == {int} and max(map(abs, values)) > 2**53:
         return Column(name, "integer")
-    return Column(name, "number" if types == {float} else "")
+    return Column(name, "number" if types in ({int}, {float}) else "")
 
 
 def of_histogram_boosting(step: Any, names: list[str]) -> list[Column]:
@@ -204,7 +227,8 @@ def of_lightgbm(step: Any, names: list[str]) -> list[Column]:
 
 def as_category(name: str, categories: list[Any]) -> Column:
     """The libraries match a categorical's values with their own, whatever its codes."""
-    kind = of_categories(name, np.array(categories, dtype=object)).kind
+    are_integers = {type(value) for value in categories} == {int}
+    kind = "integer" if are_integers else of_categories(name, np.array(categories, dtype=object)).kind
 
     def finish(series: pd.Series) -> pd.Series:
         unknown = [value for value in series.dropna().unique() if value not in categories]

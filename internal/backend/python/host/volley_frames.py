@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pandas.core.arrays.arrow.extension_types  # noqa: F401 (It lets Arrow read periods and intervals.)
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -40,17 +41,13 @@ def write(table: pa.Table) -> pa.Buffer:
 
 
 def wish(field: pa.Field, key: bytes) -> str:
-    """Returns what the user has chosen for a column, or an empty text."""
+    """Returns what the worker says of a column, or an empty text."""
     return str((field.metadata or {}).get(key, b"").decode())
-
-
-def kind_of(field: pa.Field, columns: dict[str, Column]) -> str:
-    return wish(field, b"volley.type") or columns.get(field.name, Column("")).kind
 
 
 def cast(table: pa.Table, columns: dict[str, Column]) -> pa.Table:
     for at, field in enumerate(table.schema):
-        kind = kind_of(field, columns)
+        kind = wish(field, b"volley.type") or columns.get(field.name, Column("")).kind
         try:
             values = cast_values(table.column(at), kind)
         except pa.ArrowException as error:
@@ -65,13 +62,13 @@ def cast_values(values: pa.ChunkedArray, kind: str) -> pa.ChunkedArray:
     if kind == "number" and not pa.types.is_floating(own):
         # pandas rounds large integers too.
         return values.cast(pa.float64(), safe=False)
-    if kind in ("integer", "text", "boolean") and pa.types.is_floating(own):
+    if kind in ("integer", "text", "boolean", "nullable_boolean") and pa.types.is_floating(own):
         values = pc.if_else(pc.is_nan(values), None, values)
     if kind == "integer" and not pa.types.is_integer(own):
         return values.cast(pa.int64())
     if kind == "text":
         return values.cast(pa.string())
-    if kind == "boolean":
+    if kind.endswith("boolean"):
         return values.cast(pa.bool_())
     if kind == "datetime" and not pa.types.is_timestamp(own):
         try:
@@ -86,9 +83,18 @@ def changes_with_a_gap(values: pa.Array | pa.ChunkedArray) -> bool:
     return bool(values.null_count) and (pa.types.is_integer(values.type) or pa.types.is_boolean(values.type))
 
 
+def holds_gaps(field: pa.Field) -> bool:
+    """Holds for a column that has one type, with gaps or without."""
+    return bool(wish(field, b"volley.pandas_type")) or wish(field, b"volley.type") == "nullable_boolean"
+
+
 def group_by_gaps(table: pa.Table) -> list[np.ndarray]:
     """Sets rows with such a gap apart, so that the others keep their types."""
-    gaps = [values.is_null().to_numpy() for values in table.columns if changes_with_a_gap(values)]
+    gaps = [
+        values.is_null().to_numpy()
+        for field, values in zip(table.schema, table.columns)
+        if changes_with_a_gap(values) and not holds_gaps(field)
+    ]
     if not gaps:
         return [np.arange(table.num_rows)]
     patterns, pattern_of_row = np.unique(np.column_stack(gaps), axis=0, return_inverse=True)
@@ -108,22 +114,33 @@ def has_inner_gap(values: pa.Array) -> bool:
 def to_frame(table: pa.Table, columns: dict[str, Column]) -> pd.DataFrame:
     frame = table.to_pandas(use_threads=False)
     for field, values in zip(table.schema, table.columns):
-        name = field.name
-        if pa.types.is_nested(field.type) and has_inner_gap(values.combine_chunks()):
-            frame[name] = as_objects([values.take([row]).to_pandas()[0] for row in range(len(values))])
-        if kind_of(field, columns) == "json" and pa.types.is_string(field.type):
-            frame[name] = as_objects([None if text is None else json.loads(text) for text in values.to_pylist()])
-        nulls = wish(field, b"volley.nulls")
-        column = columns.get(name, Column(""))
-        if column.is_encoded and pa.types.is_string(field.type) and frame[name].dtype != object:
-            frame[name] = as_shared_texts(values)
-        if nulls == "nan" and values.null_count and frame[name].dtype == object:
-            frame[name] = as_objects(np.where(values.is_null().to_numpy(), np.nan, frame[name].to_numpy()))
-        if nulls == "none" and pa.types.is_string(field.type) and kind_of(field, columns) != "json":
-            frame[name] = as_objects(values.to_numpy())
-        if column.finish:
-            frame[name] = column.finish(frame[name])
+        usual = frame[field.name]
+        series = adapt(usual, field, values, columns.get(field.name, Column("")))
+        if series is not usual:
+            frame[field.name] = series
     return frame
+
+
+def adapt(series: pd.Series, field: pa.Field, values: pa.ChunkedArray, column: Column) -> pd.Series:
+    """Takes a column as Arrow gives it to pandas, and returns it as the model should see it."""
+    kind = wish(field, b"volley.type") or column.kind
+    nulls = wish(field, b"volley.nulls")
+    is_text = pa.types.is_string(field.type)
+    if pa.types.is_nested(field.type) and has_inner_gap(values.combine_chunks()):
+        series = as_objects([values.take([row]).to_pandas()[0] for row in range(len(values))])
+    elif is_text and kind == "json":
+        series = as_objects([None if text is None else json.loads(text) for text in values.to_pylist()])
+    elif is_text and nulls == "none":
+        series = as_objects(values.to_numpy())
+    elif wish(field, b"volley.pandas_type"):
+        series = pd.Series(pd.api.types.pandas_dtype(wish(field, b"volley.pandas_type")).__from_arrow__(values))
+    elif kind == "nullable_boolean":
+        series = series.astype(object)
+    elif is_text and column.is_encoded and series.dtype != object:
+        series = as_shared_texts(values)
+    if nulls == "nan" and values.null_count and series.dtype == object:
+        series = as_objects(np.where(values.is_null().to_numpy(), np.nan, series.to_numpy()))
+    return column.finish(series.rename(field.name)) if column.finish else series
 
 
 def as_objects(values: Any) -> pd.Series:

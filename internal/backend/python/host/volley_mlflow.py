@@ -34,7 +34,7 @@ def load(path: str, threads: int, notes: logging.Handler) -> Model:
     schema = loaded.metadata.get_input_schema()
     raw = raw_model(loaded)
     inner = volley_estimators.wrap(raw, threads) if hasattr(raw, "get_params") else Model("", name_outputs)
-    has_probabilities = "predict_proba" in inner.outputs
+    has_probabilities = inner.has_probabilities
 
     def predict(frame: pd.DataFrame) -> Outputs:
         values = to_tensors(frame, schema) if schema and schema.is_tensor_spec() else frame
@@ -45,6 +45,7 @@ def load(path: str, threads: int, notes: logging.Handler) -> Model:
 
     flavours = ", ".join(loaded.metadata.flavors)
     model = Model(f"An MLflow model ({flavours})", predict, classes=inner.classes, is_regressor=inner.is_regressor)
+    model.has_probabilities = has_probabilities
     if schema and schema.has_input_names():
         model.columns = [column_of(spec) for spec in schema.inputs]
     elif inner.columns:

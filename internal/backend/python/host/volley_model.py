@@ -30,6 +30,7 @@ class Model:
     # These are the names of the outputs, if they are known before a call.
     outputs: list[str] = field(default_factory=list)
     classes: list[Any] | None = None
+    has_probabilities: bool = False
     is_regressor: bool = False
     # The file that holds a function.
     source: str = ""
@@ -41,6 +42,7 @@ class Model:
             "outputs": self.outputs,
             "classes": [str(name) for name in self.classes or []],
             "class_kind": np.array(self.classes or []).dtype.kind,
+            "has_probabilities": self.has_probabilities,
             "is_regressor": self.is_regressor,
             "source": self.source,
         }
@@ -62,11 +64,14 @@ class Model:
 
 def name_outputs(answer: Any) -> Outputs:
     """Takes what a function or a predict method returns."""
+    if hasattr(answer, "to_pandas"):
+        answer = answer.to_pandas()
     if isinstance(answer, (pd.DataFrame, dict)):
         outputs = {str(name): values for name, values in answer.items()}
         if len(outputs) < len(answer.keys()):
-            raise Misfit("the model returns two columns of one name")
+            raise ValueError("the model returned two columns of one name")
         return outputs
-    if answer is None or np.isscalar(answer):
-        raise TypeError(f"the model returned {answer!r:.60}, and not an array, a series or a frame")
+    # A tuple could hold rows or columns.
+    if answer is None or np.isscalar(answer) or isinstance(answer, tuple):
+        raise TypeError(f"the model returned a {type(answer).__name__}, and not an array, a series or a frame")
     return {"prediction": answer}
