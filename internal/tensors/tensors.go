@@ -21,7 +21,7 @@ func Field(t model.DataType, shape []int) *table.Field {
 		f.Kind = table.Bool
 	case t == model.Bytes:
 		f = table.NewField(f.Name, table.Binary)
-	case model.Text <= t && t <= model.DateTime:
+	case IsText(t):
 		f = table.NewField(f.Name, table.Utf8)
 	case t == model.BFloat16:
 		f.Kind = table.Float

@@ -62,10 +62,10 @@ func exists(path ...string) bool {
 // load opens a file, or the folder of one version.
 func load(path string, config modelconfig.Config, options Options, log *slog.Logger) (*version, error) {
 	options.log = log
-	file, err := modelFile(path, config)
 	if exists(path, python.MLflowFile) && config.GetDefaultModelFilename() == "" {
 		return loadMLflow(path, config, options)
 	}
+	file, err := modelFile(path, config)
 	if err != nil {
 		return nil, err
 	}
