@@ -3,6 +3,7 @@ package arrowcodec
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"slices"
 
 	"github.com/volley-inference/volley/internal/format/cells"
@@ -180,7 +181,21 @@ func guessType(c *column, t *table.Table) (model.DataType, bool) {
 	if !cells.Untyped(c.field.Decoded()) {
 		return 0, false
 	}
-	return cells.GuessColumn(func(yield func([]byte) bool) {
+	return cells.GuessColumn(firstCells(c, t)), true
+}
+
+func hasValue(c *column, t *table.Table) bool {
+	for cell := range firstCells(c, t) {
+		if !cells.IsMissingNumber(cell) {
+			return true
+		}
+	}
+	return false
+}
+
+// firstCells yields those that show the type of a column.
+func firstCells(c *column, t *table.Table) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
 		for b := range t.Batches {
 			for row := range min(t.Batches[b].Rows, maxGuessedRows) {
 				if a, i := c.path.at(&t.Batches[b], row); a != nil && !yield(a.Bytes(i)) {
@@ -188,18 +203,7 @@ func guessType(c *column, t *table.Table) (model.DataType, bool) {
 				}
 			}
 		}
-	}), true
-}
-
-func hasValue(c *column, t *table.Table) bool {
-	for b := range t.Batches {
-		for row := range min(t.Batches[b].Rows, maxGuessedRows) {
-			if a, i := c.path.at(&t.Batches[b], row); a != nil && !cells.IsMissingNumber(a.Bytes(i)) {
-				return true
-			}
-		}
 	}
-	return false
 }
 
 // isJSONText holds for a cell that was found to hold JSON already.

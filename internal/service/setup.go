@@ -61,6 +61,7 @@ func (s *Setup) openModel(ctx context.Context, patience time.Duration, waiting *
 	s.Backend.Categorized = categorized(s.Pipeline.Columns.Inputs)
 	s.Backend.Processes = s.Pipeline.Concurrency
 	if len(s.Backend.Added.Add) > 0 {
+		// Otherwise Added must stay zero, or the release's half-done jobs would not be recognized.
 		s.Backend.Added.Features = s.Pipeline.Columns.Features
 	}
 	began := time.Now()

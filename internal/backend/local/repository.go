@@ -156,19 +156,10 @@ func versionsIn(folder string) (numbers []int64) {
 
 // stampOf changes when a version's files do, or the configuration.
 func stampOf(folder string, number int64) string {
-	stamp := strconv.FormatInt(number, 10)
-	note := func(name string, _ fs.DirEntry, _ error) error {
-		if filepath.Base(name) == python.CacheFolder {
-			return fs.SkipDir
-		}
-		if info, err := os.Stat(filepath.Join(folder, name)); err == nil && !info.IsDir() {
-			stamp += fmt.Sprintln(name, info.Size(), info.ModTime().UnixNano())
-		}
-		return nil
-	}
-	_ = fs.WalkDir(os.DirFS(folder), strconv.FormatInt(number, 10), note)
-	_ = note(modelconfig.FileName, nil, nil)
-	return stamp
+	name := strconv.FormatInt(number, 10)
+	files := python.Stamp(filepath.Join(folder, name))
+	config := python.Stamp(filepath.Join(folder, modelconfig.FileName))
+	return fmt.Sprintln(name, files, config)
 }
 
 type candidate struct {

@@ -44,25 +44,25 @@ type launcher struct {
 // launchFirst notes which files the model is in.
 func (l *launcher) launchFirst() (*process, answer, error) {
 	l.stamped = l.source.Path
-	l.stamp = stampOf(l.stamped)
+	l.stamp = Stamp(l.stamped)
 	p, loaded, err := l.launch(context.Background())
 	if err == nil && loaded.Source != "" {
 		l.stamped = loaded.Source
-		l.stamp = stampOf(l.stamped)
+		l.stamp = Stamp(l.stamped)
 	}
 	return p, loaded, err
 }
 
 // launchAnother never lets another model answer under this one's version.
 func (l *launcher) launchAnother(ctx context.Context) (*process, error) {
-	if stampOf(l.stamped) != l.stamp {
+	if Stamp(l.stamped) != l.stamp {
 		return nil, errChanged
 	}
 	p, _, err := l.launch(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("%w: starting Python: %w", model.ErrUnavailable, err)
 	}
-	if stampOf(l.stamped) != l.stamp {
+	if Stamp(l.stamped) != l.stamp {
 		p.kill()
 		return nil, errChanged
 	}

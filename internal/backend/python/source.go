@@ -62,15 +62,15 @@ func ParseFunction(ref string) (Source, error) {
 // CacheFolder is what Python writes beside code that it imports.
 const CacheFolder = "__pycache__"
 
-// stampOf changes when a file does, or any in a folder.
-func stampOf(path string) (stamp string) {
+// Stamp changes when a model's file does, or any in its folder but for Python's cache.
+func Stamp(path string) (stamp string) {
 	resolved, _ := filepath.EvalSymlinks(path)
-	_ = filepath.WalkDir(resolved, func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.Name() == CacheFolder {
+	_ = filepath.WalkDir(resolved, func(name string, _ fs.DirEntry, _ error) error {
+		if filepath.Base(name) == CacheFolder {
 			return fs.SkipDir
 		}
 		if info, err := os.Stat(name); err == nil && !info.IsDir() {
-			stamp += fmt.Sprintln(entry.Name(), info.Size(), info.ModTime().UnixNano())
+			stamp += fmt.Sprintln(strings.TrimPrefix(name, resolved), info.Size(), info.ModTime().UnixNano())
 		}
 		return nil
 	})
