@@ -35,6 +35,15 @@ type plan struct {
 	// failedBefore is the column that says which rows arrived as failed.
 	failedBefore *column
 
+	// keysMayLack is for JSON. Columns are then made up for the keys that are absent, and follow the
+	// table's own. Rows are checked for a feature if they need one, and for objects in the parents.
+	keysMayLack, needsAFeature bool
+	ownColumns                 int
+	absent                     []*table.Field
+	parents                    []*column
+	// unused names the columns that feed nothing.
+	unused []string
+
 	// problems fail every row, with failure as the reason.
 	problems []error
 	failure  string
@@ -48,11 +57,16 @@ type binder struct {
 	columns *columnIndex
 	// sample is the first table of the schema.
 	sample *table.Table
+	// lacking says what is missing, for a JSON message that turns out to have no feature at all.
+	lacking []error
 }
 
 func (c *Codec) bind(t *table.Table, inputs []*input) *plan {
 	fields := t.Schema.Fields
 	b := binder{plan: &plan{}, columns: newColumnIndex(fields), sample: t}
+	b.ownColumns = len(fields)
+	b.keysMayLack = table.KeysTraits(fields)&table.KeysMayLack != 0
+	b.needsAFeature = table.KeysTraits(fields) == table.KeysMayLack
 	b.bindErrorColumn()
 	for _, in := range inputs {
 		for _, s := range in.slots {
@@ -72,8 +86,15 @@ func (c *Codec) bind(t *table.Table, inputs []*input) *plan {
 		b.report(b.missing(inputs[0], &inputs[0].slots[0]))
 	}
 	b.tensorCount = len(inputs)
-	b.planConversions(len(fields))
+	if b.needsAFeature && len(b.absent) == len(b.sources) && len(b.lacking) > 0 {
+		b.problems = b.lacking
+	}
+	if b.keysMayLack {
+		b.findParents()
+		b.unused = b.columns.unused()
+	}
 	b.bindKept(c.config.Keep, c.currentOutputs(), c.decoupled)
+	b.planConversions(len(fields) + len(b.absent))
 	if len(b.problems) > 0 {
 		b.failure = summarize(b.problems, maxProblemsInRow, "; ")
 	}
@@ -135,8 +156,16 @@ func (b *binder) bindInput(in *input) bool {
 		b.note("optional input %q is not sent, as no column has its name", in.Name)
 		return false
 	}
+	problems := &b.problems
+	if b.keysMayLack && len(sources)+len(missing) == len(in.slots) {
+		problems = &b.lacking
+		sources = b.withAbsent(in, sources)
+	}
 	for _, s := range missing {
-		b.report(b.missing(in, s))
+		*problems = append(*problems, b.missing(in, s))
+	}
+	if in.typed == nil {
+		readMisfitsAsText(in, sources)
 	}
 	if in.typed != nil && len(sources) > 0 {
 		if err := b.bindTyped(sources[0]); err != nil {
@@ -178,7 +207,7 @@ func (b *binder) bindOnlyList(in *input) bool {
 }
 
 func (b *binder) missing(in *input, s *slot) error {
-	if len(b.problems) >= maxProblems {
+	if len(b.problems)+len(b.lacking) >= maxProblems {
 		return errors.New("a column is missing")
 	}
 	unused := b.columns.unused()
@@ -198,13 +227,16 @@ func (b *binder) missing(in *input, s *slot) error {
 func (b *binder) bindKept(keep []string, outputs []output, decoupled bool) {
 	var kept []*column
 	if keep == nil {
-		kept = slices.DeleteFunc(slices.Clone(b.columns.top), (*column).fullyConsumed)
+		kept = slices.DeleteFunc(b.columns.own(), (*column).fullyConsumed)
 	}
 	for _, name := range b.columns.expand(keep) {
 		if name == wire.ErrorColumn {
 			continue
 		}
 		c, err := b.columns.findKept(name)
+		if errors.Is(err, errMissing) && b.keysMayLack {
+			c, err = b.addAbsent(name), nil
+		}
 		if err != nil {
 			b.report(err)
 			continue

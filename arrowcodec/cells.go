@@ -37,7 +37,8 @@ type converter interface {
 // holdsCells reports whether the source's column has to be converted for its rule.
 func (s *source) holdsCells() bool {
 	wantsText := tensors.IsText(s.input.Type) && s.rule.asJSON != model.Bool
-	return cells.Untyped(s.leaf) || cells.Quoted(s.leaf) && !wantsText
+	isRaw := s.leaf.Is(table.RawJSON) && s.rule.asJSON != model.JSON
+	return cells.Untyped(s.leaf) || cells.Quoted(s.leaf) && !wantsText || isRaw
 }
 
 // planConversions points the sources of cells at columns that follow the table's own.
@@ -48,6 +49,12 @@ func (p *plan) planConversions(columns int) {
 		case s.vectors != nil:
 			c.reader = s.vectors
 			c.field = s.vectors.field
+		case s.isJSONValue:
+			reader := s.cellReader()
+			reader.IsJSONValue = true
+			reader.TakesAnyText = s.input.typed != nil
+			c.reader = &reader
+			c.field = reader.Field(0)
 		case s.converted:
 			reader := s.cellReader()
 			c.reader = &reader
@@ -76,7 +83,7 @@ func (s *source) cellReader() cells.Reader {
 		reader = cells.Reader{Want: wish.cellWant(), Advice: wish.adviceOnText()}
 	}
 	reader.Spelling = cells.SpellingOf(s.leaf)
-	reader.AsPandas = cells.Untyped(s.leaf) && (s.rule.frame != nil || s.rule.categories != nil)
+	reader.AsPandas = cells.Untyped(s.leaf) && !s.isJSONValue && (s.rule.frame != nil || s.rule.categories != nil)
 	if s.packed {
 		_, takesOneValue := s.unpacked(0)
 		reader.NeedsList = !takesOneValue
@@ -178,7 +185,7 @@ func (r *rule) encodeSetting(value any) ([]byte, error) {
 
 // guessType reports false for a column that has a type of its own.
 func guessType(c *column, t *table.Table) (model.DataType, bool) {
-	if !cells.Untyped(c.field.Decoded()) {
+	if !cells.Untyped(c.field.Decoded()) && !c.field.Is(table.RawJSON) {
 		return 0, false
 	}
 	return cells.GuessColumn(firstCells(c, t)), true
@@ -207,4 +214,4 @@ func firstCells(c *column, t *table.Table) iter.Seq[[]byte] {
 }
 
 // isJSONText holds for a cell that was found to hold JSON already.
-func isJSONText(f *table.Field) bool { return f == cells.JSON }
+func isJSONText(f *table.Field) bool { return f == cells.JSON || f.Is(table.RawJSON) }

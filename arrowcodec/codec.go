@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	maxPlans = 128
+	maxPlans = 256
 	// columnCost is about what a plan keeps for each column, the schema included.
 	columnCost = 1024
 	maxNotes   = 1024
@@ -35,6 +35,7 @@ type Codec struct {
 	// outputs is nil until a model that declares none has answered.
 	outputs  atomic.Pointer[[]output]
 	noteNone sync.Once
+	absences absences
 
 	mu sync.Mutex
 	// inputs is nil until a message has fixed those of a model that declares none.

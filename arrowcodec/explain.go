@@ -9,6 +9,7 @@ import (
 	"text/tabwriter"
 
 	"github.com/volley-inference/volley/internal/errtext"
+	"github.com/volley-inference/volley/internal/table"
 )
 
 // Explanation is how a sample would be scored.
@@ -23,14 +24,21 @@ type Explanation struct {
 // result holds. It goes by the schema of sample, an IPC stream, and the error
 // lists all that would fail its rows. With no sample, it shows what is wanted.
 func (c *Codec) Explain(sample []byte) (Explanation, error) {
+	if sample == nil {
+		return c.explainTable(nil)
+	}
+	t, err := c.parser.Parse(sample)
+	if err != nil {
+		return Explanation{}, err
+	}
+	return c.explainTable(t)
+}
+
+func (c *Codec) explainTable(t *table.Table) (Explanation, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	p, inputs := &plan{}, c.inputs
-	if sample != nil {
-		t, err := c.parser.Parse(sample)
-		if err != nil {
-			return Explanation{}, err
-		}
+	if t != nil {
 		if inputs == nil {
 			p = c.bindUndeclared(t)
 			inputs = p.inputs
@@ -47,7 +55,7 @@ func (c *Codec) Explain(sample []byte) (Explanation, error) {
 	}
 	for i, in := range inputs {
 		explainHeading(in, row)
-		explainInput(in, p, sample != nil, row)
+		explainInput(in, p, t != nil, row)
 		if in.typed == nil || i == len(inputs)-1 {
 			row()
 		}
@@ -62,12 +70,13 @@ func (c *Codec) Explain(sample []byte) (Explanation, error) {
 	for _, note := range p.notes {
 		row("\nNote: " + note)
 	}
+	explanation := Explanation{Features: map[string][]string{}}
 	for _, warning := range unlikePadding(inputs) {
 		row("\nWarning: " + warning)
 	}
 	_ = columns.Flush()
 
-	explanation := Explanation{Text: text.String(), Features: map[string][]string{}}
+	explanation.Text = text.String()
 	for _, s := range p.sources {
 		explanation.Features[s.column.name] = nil
 		if categories := s.rule.categories; categories != nil {
@@ -123,7 +132,9 @@ func explainInput(in *input, p *plan, hasSample bool, row func(...string)) {
 		column := errtext.Quote(s.column)
 		dataType := "-"
 		switch src := bound[s]; {
-		case src != nil && src.converted:
+		case src != nil && src.column.path[0] >= p.ownColumns:
+			dataType = "ABSENT, so null"
+		case src != nil && src.converted && !src.column.field.Is(table.FromJSON):
 			column = errtext.Quote(src.column.name)
 			dataType = "CSV text"
 		case src != nil:

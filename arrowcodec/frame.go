@@ -47,7 +47,7 @@ func (r *rule) chooseFramePolicy(in *input) error {
 // gap, and else None.
 func (s *source) frameNull(c *Codec) []byte {
 	r, values := s.rule, s.leaf.Decoded()
-	if r.asJSON == model.JSON && isNumeric(values) || r.isDefault && cells.Untyped(values) {
+	if r.asJSON == model.JSON && isNumeric(values) || r.isDefault && cells.Untyped(values) && !s.isJSONValue {
 		return jsonNaN
 	}
 	if r.isDefault && values.IsText() && r.frame != nil {

@@ -69,6 +69,12 @@ func newMessage(c *Codec, p *plan, t *table.Table) (*Message, error) {
 }
 
 func (m *Message) encodeAll(batches []table.Batch) (err error) {
+	if len(m.plan.absent) > 0 {
+		batches = m.plan.withAbsentColumns(batches)
+	}
+	if m.plan.keysMayLack && m.plan.failure == "" && m.rows > 0 {
+		m.codec.noteAbsent(m.plan, batches)
+	}
 	for _, batch := range batches {
 		m.batchRows = append(m.batchRows, batch.Rows)
 		for _, c := range m.plan.kept {
@@ -166,6 +172,9 @@ func (m *Message) encode(batch *table.Batch, first int) {
 	if m.plan.failure != "" {
 		m.Fail(first, first+batch.Rows, m.plan.failure)
 		return
+	}
+	if m.plan.keysMayLack {
+		m.checkKeys(batch, first)
 	}
 	if len(m.plan.conversions) > 0 {
 		batch = new(m.convertCells(*batch, first))

@@ -1,6 +1,7 @@
 package arrowcodec
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -62,6 +63,10 @@ func (x *columnIndex) add(fields []*table.Field, prefix string, parent path) []*
 	for i, field := range fields {
 		c := &column{name: prefix + field.Name, field: field, path: append(slices.Clip(parent), i)}
 		added[i] = c
+		if field.Is(table.Inner) {
+			c.fields = x.add(field.Children, c.name+".", c.path)
+			continue
+		}
 		x.all = append(x.all, c)
 		x.exact[c.name] = append(x.exact[c.name], c)
 		x.folded[table.FoldName(c.name)] = append(x.folded[table.FoldName(c.name)], c)
@@ -104,8 +109,16 @@ func (x *columnIndex) expand(keep []string) []string {
 	if at < 0 || len(x.exact[keepAll]) > 0 {
 		return keep
 	}
-	return slices.Concat(keep[:at], namesOf(x.top), keep[at+1:])
+	return slices.Concat(keep[:at], namesOf(x.own()), keep[at+1:])
 }
+
+// own lists the whole columns that came with the rows.
+func (x *columnIndex) own() []*column {
+	isAdded := func(c *column) bool { return c.field.Is(table.LookedUp | table.Inner) }
+	return slices.DeleteFunc(slices.Clone(x.top), isAdded)
+}
+
+var errMissing = errors.New("missing")
 
 // findKept looks among whole columns only.
 func (x *columnIndex) findKept(name string) (*column, error) {
@@ -115,8 +128,8 @@ func (x *columnIndex) findKept(name string) (*column, error) {
 			return only(name, matches)
 		}
 	}
-	return nil, fmt.Errorf("%s names column %q, which is missing%s",
-		setting.Keep, name, errtext.Nearest(name, namesOf(x.top)))
+	return nil, fmt.Errorf("%s names column %q, which is %w%s",
+		setting.Keep, name, errMissing, errtext.Nearest(name, namesOf(x.top)))
 }
 
 func only(name string, matches []*column) (*column, error) {

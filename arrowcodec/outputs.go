@@ -65,3 +65,10 @@ func (c *Codec) resolveOutputs(specs []model.TensorSpec, learnt bool) ([]output,
 }
 
 const maxOutputAxes = 16
+
+func (c *Codec) outputFields() (fields []*table.Field) {
+	for _, out := range c.currentOutputs() {
+		fields = append(fields, out.field)
+	}
+	return fields
+}

@@ -82,7 +82,9 @@ func (b *binder) bindTyped(s *source) error {
 	values := s.column.field.Decoded()
 	takesText := wish.wants == 0 || tensors.IsText(wish.wants)
 	s.converted = cells.Untyped(values) || cells.Quoted(values) && !takesText
-	if s.converted && wish.wants == 0 && wish.guessed == 0 {
+	if values.Is(table.FromJSON) {
+		b.bindJSONValues(s)
+	} else if s.converted && wish.wants == 0 && wish.guessed == 0 {
 		b.guessCells(s)
 	}
 
@@ -103,6 +105,33 @@ func (b *binder) bindTyped(s *source) error {
 		return nil
 	}
 	return s.parseFill()
+}
+
+// bindJSONValues goes by the type that the model or the user asks for. Without one, values are sent
+// as they come, and nulls in the type of the last values.
+func (b *binder) bindJSONValues(s *source) {
+	wish, f := s.input.typed, s.column.field
+	isNested := len(f.Children) > 0
+	switch {
+	case wish.wants != 0:
+		s.converted = !isNested || wish.wants != model.JSON
+	case f.Is(table.RawJSON):
+		wish.guessed, _ = guessType(s.column, b.sample)
+		s.converted = true
+		b.isProvisional = true
+	case f.Kind == table.Null:
+		s.converted = wish.guessed != model.JSON
+		b.isProvisional = b.isProvisional || wish.guessed == 0
+	case f.Kind == table.Bool:
+		wish.guessed = model.Bool
+	case f.IsText():
+		wish.guessed = model.Text
+	case isNested:
+		wish.guessed = model.JSON
+	default:
+		wish.guessed = model.Float64
+	}
+	s.isJSONValue = s.converted
 }
 
 func (b *binder) guessCells(s *source) {

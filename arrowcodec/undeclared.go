@@ -53,7 +53,7 @@ func (c *Codec) bindUndeclared(t *table.Table) *plan {
 				kept.consumed = true
 			}
 		}
-		names = namesOf(slices.DeleteFunc(slices.Clone(index.top), func(c *column) bool {
+		names = namesOf(slices.DeleteFunc(index.own(), func(c *column) bool {
 			return c.consumed || c.name == wire.ErrorColumn
 		}))
 	}
@@ -105,7 +105,7 @@ func (c *Codec) typeFor(found *column, t *table.Table, settings Input) model.Dat
 	}
 	neverNull := settings.Nulls == NullsReject || settings.Nulls == NullsFill || settings.Nulls == "" && c.frame == nil
 	switch f := found.field.Decoded(); {
-	case f.Kind == table.Int && neverNull:
+	case f.Kind == table.Int && neverNull && !f.Is(table.FromJSON):
 		if !f.Signed && f.Width == 8 {
 			return model.Uint64
 		}

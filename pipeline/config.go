@@ -5,16 +5,20 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/volley-inference/volley/arrowcodec"
+	"github.com/volley-inference/volley/internal/format/message"
 	"github.com/volley-inference/volley/internal/jet"
 	"github.com/volley-inference/volley/internal/jet/streams"
 	"github.com/volley-inference/volley/internal/metrics"
 	"github.com/volley-inference/volley/internal/scorer"
 	"github.com/volley-inference/volley/internal/setting"
+	"github.com/volley-inference/volley/internal/stages"
+	"github.com/volley-inference/volley/internal/trial"
 	"github.com/volley-inference/volley/model"
 	"github.com/volley-inference/volley/sinks"
 )
@@ -26,6 +30,20 @@ type Config struct {
 	// Columns says which columns feed the model, and which are kept.
 	Columns arrowcodec.Config
 
+	// Lookups add stored columns to each row before it is bound. Each is an address such as
+	// kv:BUCKET?key=COL or postgres://HOST/DATABASE?table=NAME&key=COL.
+	Lookups []string
+
+	// Shadow, if set, scores the same rows into shadow_ columns. Those are null if it takes longer
+	// than ShadowWait, for which zero is a second.
+	Shadow     model.Model
+	ShadowWait time.Duration
+	// Canary, if set, scores CanaryShare of the messages, from 0 to 1. Model scores those that it fails
+	// on, or takes longer for than CanaryWait, for which zero is 10 seconds.
+	Canary      model.Model
+	CanaryShare float64
+	CanaryWait  time.Duration
+
 	// Name defaults to the model's. Workers of one name share the work.
 	Name string
 	// Input, Output and DeadLetter default to volley.NAME.in, .out and .dead. A
@@ -33,6 +51,8 @@ type Config struct {
 	// three in a cluster.
 	Input, Output, DeadLetter string
 	Replicas                  int
+	// OutputFormat is "arrow" or "json". By default a result and a dead letter have that of their input.
+	OutputFormat string
 	// Consumer, if set, is read in place of a durable consumer called Name.
 	Consumer jetstream.Consumer
 	// AckWait is how soon the messages of a dead worker go to another. Zero leaves
@@ -84,11 +104,15 @@ func (c Config) check() error {
 	switch {
 	case c.Model == nil:
 		return errors.New("Config.Model is not set")
-	case c.Replicas < 0, c.AckWait < 0, c.DrainTimeout < 0:
+	case c.Replicas < 0, c.AckWait < 0, c.DrainTimeout < 0, c.ShadowWait < 0, c.CanaryWait < 0:
 		return errors.New("a size, count or duration in the pipeline's config is negative")
 	case c.AckWait > 0 && c.AckWait < minAckWait:
 		return fmt.Errorf("%s is %s, too short to keep messages alive; give %s or more",
 			setting.AckWait, c.AckWait, minAckWait)
+	case c.Canary != nil && !(c.CanaryShare > 0 && c.CanaryShare <= 1):
+		return fmt.Errorf("%s needs a %s above 0 and up to 1", setting.Canary, setting.CanaryShare)
+	case !slices.Contains([]message.Format{"", message.Arrow, message.JSON}, message.Format(c.OutputFormat)):
+		return fmt.Errorf("%s is %q; give arrow or json", setting.OutputFormat, c.OutputFormat)
 	case c.Consumer != nil && c.Rescore != nil:
 		return errors.New("Config.Rescore makes a consumer of its own; leave Config.Consumer unset")
 	}
@@ -119,6 +143,16 @@ func (c Config) withDefaults() (Config, error) {
 
 func (c Config) route() streams.Route {
 	return streams.Route{Name: c.Name, Input: c.Input, Output: c.Output, DeadLetter: c.DeadLetter}
+}
+
+func (c Config) forStages(set *metrics.Set) stages.Config {
+	models := trial.Config{
+		Main:        c.forScorer(set),
+		Shadow:      stages.Second(c.Shadow, cmp.Or(c.ShadowWait, time.Second)),
+		Canary:      stages.Second(c.Canary, cmp.Or(c.CanaryWait, 10*time.Second)),
+		CanaryShare: c.CanaryShare,
+	}
+	return stages.Config{Models: models, Lookups: c.Lookups, JetStream: c.JetStream}
 }
 
 func (c Config) forScorer(set *metrics.Set) scorer.Config {

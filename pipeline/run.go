@@ -1,5 +1,5 @@
-// Package pipeline scores the Arrow messages of a JetStream consumer with a
-// model, and acks each when its result is stored.
+// Package pipeline scores the Arrow or JSON messages of a JetStream consumer with
+// a model, and acks each when its result is stored.
 package pipeline
 
 import (
@@ -9,19 +9,27 @@ import (
 	"sync"
 	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/volley-inference/volley/internal/engine"
+	"github.com/volley-inference/volley/internal/format/message"
 	"github.com/volley-inference/volley/internal/jet"
 	"github.com/volley-inference/volley/internal/jet/lease"
 	"github.com/volley-inference/volley/internal/jet/streams"
 	"github.com/volley-inference/volley/internal/metrics"
 	"github.com/volley-inference/volley/internal/outage"
 	"github.com/volley-inference/volley/internal/scorer"
+	"github.com/volley-inference/volley/internal/stages"
+	"github.com/volley-inference/volley/internal/trial"
+	"github.com/volley-inference/volley/model"
 )
 
 // idleCheck is how often a pipeline that runs UntilIdle looks at its backlog.
 const idleCheck = 100 * time.Millisecond
 
-// pipeline is a JetStream source, a scorer and the sinks, wired to the engine.
+const bucketGrace = 3 * time.Second
+
+// pipeline is a JetStream source, the stages and the sinks, wired to the engine.
 type pipeline struct {
 	config  Config
 	metrics *metrics.Set
@@ -29,6 +37,8 @@ type pipeline struct {
 	finish func()
 
 	source *jet.Source
+	stages *stages.Stages
+	// scorer is the main model's.
 	scorer *scorer.Scorer
 	output *jet.Output
 	engine *engine.Engine
@@ -69,11 +79,14 @@ func Check(ctx context.Context, config Config) (warnings []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	stage, err := scorer.New(config.forScorer(metrics.NewSet(config.Name)))
+	all, err := stages.New(ctx, config.forStages(metrics.Discard()))
 	if err != nil || config.JetStream == nil {
 		return nil, err
 	}
-	warnings, err = preflight(ctx, config, stage)
+	if err := all.CheckStores(ctx); err != nil {
+		return nil, err
+	}
+	warnings, err = preflight(ctx, config, all.Models.Main)
 	if err != nil {
 		return warnings, err
 	}
@@ -95,7 +108,7 @@ func (p *pipeline) open(ctx context.Context) error {
 	if p.config.JetStream == nil {
 		return errors.New("Config.JetStream is not set")
 	}
-	if err := p.openScorer(ctx); err != nil {
+	if err := p.openStages(ctx); err != nil {
 		return err
 	}
 	warnings, err := preflight(ctx, p.config, p.scorer)
@@ -111,6 +124,7 @@ func (p *pipeline) open(ctx context.Context) error {
 	p.output, err = jet.OpenOutput(ctx, jet.OutputConfig{
 		Config:  p.config.forJet(),
 		Sinks:   p.config.Sinks,
+		Format:  message.Format(p.config.OutputFormat),
 		Memory:  p.scorer.Config().Memory,
 		Model:   p.config.Model.Spec().Name,
 		Version: p.scorer.Version,
@@ -120,7 +134,7 @@ func (p *pipeline) open(ctx context.Context) error {
 	}
 	p.engine = engine.New(engine.Config{
 		Source:       p.source,
-		Stages:       []engine.Stage{p.scorer},
+		Stages:       p.stages.All(),
 		Output:       p.output,
 		Memory:       p.scorer.Config().Memory,
 		DrainTimeout: p.config.DrainTimeout,
@@ -129,20 +143,55 @@ func (p *pipeline) open(ctx context.Context) error {
 	return nil
 }
 
-func (p *pipeline) openScorer(ctx context.Context) (err error) {
-	config := p.config.forScorer(p.metrics)
-	config.Sample = func(ctx context.Context) { p.engine.Sample(ctx) }
-	config.Model, err = lease.GuardIfExclusive(ctx, p.config.JetStream, p.config.Replicas, config.Model)
+func (p *pipeline) openStages(ctx context.Context) (err error) {
+	config := p.config.forStages(p.metrics)
+	models := &config.Models
+	models.Main.Sample = func(ctx context.Context) { p.engine.Sample(ctx) }
+	models.Main.Model, err = p.guard(ctx, models.Main.Model)
 	if err != nil {
 		return err
 	}
-	p.scorer, err = scorer.New(config)
-	return err
+	models.Shadow.Open = p.guarded(models.Shadow.Open)
+	models.Canary.Open = p.guarded(models.Canary.Open)
+	p.stages, err = stages.New(ctx, config)
+	if err != nil {
+		return err
+	}
+	p.scorer = p.stages.Models.Main
+	return p.checkStores(ctx)
+}
+
+func (p *pipeline) guard(ctx context.Context, m model.Model) (model.Model, error) {
+	return lease.GuardIfExclusive(ctx, p.config.JetStream, p.config.Replicas, m)
+}
+
+func (p *pipeline) guarded(open trial.Open) trial.Open {
+	if open == nil {
+		return nil
+	}
+	return func(ctx context.Context) (model.Model, error) {
+		m, err := open(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return p.guard(ctx, m)
+	}
+}
+
+// checkStores gives a pipeline that starts beside this one the time to create a bucket.
+func (p *pipeline) checkStores(ctx context.Context) error {
+	for began := time.Now(); ; outage.Sleep(ctx, idleCheck) {
+		err := p.stages.CheckStores(ctx)
+		if !errors.Is(err, jetstream.ErrBucketNotFound) || time.Since(began) > bucketGrace {
+			return err
+		}
+	}
 }
 
 func (p *pipeline) openSource(ctx context.Context) (err error) {
 	config := p.config.forSource()
 	config.MaxMessageBytes = p.scorer.Config().Columns.MaxMessageBytes
+	config.Expected = p.scorer.ExpectedKeys()
 	config.Flush = func() { p.output.Flush() }
 	config.Finish = p.finish
 	if versioned, ok := p.config.Model.(jet.WantsRecent); ok {

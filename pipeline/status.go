@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/volley-inference/volley/internal/figures"
 	"github.com/volley-inference/volley/internal/metrics"
 )
 
@@ -19,11 +20,14 @@ type Status struct {
 	DeadLetters int64
 	// Scoring and Storing count the messages that wait for the model, and for the sinks.
 	Scoring, Storing int
-	// Problem says whether the broker, the model or a sink is away, or is nil.
+	// Problem says whether the broker, the model, a lookup or a sink is away, or is nil.
 	Problem error
 	// Warning says what is wrong though nothing is away, or is nil: most recent rows
-	// fail, or a part of the input is not being read.
+	// fail, a feature has stopped coming, a shadow or canary is not in use, or a part of the
+	// input is not being read.
 	Warning error
+	// Figures are those of the scores and the lookups, as worker status shows them.
+	Figures *figures.Figures
 }
 
 // component is something that a pipeline depends on.
@@ -33,11 +37,15 @@ type component struct {
 }
 
 func (p *pipeline) components() []component {
-	return []component{
+	all := []component{
 		{"broker", "the broker", p.source.Problem()},
 		{"model", "the model", p.scorer.Demand().Problem},
 		{"sinks", "a sink", p.output.Problem()},
 	}
+	for _, l := range p.stages.Lookups {
+		all = append(all, component{"lookup " + l.Name(), "lookup " + l.Name(), l.Demand().Problem})
+	}
+	return all
 }
 
 func (p *pipeline) status() Status {
@@ -56,7 +64,8 @@ func (p *pipeline) status() Status {
 		Scoring:      progress.Scoring,
 		Storing:      progress.Storing,
 		Problem:      errors.Join(problems...),
-		Warning:      errors.Join(p.source.Warning(), p.engine.Warning()),
+		Warning:      errors.Join(p.source.Warning(), p.engine.Warning(), p.stages.Models.Warning()),
+		Figures:      p.stages.Figures(),
 	}
 }
 

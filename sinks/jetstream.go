@@ -68,15 +68,10 @@ func (s *JetStream) Write(ctx context.Context, r Result, done func(error)) {
 
 // split puts a failed row in the place of one that fits in no message.
 func split(parsed *result.Table, room int) (parts []publish.Part, refused Refused, err error) {
-	reason := fmt.Sprintf("the row's result does not fit in a message of %d bytes; "+
-		"keep fewer columns, or raise the server's max_payload", room)
+	reason := publish.WhyTooLarge(room)
 	err = ipc.Split(&parsed.Table, ipc.Limits{Rows: wire.MaxRows, Bytes: room},
 		func(rows table.Range, data []byte) error {
-			covers := fmt.Sprintf("%d-%d", parsed.Row(rows.From).Input, parsed.Row(rows.To-1).Input+1)
-			if parsed.IsDecoupled() {
-				covers += fmt.Sprintf("@%d-%d", rows.From, rows.To)
-			}
-			parts = append(parts, publish.Part{Data: data, Covers: covers})
+			parts = append(parts, publish.Part{Data: data, Covers: parsed.NameRows(rows)})
 			return nil
 		},
 		func(index int) ([]byte, error) {

@@ -16,6 +16,8 @@ import (
 	"github.com/volley-inference/volley/internal/files"
 	"github.com/volley-inference/volley/internal/job"
 	"github.com/volley-inference/volley/internal/service"
+	"github.com/volley-inference/volley/internal/table"
+	"github.com/volley-inference/volley/internal/tablecodec"
 	"github.com/volley-inference/volley/model"
 	"github.com/volley-inference/volley/pipeline"
 )
@@ -60,7 +62,7 @@ func check(ctx context.Context, s service.Setup, sampleName []string, e expectat
 	if err == nil && e.column != "" {
 		return config.Usage("--expect needs a model that can be called; give its address")
 	} else if err == nil && len(spec.Inputs) > 0 {
-		return explain(s, spec, sources, e)
+		return explain(ctx, s, spec, sources, e)
 	} else if !errors.Is(err, backend.ErrNotConfig) {
 		return err
 	}
@@ -74,7 +76,20 @@ func check(ctx context.Context, s service.Setup, sampleName []string, e expectat
 	if described, ok := opened.(backend.Described); ok {
 		fmt.Print(described.Describe())
 	}
-	if err := explain(s, spec, sources, e); err != nil {
+	closeSeconds, err := s.SetSeconds()
+	if err != nil {
+		return err
+	}
+	defer closeSeconds()
+	if s.Remote.URL != "" {
+		b, err := s.Connect()
+		if err != nil {
+			return err
+		}
+		defer b.Close()
+		s.Pipeline.JetStream = b.JetStream
+	}
+	if err := explain(ctx, s, spec, sources, e); err != nil {
 		return err
 	}
 	if e.column != "" {
@@ -85,8 +100,8 @@ func check(ctx context.Context, s service.Setup, sampleName []string, e expectat
 	return checkStreams(ctx, s)
 }
 
-func explain(s service.Setup, spec model.Spec, sources []files.Source, e expectation) (err error) {
-	var sample []byte
+func explain(ctx context.Context, s service.Setup, spec model.Spec, sources []files.Source, e expectation) (err error) {
+	var sample *table.Table
 	var hint string
 	if len(sources) > 0 {
 		read := s.ReadOptions()
@@ -96,26 +111,37 @@ func explain(s service.Setup, spec model.Spec, sources []files.Source, e expecta
 			return err
 		}
 	}
+	if s.Pipeline.Model != nil {
+		s.Pipeline.GiveUpAfter = service.NoPatience
+		if err := job.LookUp(ctx, s.Pipeline, sample); err != nil {
+			return err
+		}
+	}
 	codec, err := arrowcodec.New(spec, s.Pipeline.Columns, slog.New(slog.DiscardHandler))
 	if err != nil {
 		return err
 	}
-	explanation, problems := codec.Explain(sample)
+	explanation, problems := tablecodec.Explain(codec, sample)
 	fmt.Print("\n" + explanation.Text)
-	return job.WithHint(problems, hint)
+	shadowErr := checkSecond(ctx, "shadow", s.Pipeline.Shadow, s, sample)
+	canaryErr := checkSecond(ctx, "canary", s.Pipeline.Canary, s, sample)
+	return errors.Join(job.WithHint(problems, hint), job.CheckStored(codec, sample), shadowErr, canaryErr)
+}
+
+func checkSecond(ctx context.Context, role string, second model.Model, s service.Setup, sample *table.Table) error {
+	codec, err := job.CodecBeside(ctx, second, s.Pipeline.Columns)
+	if codec != nil && err == nil {
+		_, err = tablecodec.Explain(codec, sample)
+	}
+	if err != nil {
+		return fmt.Errorf("the %s: %w", role, err)
+	}
+	return nil
 }
 
 func checkStreams(ctx context.Context, s service.Setup) error {
 	if err := s.ParseSinks(); err != nil {
 		return err
-	}
-	if s.Remote.URL != "" {
-		b, err := s.Connect()
-		if err != nil {
-			return err
-		}
-		defer b.Close()
-		s.Pipeline.JetStream = b.JetStream
 	}
 	warnings, err := pipeline.Check(ctx, s.Pipeline)
 	for _, warning := range warnings {

@@ -16,13 +16,12 @@ import (
 
 	"github.com/volley-inference/volley/internal/config"
 	"github.com/volley-inference/volley/internal/errtext"
-	"github.com/volley-inference/volley/internal/format/ipc"
+	"github.com/volley-inference/volley/internal/format/message"
 	"github.com/volley-inference/volley/internal/jet/broker"
 	"github.com/volley-inference/volley/internal/jet/letters"
 	"github.com/volley-inference/volley/internal/jet/publish"
 	"github.com/volley-inference/volley/internal/jet/streams"
 	"github.com/volley-inference/volley/internal/service"
-	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/internal/wire"
 )
 
@@ -118,19 +117,18 @@ func describeLetter(l *letters.Letter, sampleRows int) listing {
 		Error:    l.Reason(),
 		Sample:   []json.RawMessage{},
 	}
-	parser := ipc.Parser{Limits: ipc.Limits{Rows: wire.MaxRows, Bytes: wire.MaxDecodedBytes}}
+	parser := message.NewParser(wire.MaxDecodedBytes, nil)
 	rows := 0
 	for _, payload := range l.Payloads {
 		d.Bytes += len(payload)
-		parsed, err := parser.Parse(payload)
+		shown, count, err := parser.Show(payload, sampleRows-len(d.Sample))
 		if err != nil {
 			continue
 		}
-		rows, d.Rows = rows+parsed.Rows(), &rows
-		for _, batch := range parsed.Batches {
-			for row := range min(batch.Rows, sampleRows-len(d.Sample)) {
-				d.Sample = append(d.Sample, table.AppendJSONObject(nil, batch.Columns, row))
-			}
+		rows += count
+		d.Rows = &rows
+		for _, row := range shown {
+			d.Sample = append(d.Sample, row)
 		}
 	}
 	return d

@@ -62,6 +62,11 @@ func (e expectation) compare(ctx context.Context, s service.Setup, sources []fil
 	comparison := &expect.Comparison{Column: e.alias().As, Tolerance: e.tolerance}
 	read := s.ReadOptions()
 	read.Alias = e.alias()
+	s.Pipeline.Shadow = nil
+	if len(s.Pipeline.Lookups) == 0 {
+		// Only a bucket needs the broker.
+		s.Pipeline.JetStream = nil
+	}
 	scoring := job.Config{Pipeline: s.Pipeline, Sources: sources, Read: read, Receiver: comparison, Log: s.Log}
 	if _, err := job.Run(ctx, scoring); err != nil {
 		return err

@@ -31,7 +31,7 @@ func execute() int {
 	started := false
 	root := &cobra.Command{
 		Use:   "worker",
-		Short: "Volley scores Arrow record batches from NATS JetStream, or from files",
+		Short: "Volley scores Arrow or JSON messages from NATS JetStream, or files",
 		Example: `  worker score examples/penguins.csv --model examples/penguins.json --output scores.csv
   worker run --model examples/penguins.json`,
 		SilenceUsage:     true,

@@ -20,6 +20,7 @@ import (
 	"github.com/volley-inference/volley/internal/format"
 	"github.com/volley-inference/volley/internal/job"
 	"github.com/volley-inference/volley/internal/service"
+	"github.com/volley-inference/volley/internal/stages"
 	"github.com/volley-inference/volley/internal/telemetry"
 	"github.com/volley-inference/volley/pipeline"
 )
@@ -117,20 +118,21 @@ func score(ctx context.Context, s service.Setup, inputs []string, o scoreOptions
 	// A half-done job is known by these, so neither they nor their order may change.
 	settings := []any{s.Model, s.Backend, s.Pipeline.Columns, s.Pipeline.Name, s.Pipeline.Input}
 	usesRunningWorkers := s.Model == "" && s.Remote.URL != ""
-	if usesRunningWorkers && !reflect.ValueOf(s.Pipeline.Columns).IsZero() {
+	choosesColumns := !reflect.ValueOf(s.Pipeline.Columns).IsZero() || s.Shadow != "" || s.Pipeline.Lookups != nil
+	if usesRunningWorkers && choosesColumns {
 		return nil, config.Usage(
 			"without --model the running workers choose the columns; give --keep, --features and the like to them")
 	}
 	if !usesRunningWorkers {
-		opened, err := s.OpenModel(ctx, s.Pipeline.GiveUpAfter)
+		closeModels, err := openModels(ctx, &s)
 		if err != nil {
 			return nil, err
 		}
-		defer func() { _ = opened.Close() }()
-		if _, err := pipeline.Check(ctx, s.Pipeline); err != nil {
-			return nil, config.Usage("%w", err)
-		}
-		settings = append(settings, opened.Spec().Version)
+		defer closeModels()
+		settings = append(settings, s.Pipeline.Model.Spec().Version)
+	}
+	if s.Shadow != "" || s.Pipeline.Lookups != nil {
+		settings = append(settings, s.Shadow, shadowVersion(ctx, s), s.Pipeline.Lookups)
 	}
 	fingerprint, err := json.Marshal(settings)
 	if err != nil {
@@ -175,6 +177,37 @@ func score(ctx context.Context, s service.Setup, inputs []string, o scoreOptions
 		Progress:  meter.update,
 		Log:       s.Log,
 	})
+}
+
+// openModels vets the settings against them.
+func openModels(ctx context.Context, s *service.Setup) (closeAll func(), err error) {
+	opened, err := s.OpenModel(ctx, s.Pipeline.GiveUpAfter)
+	if err != nil {
+		return nil, err
+	}
+	// A config may have one for its stream.
+	s.Canary = ""
+	s.Pipeline.CanaryShare = 0
+	closeShadow, _ := s.SetSeconds()
+	closeAll = func() {
+		_ = opened.Close()
+		closeShadow()
+	}
+	if _, err := pipeline.Check(ctx, s.Pipeline); err != nil {
+		closeAll()
+		return nil, config.Usage("%w", err)
+	}
+	return closeAll, nil
+}
+
+// shadowVersion is empty if there is no shadow, or if it is away, which the job then reports.
+func shadowVersion(ctx context.Context, s service.Setup) string {
+	if opener, ok := s.Pipeline.Shadow.(stages.Opener); ok {
+		if shadow, err := opener.Open(ctx); err == nil {
+			return shadow.Spec().Version
+		}
+	}
+	return ""
 }
 
 // stdout is nil where sinks take the rows.

@@ -13,6 +13,7 @@ import (
 	"github.com/volley-inference/volley/internal/config"
 	"github.com/volley-inference/volley/internal/dataset"
 	"github.com/volley-inference/volley/internal/errtext"
+	"github.com/volley-inference/volley/internal/format/message"
 	"github.com/volley-inference/volley/internal/jet/broker"
 	"github.com/volley-inference/volley/internal/jet/send"
 	"github.com/volley-inference/volley/internal/jet/sendfiles"
@@ -24,12 +25,14 @@ import (
 func sendCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "send FILE... --subject SUBJECT",
-		Short:   "Publish the rows of files as Arrow messages",
+		Short:   "Publish the rows of files as Arrow or JSON messages",
+		Long:    "Publish the rows of files. With - for a file, lines of standard input are published as they arrive.",
 		Example: "  worker send examples/penguins.csv --subject volley.penguins.in --rows 10",
 		Args:    cobra.MinimumNArgs(1),
 	}
 	subject := command.Flags().String("subject", "", "`SUBJECT` to publish to")
 	rows := command.Flags().Int("rows", sendfiles.DefaultRows, "most `ROWS` in a message")
+	format := command.Flags().String("format", "arrow", "`FORMAT` of the messages: arrow, or json for JSON Lines")
 	flags := config.AddFlags(command.Flags(), config.Reading)
 	command.RunE = func(command *cobra.Command, names []string) error {
 		all, err := loadAll(flags)
@@ -38,13 +41,16 @@ func sendCommand() *cobra.Command {
 			return err
 		case *subject == "":
 			return config.Usage("name the subject with --subject, as in volley.NAME.in")
+		case *format != string(message.Arrow) && *format != string(message.JSON):
+			return config.Usage("--format is %q; give arrow or json", *format)
 		case *rows < 1 || *rows > wire.MaxRows:
 			return config.Usage("--rows must be from 1 to %d", wire.MaxRows)
 		}
 		if err := streams.CheckSubject("--subject", *subject, false); err != nil {
 			return config.Usage("%w", err)
 		}
-		return sendFiles(command.Context(), all[0], names, *subject, *rows)
+		as := sendfiles.Options{MaxRows: *rows, Format: message.Format(*format)}
+		return sendFiles(command.Context(), all[0], names, *subject, as)
 	}
 	return command
 }
@@ -66,7 +72,7 @@ func ensureStream(ctx context.Context, s service.Setup, b *broker.Broker, subjec
 	return streams.Ensure(ctx, b, subject, s.Pipeline.Replicas)
 }
 
-func sendFiles(ctx context.Context, s service.Setup, names []string, subject string, rows int) error {
+func sendFiles(ctx context.Context, s service.Setup, names []string, subject string, as sendfiles.Options) error {
 	sources, err := dataset.Find(ctx, names)
 	if err != nil {
 		return err
@@ -85,7 +91,7 @@ func sendFiles(ctx context.Context, s service.Setup, names []string, subject str
 		return err
 	}
 	defer sender.Close()
-	sent, err := sendfiles.All(ctx, sender, sources, s.ReadOptions(), rows)
+	sent, err := sendfiles.All(ctx, sender, sources, s.ReadOptions(), as)
 	if err != nil {
 		return err
 	}

@@ -131,5 +131,7 @@ func printPipeline(p roster.Pipeline) error {
 			errtext.Printable(w.ID), errtext.Printable(w.ModelVersion),
 			w.Scored, w.Failed, w.Scoring, w.Storing, errtext.Printable(cmp.Or(w.Problem, "none")))
 	}
+	printScores(table, p.Workers)
+	printLookups(table, p.Workers)
 	return table.Flush()
 }

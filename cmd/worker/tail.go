@@ -1,16 +1,18 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"math"
 	"os"
 
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/spf13/cobra"
 
 	"github.com/volley-inference/volley/internal/config"
-	"github.com/volley-inference/volley/internal/format/ipc"
 	"github.com/volley-inference/volley/internal/format/jsonl"
+	"github.com/volley-inference/volley/internal/format/message"
 	"github.com/volley-inference/volley/internal/jet/streams"
 	"github.com/volley-inference/volley/internal/service"
 	"github.com/volley-inference/volley/internal/wire"
@@ -19,7 +21,7 @@ import (
 func tailCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "tail SUBJECT",
-		Short:   "Print the rows of Arrow messages as JSON Lines",
+		Short:   "Print the rows of messages as JSON Lines",
 		Long:    "Print the rows of the messages on a subject as JSON Lines, from the oldest on, and wait for more.",
 		Example: "  worker tail volley.penguins.out --rows 10",
 		Args:    cobra.ExactArgs(1),
@@ -56,25 +58,22 @@ func tail(ctx context.Context, s service.Setup, subject string, limit int, onlyN
 	if onlyNew {
 		from.Sequence = stream.CachedInfo().State.LastSeq + 1
 	}
-	parser := ipc.Parser{Limits: ipc.Limits{Rows: wire.MaxRows, Bytes: wire.MaxDecodedBytes}}
-	printed := 0
+	parser := message.NewParser(wire.MaxDecodedBytes, nil)
+	left := cmp.Or(limit, math.MaxInt)
 	err = streams.Read(ctx, b, stream, subject, from, func(msg jetstream.Msg, meta *jetstream.MsgMetadata) error {
-		parsed, err := parser.Parse(msg.Data())
+		rows, _, err := parser.Show(msg.Data(), left)
 		if err != nil {
 			s.Log.Warn("skipping a message that is unreadable", "sequence", meta.Sequence.Stream, "error", err)
+		}
+		if len(rows) == 0 {
 			return nil
 		}
-		for _, batch := range parsed.Batches {
-			if limit > 0 {
-				batch.Rows = min(batch.Rows, limit-printed)
-			}
-			if _, err := os.Stdout.Write(jsonl.AppendBatch(nil, batch)); err != nil {
-				return err
-			}
-			printed += batch.Rows
-			if printed == limit && limit > 0 {
-				return errEnough
-			}
+		if _, err := os.Stdout.Write(jsonl.Lines.Join(rows)); err != nil {
+			return err
+		}
+		left -= len(rows)
+		if left == 0 {
+			return errEnough
 		}
 		return nil
 	})

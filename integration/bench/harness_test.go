@@ -16,6 +16,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/volley-inference/volley/integration/rig"
@@ -111,7 +112,7 @@ func payloads(b *testing.B, name string) (all [][]byte) {
 // wantScores takes a batch whose first column is the id, and whose last of floats is the score.
 func wantScores(b *testing.B, batch table.Batch, want []float32) {
 	last := len(batch.Columns) - 1
-	for batch.Columns[last].Field.Kind != table.Float {
+	for f := batch.Columns[last].Field; f.Kind != table.Float || strings.HasPrefix(f.Name, "shadow_"); f = batch.Columns[last].Field {
 		last--
 	}
 	for row := range batch.Rows {

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/volley-inference/volley/integration/rig"
-	"github.com/volley-inference/volley/internal/format/ipc"
+	"github.com/volley-inference/volley/internal/format/message"
 	"github.com/volley-inference/volley/internal/testkit"
 	"github.com/volley-inference/volley/internal/testkit/natstest"
 )
@@ -25,6 +25,8 @@ type load struct {
 	count, rows int
 	// scores is by id. It is nil for a relay.
 	scores []float32
+	// prepare, if set, is given each new server.
+	prepare func(natstest.Client)
 }
 
 func (l load) unscored() load { l.scores = nil; return l }
@@ -74,6 +76,9 @@ func (l load) store(js natstest.Client) {
 // server's clock, from the first result to the last.
 func (l load) drain(b *testing.B, consumers ...consumer) (o outcome) {
 	withBroker(b, func(js natstest.Client) {
+		if l.prepare != nil {
+			l.prepare(js)
+		}
 		l.store(js)
 		var running []*rig.Process
 		for _, c := range consumers {
@@ -106,7 +111,7 @@ func (l load) drain(b *testing.B, consumers ...consumer) (o outcome) {
 // check wants one right result for each message, and returns the size of one.
 func (l load) check(b *testing.B, js natstest.Client) int {
 	results, sources := js.All(out), map[string]bool{}
-	parser := ipc.Parser{Limits: ipc.Limits{Rows: l.rows, Bytes: 1 << 20}}
+	parser := message.NewParser(1<<20, nil)
 	for _, msg := range results {
 		if sources[msg.Headers().Get("Volley-Source")] = true; l.scores == nil {
 			continue

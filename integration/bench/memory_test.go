@@ -28,7 +28,7 @@ func BenchmarkBacklogMemory(b *testing.B) {
 		testkit.Col("ballast", arrow.BinaryTypes.String, `["`+strings.Repeat("a", messageBytes)+`"]`))
 	slow := worker("--model", waiter(b, 1), "--keep", "id", "--max-batch-size", "1")
 	backlog := func(name string, bytes int) side {
-		l := load{[][]byte{payload}, bytes / messageBytes, 1, []float32{30}}
+		l := load{payloads: [][]byte{payload}, count: bytes / messageBytes, rows: 1, scores: []float32{30}}
 		return side{name, func() float64 { return l.drain(b, slow).peakMB }}
 	}
 	takeTurns(b, "MB", backlog("200MB", 200e6), backlog("2GB", 2e9)).ratio(b, "2GB", "200MB")

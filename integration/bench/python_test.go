@@ -63,7 +63,9 @@ func BenchmarkPipelineOneRow(b *testing.B) {
 	server := rig.MLServer(b, "mlserver")
 	file := filepath.Join(server.Folder, "sklearn", "model.joblib")
 	rig.PythonIn(b, "mlserver", filepath.Join("py", "make_served.py"), file, rig.Shared)
-	messages := func(count int) load { return load{payloads(b, "served.bin"), count, 1, floats(b, "served.f32")} }
+	messages := func(count int) load {
+		return load{payloads: payloads(b, "served.bin"), count: count, rows: 1, scores: floats(b, "served.f32")}
+	}
 	served := worker("--model", "grpc://"+server.GRPC+"/sklearn", "--keep", "id", "--outputs", "predict_proba",
 		"--add", "probabilities", "--max-batch-size", "1", "--concurrency", "4")
 	here := worker("--model", file, "--python", rig.Tool(b, "mlserver"), "--add", "probabilities")

@@ -26,7 +26,7 @@ func waiter(b *testing.B, slots int) string {
 }
 
 func vectors(b *testing.B, rows, count int) load {
-	return load{payloads(b, fmt.Sprintf("vectors-%d.bin", rows)), count, rows, floats(b, "sums.f32")}
+	return load{payloads: payloads(b, fmt.Sprintf("vectors-%d.bin", rows)), count: count, rows: rows, scores: floats(b, "sums.f32")}
 }
 
 // direct calls a model with one ready-made batch, with enough calls in flight to keep it busy.

@@ -18,7 +18,7 @@ func trees20(b *testing.B, args ...string) consumer {
 }
 
 func oneRow(b *testing.B, file string, count int) load {
-	return load{payloads(b, file), count, 1, floats(b, "trees20.json.f32")}
+	return load{payloads: payloads(b, file), count: count, rows: 1, scores: floats(b, "trees20.json.f32")}
 }
 
 func BenchmarkOneRow(b *testing.B) {
@@ -52,7 +52,7 @@ func besideRelay(b *testing.B, l load, prefetch int) {
 func BenchmarkPandasSlices(b *testing.B) { besideRelay(b, oneRow(b, "pandas.bin", 100_000), 1000) }
 
 func largeMessages(b *testing.B) load {
-	return load{payloads(b, "4096-rows.bin"), 2000, 4096, floats(b, "trees20.json.f32")}
+	return load{payloads: payloads(b, "4096-rows.bin"), count: 2000, rows: 4096, scores: floats(b, "trees20.json.f32")}
 }
 
 func BenchmarkLargeMessages(b *testing.B) { besideRelay(b, largeMessages(b), 48) }

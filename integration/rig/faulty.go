@@ -28,6 +28,7 @@ const (
 	Errors
 	Slow
 	DropsCalls
+	Hangs
 )
 
 // FaultyModel is a server of the protocol's core, whose model "m" answers y = 2x
@@ -45,6 +46,8 @@ type FaultyModel struct {
 	// Refused counts the requests while it was away.
 	Refused atomic.Int64
 
+	// Input, if set, makes the model take a float of that name. It then cannot answer.
+	Input string
 	// Delay is how long every call takes. Set it, and the next two, before the first.
 	Delay time.Duration
 	// Caches has it answer a repeated call even during Errors and DropsCalls.
@@ -77,12 +80,18 @@ func (m *FaultyModel) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		m.Refused.Add(1)
 		http.Error(w, "away", http.StatusServiceUnavailable)
 	case r.Method == http.MethodGet:
-		_, _ = io.WriteString(w, `{"inputs":[{"name":"x","datatype":"INT64","shape":[-1]}],`+
+		input := `"name":"x","datatype":"INT64"`
+		if m.Input != "" {
+			input = `"name":"` + m.Input + `","datatype":"FP32"`
+		}
+		_, _ = io.WriteString(w, `{"inputs":[{`+input+`,"shape":[-1]}],`+
 			`"outputs":[{"name":"y","datatype":"INT64","shape":[-1]}]}`)
 	case isCached:
 		m.infer(w, r, call)
 	case fault == Errors:
 		http.Error(w, "broken", http.StatusInternalServerError)
+	case fault == Hangs:
+		<-r.Context().Done()
 	case fault == DropsCalls:
 		panic(http.ErrAbortHandler)
 	case fault == Slow:

@@ -48,6 +48,8 @@ func schemaOf(s setting) object {
 		schema = object{"type": "integer", "minimum": 1}
 	case *probability:
 		schema = object{"type": "number", "exclusiveMinimum": 0, "maximum": 1}
+	case *share:
+		schema = object{"type": []string{"number", "string"}, "exclusiveMinimum": 0, "exclusiveMaximum": 1, "pattern": `^[0-9.]+ ?%$`}
 	case *automatic:
 		schema = object{"type": []string{"integer", "string"}, "minimum": 1, "pattern": "^auto$"}
 	case *size:

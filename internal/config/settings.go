@@ -24,6 +24,9 @@ type Settings struct {
 	Backend  backend.Options
 	Pipeline pipeline.Config
 	Sinks    []string
+	// Shadow and Canary are named as Model is. SecondHeaders are for their servers.
+	Shadow, Canary string
+	SecondHeaders  []string
 	// These say how text files are written.
 	Encoding, Decimal, Escapes string
 	ColumnNames                []string
@@ -46,6 +49,8 @@ func defaults() Settings {
 		Pipeline: pipeline.Config{
 			MaxDelay:     time.Millisecond,
 			Timeout:      time.Minute,
+			ShadowWait:   time.Second,
+			CanaryWait:   10 * time.Second,
 			DrainTimeout: 20 * time.Second,
 			Memory:       unsetMemory,
 			GiveUpAfter:  time.Minute,
@@ -97,6 +102,22 @@ func (s *Settings) table() []setting {
 		{
 			"sink", "WHERE", Serving, &s.Sinks, "store the results in parquet:FOLDER, postgres://...?table=NAME, " +
 				"kv:BUCKET?key=COL or stdout; may be repeated",
+		},
+		{
+			"output_format", "FORMAT", Serving, choice{&p.OutputFormat, []string{"arrow", "json"}},
+			"format of results and dead letters, if not that of their input",
+		},
+		{
+			"lookup", "WHERE", Scoring, &p.Lookups,
+			"add stored columns from kv:BUCKET?key=COL or postgres://...?table=NAME&key=COL; may be repeated",
+		},
+		{"shadow", "REF", Scoring, &s.Shadow, "second model that scores the same rows, into shadow_ columns"},
+		{"shadow_wait", "TIME", Serving, (*delay)(&p.ShadowWait), "how long a result waits for the shadow"},
+		{"canary", "REF", Serving, &s.Canary, "second model that scores a share of the messages"},
+		{"canary_share", "SHARE", Serving, (*share)(&p.CanaryShare), "that share, such as 5%"},
+		{
+			"canary_wait", "TIME", Serving, (*delay)(&p.CanaryWait),
+			"how long a message waits for the canary before the main model scores it",
 		},
 		{"dead_letter", "SUBJECT", Naming, &p.DeadLetter, "subject of failed rows; by default volley.NAME.dead"},
 
@@ -153,6 +174,10 @@ func (s *Settings) table() []setting {
 		{"row_axis", "", Scoring, &b.RowAxis, "a leading -1 counts rows, in a Triton model with max_batch_size 0"},
 		{"model_config", "FILE", Scoring, &b.ConfigFile, "config.pbtxt to use in place of the server's"},
 		{"header", "TEXT", Scoring, &b.Headers, `"Name: value" to send to the model's server; may be repeated`},
+		{
+			"trial_header", "TEXT", Scoring, &s.SecondHeaders,
+			"the same for a shadow's or canary's server, which gets no --header unless it is the model's too",
+		},
 		{"model_ca", "FILE", Scoring, &b.CA, "certificate authority of the model's server"},
 		{"model_cert", "FILE", Scoring, &b.Cert, "client certificate for the model's server"},
 		{"model_key", "FILE", Scoring, &b.Key, "key of that certificate"},

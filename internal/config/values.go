@@ -21,6 +21,8 @@ type (
 	automatic int
 	// probability is above 0, which stands for the default.
 	probability float64
+	// share is from 0 to 1, and is written as a percentage.
+	share float64
 	// delay is a duration whose zero does not mean the default.
 	delay  time.Duration
 	choice struct {
@@ -117,6 +119,8 @@ func (s setting) setOne(text string) (err error) {
 		if err != nil || !(*target > 0 && *target <= 1) {
 			return fmt.Errorf("%q is not a number above 0 and up to 1, such as 0.8", text)
 		}
+	case *share:
+		*(*float64)(target), err = parseShare(text)
 	case *size:
 		*(*int)(target), err = ParseSize(text)
 	case *time.Duration:
@@ -135,6 +139,19 @@ func parseCount(text string) (int, error) {
 		return 0, fmt.Errorf("%q is not a whole number from 1 to %d", text, 1<<30)
 	}
 	return count, nil
+}
+
+// parseShare takes a bare number only where it cannot be meant as a percentage.
+func parseShare(text string) (float64, error) {
+	digits, isPercent := strings.CutSuffix(text, "%")
+	value, err := strconv.ParseFloat(strings.TrimSpace(digits), 64)
+	if isPercent {
+		value /= 100
+	}
+	if err != nil || !(value > 0 && value <= 1) || value == 1 && !isPercent {
+		return 0, fmt.Errorf("%q is not a share above 0 and up to 100%%, such as 5%% or 0.05", text)
+	}
+	return value, nil
 }
 
 // ParseSize reads a number of bytes, with or without a unit.

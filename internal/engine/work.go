@@ -2,6 +2,8 @@ package engine
 
 import (
 	"context"
+	"math"
+	"slices"
 	"sync"
 	"time"
 
@@ -22,6 +24,8 @@ import (
 type Work struct {
 	// Origin is the source's own record of where the work came from.
 	Origin any
+	// ID, if the source has one, is the same for every delivery.
+	ID uint64
 	// Payload is what the source decodes, if that is bytes.
 	Payload []byte
 	// Bytes is the memory that the work takes as it is received.
@@ -38,6 +42,8 @@ type Work struct {
 	Result     result.Table
 	FailedRows int
 	Version    string
+	// Model and Role say which has scored them, where there is a choice.
+	Model, Role string
 	// RefusedRows are further rows that the output could not store.
 	RefusedRows int
 	// Reason is why some row has failed or was refused, if the output knows.
@@ -151,4 +157,31 @@ func (w *Work) Release() {
 func (w *Work) recycle() {
 	*w = Work{borrowed: w.borrowed[:0]}
 	works.Put(w)
+}
+
+// uncounted is the account of all copies.
+var uncounted = newAccount(math.MaxInt)
+
+// Copy is for a stage that gives the rows to one of its own, which may never answer. The copy
+// shares only the table's buffers, and is not counted by the engine. Discard frees it.
+func (w *Work) Copy() *Work {
+	c := NewWork()
+	c.account = uncounted
+	c.rows = w.rows
+	c.Bytes = w.Bytes + w.grownBytes
+	c.ReuseTable()
+	c.Table.Schema = w.Table.Schema
+	c.Table.Batches = slices.Grow(c.Table.Batches[:0], len(w.Table.Batches))[:len(w.Table.Batches)]
+	for i, batch := range w.Table.Batches {
+		own := &c.Table.Batches[i]
+		own.Rows = batch.Rows
+		own.Columns = append(own.Columns[:0], batch.Columns...)
+	}
+	return c
+}
+
+// Discard is for a copy that no stage has any more.
+func (w *Work) Discard() {
+	w.Release()
+	w.recycle()
 }

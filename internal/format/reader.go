@@ -19,6 +19,7 @@ import (
 	"github.com/volley-inference/volley/internal/files"
 	"github.com/volley-inference/volley/internal/format/cells"
 	"github.com/volley-inference/volley/internal/format/ipc"
+	"github.com/volley-inference/volley/internal/format/jsonl"
 	"github.com/volley-inference/volley/internal/format/parquet"
 	"github.com/volley-inference/volley/internal/table"
 )
@@ -41,6 +42,9 @@ type ReadOptions struct {
 	UseOf func(all []*table.Field) func(*table.Field) table.Use
 	// Alias, if set, gives one column another name. All columns are then read.
 	Alias Alias
+	// AsItComes gives the rows of a text in a pipe without waiting for more. JSON then comes as
+	// the Reader's Text, as it always does with JSONAsText.
+	AsItComes, JSONAsText bool
 	// Memory bounds what is read ahead, in bytes.
 	Memory int
 	// Learnt, if set, is shared by all readers of the same files.
@@ -58,6 +62,8 @@ type Reader struct {
 	Metadata []table.KeyValue
 	// Hint is table.Chunks.Hint.
 	Hint string
+	// Text, if set, stands in for the Fields and the chunks.
+	Text *jsonl.Text
 
 	source files.Source
 	// schema is shared by all tables of the file, so that they are bound only once.
@@ -129,7 +135,8 @@ func (r *Reader) open(options ReadOptions) error {
 	if err != nil {
 		return err
 	}
-	head, err := content.Peek(8)
+	// A pipe may pause after a line as short as this.
+	head, err := content.Peek(len("ARROW1"))
 	starts := func(magic string) bool { return bytes.HasPrefix(head, []byte(magic)) }
 	switch {
 	case err != nil && !errors.Is(err, io.EOF):

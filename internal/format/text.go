@@ -25,7 +25,12 @@ func (r *Reader) openText(content *bufio.Reader, options ReadOptions) (table.Chu
 	if err != nil {
 		return table.Chunks{}, err
 	}
-	sample, err := io.ReadAll(io.LimitReader(text, sampleBytes))
+	if options.AsItComes && r.source.Once {
+		text = textfile.NewLive(text)
+		// Reading ahead would wait for lines that are yet to come.
+		options.Memory = 0
+	}
+	sample, err := readSample(text)
 	if err != nil {
 		return table.Chunks{}, err
 	}
@@ -58,12 +63,31 @@ func (r *Reader) openText(content *bufio.Reader, options ReadOptions) (table.Chu
 	return chunks, err
 }
 
+// readSample ends at a pause, once there is a row: a line of JSON, or any two.
+func readSample(text io.Reader) (sample []byte, err error) {
+	for {
+		more, err := io.ReadAll(io.LimitReader(text, int64(sampleBytes-len(sample))))
+		sample = append(sample, more...)
+		if !errors.Is(err, textfile.ErrPaused) {
+			return sample, err
+		}
+		if jsonl.Starts(sample) || bytes.Contains(bytes.TrimSpace(sample), []byte("\n")) {
+			text.(*textfile.Live).PauseAgain()
+			return sample, nil
+		}
+	}
+}
+
 func (o ReadOptions) bounds() textfile.Bounds { return textfile.Bounds{Rows: o.Rows, Memory: o.Memory} }
 
 // Learnt has the columns of the JSON files that were opened, so that each is learnt once.
 type Learnt struct{ byName sync.Map }
 
 func (r *Reader) openJSON(text io.Reader, isArray bool, options ReadOptions) (table.Chunks, error) {
+	if options.JSONAsText || options.AsItComes && r.source.Once {
+		r.Text = &jsonl.Text{Reader: text, IsArray: isArray}
+		return table.Chunks{}, nil
+	}
 	if r.source.Once {
 		return openPipedJSON(text, isArray, options)
 	}

@@ -15,7 +15,7 @@ import (
 
 	"github.com/volley-inference/volley/internal/engine"
 	"github.com/volley-inference/volley/internal/errtext"
-	"github.com/volley-inference/volley/internal/format/ipc"
+	"github.com/volley-inference/volley/internal/format/message"
 	"github.com/volley-inference/volley/internal/jet/publish"
 	"github.com/volley-inference/volley/internal/jet/streams"
 	"github.com/volley-inference/volley/internal/outage"
@@ -49,7 +49,7 @@ func letterOf(w *engine.Work) letter {
 		return l
 	}
 	var err error
-	l.data, err = ipc.CopyRows(w.Payload, failures.Rows)
+	l.data, err = message.CopyRows(w.Payload, failures.Rows)
 	if err != nil {
 		w.Reject(fmt.Errorf("%s; copying the failed rows: %w", l.reason, err))
 		return letterOf(w)
@@ -133,7 +133,7 @@ func (d *deadLetters) letterOfRefused(ctx context.Context, from *delivery, refus
 		l.reason += "; the input stream no longer has the message"
 		return l
 	}
-	l.data, err = ipc.CopyRows(payload, rows)
+	l.data, err = message.CopyRows(payload, rows)
 	if err != nil {
 		l.data = payload
 	}

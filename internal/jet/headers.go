@@ -59,10 +59,13 @@ func (h *headers) make(w *engine.Work, covers string) nats.Header {
 	version := cmp.Or(w.Version, h.latestVersion())
 
 	// One allocation holds all values.
-	values := []string{id, source, h.model, version, wire.Format}
+	values := []string{id, source, cmp.Or(w.Model, h.model), version, wire.Format}
 	header := make(nats.Header, len(values))
 	for i, key := range ownHeaders {
 		header[key] = values[i : i+1 : i+1]
+	}
+	if w.Role != "" {
+		header.Set(wire.HeaderRole, w.Role)
 	}
 	h.carry(from.header, header)
 	return header

@@ -1,23 +1,28 @@
 package jet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/volley-inference/volley/internal/engine"
 	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/internal/format/ipc"
+	"github.com/volley-inference/volley/internal/format/message"
 	"github.com/volley-inference/volley/internal/jet/streams"
 	"github.com/volley-inference/volley/internal/metrics"
 	"github.com/volley-inference/volley/internal/result"
+	"github.com/volley-inference/volley/internal/wire"
 	"github.com/volley-inference/volley/sinks"
 )
 
@@ -42,6 +47,8 @@ type OutputConfig struct {
 	Sinks []sinks.Sink
 	// Memory is the pipeline's. The buffers of all sinks get an eighth of it.
 	Memory int
+	// Format is that of results and dead letters. If it is empty, each has that of its input.
+	Format message.Format
 	// Model is the name in the headers, and Version stands in for a work that has none.
 	Model   string
 	Version func() string
@@ -53,6 +60,8 @@ type Output struct {
 	sinks []sinks.Sink
 	// published is the sink of the output subject. It is nil if there is none.
 	published   *sinks.JetStream
+	maxMessage  int
+	format      message.Format
 	deadLetters *deadLetters
 	headers     *headers
 	tracer      *tracer
@@ -71,6 +80,7 @@ func OpenOutput(ctx context.Context, config OutputConfig) (*Output, error) {
 	}
 	o := &Output{
 		sinks:       slices.Clone(config.Sinks),
+		format:      config.Format,
 		deadLetters: deadLetters,
 		headers:     newHeaders(config, deadLetters.maxMessage),
 		tracer:      newTracer(config.Route),
@@ -85,8 +95,9 @@ func OpenOutput(ctx context.Context, config OutputConfig) (*Output, error) {
 	if config.Output == "" {
 		return o, nil
 	}
-	_, err = streams.Ensure(ctx, config.JetStream, config.Output, config.Replicas)
+	stream, err := streams.Ensure(ctx, config.JetStream, config.Output, config.Replicas)
 	if err == nil {
+		o.maxMessage = streams.MaxMessage(config.JetStream, stream)
 		o.published, err = sinks.NewJetStream(ctx, config.JetStream, config.Output, config.Logger)
 	}
 	if err != nil {
@@ -144,7 +155,12 @@ func (o *Output) write(ctx context.Context, w *engine.Work, done func(*engine.Wo
 	}
 	var copied *result.Table
 	answer := writing.answer
-	for _, sink := range o.sinks {
+	for i, sink := range o.sinks {
+		isPublished := o.published != nil && i == len(o.sinks)-1
+		if isPublished && o.formatOf(w) == message.JSON {
+			writing.publishJSON(header)
+			continue
+		}
 		if tableSink, ok := sink.(TableSink); ok {
 			if copied == nil {
 				copied = &result.Table{Table: w.Result.Clone(), Kept: r.Kept}
@@ -155,10 +171,27 @@ func (o *Output) write(ctx context.Context, w *engine.Work, done func(*engine.Wo
 		if r.Data == nil {
 			r.Data = ipc.Encode(&w.Result.Table)
 		}
+		if isPublished {
+			r.Header = o.relabel(w, header, r.Data)
+		}
 		sink.Write(ctx, r, answer)
 	}
 	w.Release()
 	answer(nil)
+}
+
+func (o *Output) formatOf(w *engine.Work) message.Format {
+	return cmp.Or(o.format, deliveryOf(w).format)
+}
+
+// relabel keeps the input's content type from being carried to data in another format.
+func (o *Output) relabel(w *engine.Work, header nats.Header, data []byte) nats.Header {
+	if o.formatOf(w) == deliveryOf(w).format {
+		return header
+	}
+	header = maps.Clone(header)
+	message.Label(header, data)
+	return header
 }
 
 // writing is a result that the sinks have.
@@ -228,6 +261,13 @@ func (w *writing) countRefused(refused sinks.Refused, reason string) {
 
 func (o *Output) storeLetter(ctx context.Context, w *engine.Work, l letter) error {
 	header := o.headers.make(w, l.covers)
+	if l.failed == wire.FailedRows && o.formatOf(w) != deliveryOf(w).format {
+		// Rows that the other format cannot hold stay as they came.
+		if converted, err := message.Convert(l.data, o.format); err == nil {
+			l.data = converted
+			message.Label(header, converted)
+		}
+	}
 	inject(w.Span, header)
 	metrics.MarkFailed(w.Span, "failed_"+l.failed)
 	return o.deadLetters.store(ctx, deliveryOf(w), l, header)

@@ -18,11 +18,11 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/volley-inference/volley/internal/engine"
-	"github.com/volley-inference/volley/internal/format/ipc"
+	"github.com/volley-inference/volley/internal/format/jsonl"
+	"github.com/volley-inference/volley/internal/format/message"
 	"github.com/volley-inference/volley/internal/jet/streams"
 	"github.com/volley-inference/volley/internal/metrics"
 	"github.com/volley-inference/volley/internal/outage"
-	"github.com/volley-inference/volley/internal/wire"
 	"github.com/volley-inference/volley/sinks"
 )
 
@@ -51,6 +51,8 @@ type SourceConfig struct {
 	// MaxMessageBytes bounds what one message may decode to.
 	MaxMessageBytes int
 
+	// Expected are the keys of JSON that feed the model.
+	Expected []jsonl.Expected
 	// Recent, if set, is kept up to date.
 	Recent *Recent
 
@@ -65,7 +67,7 @@ type Source struct {
 	config   SourceConfig
 	consumer *consumer
 	acks     *acks
-	parser   ipc.Parser
+	parser   *message.Parser
 	tracer   *tracer
 	consumed atomic.Int64
 	coverage *outage.Log
@@ -80,6 +82,8 @@ type delivery struct {
 	source  sinks.Source
 	subject string
 	header  nats.Header
+	// format is known once the message is decoded.
+	format message.Format
 	// generation goes into message ids.
 	generation string
 }
@@ -99,7 +103,7 @@ func OpenSource(ctx context.Context, config SourceConfig) (*Source, error) {
 		config:       config,
 		consumer:     consumer,
 		acks:         newAcks(config.JetStream.Conn()),
-		parser:       ipc.Parser{Limits: ipc.Limits{Rows: wire.MaxRows, Bytes: config.MaxMessageBytes}},
+		parser:       message.NewParser(config.MaxMessageBytes, config.Expected),
 		tracer:       newTracer(config.Route),
 		coverage:     outage.New(config.Logger, "some input is not being read", "all input is read again"),
 		backoff:      outage.Backoff(),
@@ -200,6 +204,7 @@ func (s *Source) newWork(msg jetstream.Msg) *engine.Work {
 		return nil
 	}
 	w.Origin = d
+	w.ID = d.source.Sequence ^ uint64(d.source.Time.UnixNano())<<20
 	w.Payload = msg.Data()
 	w.Bytes = len(w.Payload) + headerBytes(d.header)
 	s.tracer.startProcess(w)
@@ -210,7 +215,9 @@ func (s *Source) newWork(msg jetstream.Msg) *engine.Work {
 // Decode implements engine.Source.
 func (s *Source) Decode(w *engine.Work) error {
 	w.ReuseTable()
-	extraBytes, err := s.parser.ParseInto(&w.Table, w.Payload)
+	from := deliveryOf(w)
+	from.format = message.FormatOf(from.header, w.Payload)
+	extraBytes, err := s.parser.ParseInto(&w.Table, from.format, w.Payload)
 	if err != nil {
 		return fmt.Errorf("the message is unreadable: %w", err)
 	}

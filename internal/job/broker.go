@@ -11,6 +11,8 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/volley-inference/volley/internal/engine"
+	"github.com/volley-inference/volley/internal/figures"
 	"github.com/volley-inference/volley/internal/jet/publish"
 	"github.com/volley-inference/volley/internal/jet/streams"
 	"github.com/volley-inference/volley/internal/metrics"
@@ -24,7 +26,8 @@ const headerRoom = 1024
 // model, to a pipeline of its own.
 func scoreThroughBroker(ctx context.Context, config Config) (scoring, error) {
 	r := newRemote(config)
-	way := scoring{stage: r, metrics: metrics.NewSet(""), maxChunks: mostChunks, close: r.close}
+	way := scoring{stages: []engine.Stage{r}, metrics: metrics.NewSet(""), maxChunks: mostChunks, close: r.close}
+	way.figures = r.figures
 	findRoute := r.findWorkers
 	if config.Pipeline.Model != nil {
 		findRoute = r.createStream
@@ -136,10 +139,24 @@ func (r *remote) runOwnPipeline(ctx context.Context) error {
 	p.DeadLetter = r.route.DeadLetter
 	p.DrainTimeout = time.Nanosecond
 	p.Logger = slog.New(withoutRoutine{r.log.Handler()})
-	p.Started = func(func() pipeline.Status) { close(r.ready) }
+	// A config may have these for its stream.
+	p.OutputFormat = ""
+	p.Canary = nil
+	p.Started = func(status func() pipeline.Status) {
+		r.status = status
+		close(r.ready)
+	}
 	// Without its stream, the pipeline need not wait for its last pull to run out.
 	context.AfterFunc(ctx, r.deleteStream)
 	return pipeline.Run(ctx, p)
+}
+
+// figures is for after Run.
+func (r *remote) figures() *figures.Figures {
+	if r.status == nil {
+		return &figures.Figures{}
+	}
+	return r.status().Figures
 }
 
 // withoutRoutine drops what the pipeline says of its subjects, which mean

@@ -72,7 +72,7 @@ func conform(from []*table.Field, batch table.Batch, to []*table.Field) (table.B
 }
 
 // widenFor gives the file the types of a result whose outputs have widened. That is
-// for a model that declares none, and has answered with integers so far.
+// for a model that declares none, and has answered with integers so far, and for a looked-up column.
 func (o *output) widenFor(r *result.Table) error {
 	written, err := ipc.ParseOwn(o.state.Schema)
 	if err != nil {
@@ -80,8 +80,12 @@ func (o *output) widenFor(r *result.Table) error {
 	}
 	fields := slices.Clone(written.Schema.Fields)
 	for i, at := range table.Places(r.Schema.Fields, fields) {
-		if f := r.Schema.Fields[i]; at >= 0 && f.Meta(wire.OutputKey) != "" && !fields[at].Holds(f) {
+		switch f := r.Schema.Fields[i]; {
+		case at < 0 || fields[at].Holds(f):
+		case f.Meta(wire.OutputKey) != "":
 			fields[at] = f
+		case len(o.config.Pipeline.Lookups) > 0:
+			fields[at] = cmp.Or(drift.Wider(table.Plain(fields[at], false), table.Plain(f, false)), fields[at])
 		}
 	}
 	switch {

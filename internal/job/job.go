@@ -11,11 +11,12 @@ import (
 	"time"
 
 	"github.com/volley-inference/volley/internal/engine"
+	"github.com/volley-inference/volley/internal/figures"
 	"github.com/volley-inference/volley/internal/files"
 	"github.com/volley-inference/volley/internal/format"
-	"github.com/volley-inference/volley/internal/jet/streams"
 	"github.com/volley-inference/volley/internal/metrics"
 	"github.com/volley-inference/volley/internal/scorer"
+	"github.com/volley-inference/volley/internal/stages"
 	"github.com/volley-inference/volley/pipeline"
 )
 
@@ -62,6 +63,7 @@ func Run(ctx context.Context, config Config) (*Summary, error) {
 	config.Read.Rows = chunkRows(config.Pipeline)
 	config.Read.Memory = config.Pipeline.Memory / 8
 	config.Read.Learnt = &format.Learnt{}
+	config.Pipeline.ShadowWait = stages.ForEver
 	known, err := precheck(ctx, config)
 	if err != nil {
 		return nil, err
@@ -109,27 +111,31 @@ func chunkRows(p pipeline.Config) int {
 
 // scoring is a way to score chunks: here, or through a broker.
 type scoring struct {
-	stage   engine.Stage
+	stages  []engine.Stage
 	metrics *metrics.Set
 	cut     cutter
 	// maxChunks bounds those that are read and not yet written.
 	maxChunks int
-	close     func()
+	// figures is called at the end.
+	figures func() *figures.Figures
+	close   func()
 }
 
 // score runs the engine over all rows that the output does not have yet.
 func score(ctx context.Context, config Config, known *survey, out *output) error {
-	if out.state.KeepsBlankRows {
+	// These go by a file's own columns alone.
+	isPlain := len(config.Pipeline.Lookups) == 0
+	if out.state.KeepsBlankRows && isPlain {
 		config.Read.UsesAll = known.usesAll
 	}
-	if known.codec != nil && config.Pipeline.JetStream == nil {
+	if known.codec != nil && config.Pipeline.JetStream == nil && isPlain && config.Pipeline.Shadow == nil {
 		config.Read.UseOf = known.useOf
 	}
 	var e *engine.Engine
 	var way scoring
 	var err error
 	if config.Pipeline.JetStream == nil {
-		way, err = scoreHere(config, func(ctx context.Context) { e.Sample(ctx) })
+		way, err = scoreHere(ctx, config, known, func(ctx context.Context) { e.Sample(ctx) })
 	} else {
 		way, err = scoreThroughBroker(ctx, config)
 	}
@@ -140,7 +146,7 @@ func score(ctx context.Context, config Config, known *survey, out *output) error
 
 	e = engine.New(engine.Config{
 		Source:  newSource(config, known.features, out.state.Next, way),
-		Stages:  []engine.Stage{way.stage},
+		Stages:  way.stages,
 		Output:  newInOrder(out, config.Progress),
 		Memory:  config.Pipeline.Memory,
 		Metrics: way.metrics,
@@ -154,31 +160,7 @@ func score(ctx context.Context, config Config, known *survey, out *output) error
 		defer stopMetrics()
 	}
 	// Even after an error, the checkpoints that are under way spare work.
-	return cmp.Or(e.Run(ctx), out.addSections(), ctx.Err())
-}
-
-func scoreHere(config Config, sample func(context.Context)) (scoring, error) {
-	p := config.Pipeline
-	name := cmp.Or(p.Name, streams.Name(p.Model.Spec().Name))
-	set := metrics.NewSet(name)
-	stage, err := scorer.New(scorer.Config{
-		Name:          name,
-		Model:         p.Model,
-		Columns:       p.Columns,
-		MaxBatchSize:  p.MaxBatchSize,
-		MaxBatchBytes: p.MaxBatchBytes,
-		MaxDelay:      p.MaxDelay,
-		Concurrency:   p.Concurrency,
-		Timeout:       p.Timeout,
-		Memory:        p.Memory,
-		GiveUpAfter:   p.GiveUpAfter,
-		Sample:        sample,
-		Logger:        config.Log,
-		Metrics:       set,
-	})
-	if err != nil {
-		return scoring{}, err
-	}
-	cut := cutBySize(config.Read.Rows, max(minChunkBytes, p.Memory/128))
-	return scoring{stage: stage, metrics: set, cut: cut, maxChunks: 32, close: func() {}}, nil
+	err = cmp.Or(e.Run(ctx), out.addSections(), ctx.Err())
+	out.state.Summary.Lookups = way.figures().Lookups
+	return err
 }

@@ -105,7 +105,9 @@ func (c *keptColumn) findCandidates() {
 // tryCandidates marks the columns whose candidate does not hold a file's values.
 func tryCandidates(ctx context.Context, config Config, index int, columns []*keptColumn) error {
 	isSettled := func(c *keptColumn) bool {
-		return c.isOut || c.types[index] == nil || c.candidates[0].Holds(c.types[index])
+		// A looked-up column is not in the file, and widens as its values come.
+		isNotThere := c.types[index] == nil || c.types[index].Is(table.LookedUp)
+		return c.isOut || isNotThere || c.candidates[0].Holds(c.types[index])
 	}
 	columns = slices.DeleteFunc(slices.Clone(columns), isSettled)
 	if len(columns) == 0 {

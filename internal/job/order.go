@@ -37,6 +37,7 @@ func (o *inOrder) Store(_ context.Context, w *engine.Work, done func(*engine.Wor
 		s.hasScores = w.FailedRows < s.rows
 		s.result = copyOfRows(w.Result)
 		s.histogram = histogramOf(s.result)
+		s.comparison = compare(s.chunk, s.result)
 	}
 	o.scored <- scoredWork{w, s, done}
 }

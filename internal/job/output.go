@@ -30,8 +30,9 @@ type scored struct {
 	*chunk
 	version string
 	// result is a copy, and so the output's to keep.
-	result    *result.Table
-	histogram *Histogram
+	result     *result.Table
+	histogram  *Histogram
+	comparison *Comparison
 	// hasScores is false if every row has failed.
 	hasScores bool
 }

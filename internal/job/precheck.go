@@ -28,6 +28,8 @@ const filesAtOnce = 8
 type survey struct {
 	// codec is nil if running workers do the scoring.
 	codec *arrowcodec.Codec
+	// shadow is nil if there is none.
+	shadow *arrowcodec.Codec
 	// features are the columns that feed the model, each with its categories.
 	features featureColumns
 	// kept is the type of each kept column in the output. It is nil if the first result decides.
@@ -53,6 +55,13 @@ func precheck(ctx context.Context, config Config) (s *survey, err error) {
 	if err != nil {
 		return nil, err
 	}
+	s.shadow, err = CodecBeside(ctx, config.Pipeline.Shadow, config.Pipeline.Columns)
+	if err == nil && hasPipe(config.Sources) {
+		err = LookUp(ctx, config.Pipeline, nil)
+	}
+	if err != nil {
+		return nil, err
+	}
 	config.Read.Log = nil
 	kept := make([][]*table.Field, len(config.Sources))
 	problems := make([]error, len(config.Sources))
@@ -61,7 +70,7 @@ func precheck(ctx context.Context, config Config) (s *survey, err error) {
 	for i, source := range config.Sources {
 		if !source.Once && failed.Err() == nil {
 			opening.Go(func() error {
-				kept[i], problems[i] = s.look(source, config.Read)
+				kept[i], problems[i] = s.look(ctx, source, config)
 				return problems[i]
 			})
 		}
@@ -81,7 +90,8 @@ func hasPipe(sources []files.Source) bool {
 }
 
 // look returns the columns of a file that are kept.
-func (s *survey) look(source files.Source, options format.ReadOptions) ([]*table.Field, error) {
+func (s *survey) look(ctx context.Context, source files.Source, config Config) ([]*table.Field, error) {
+	options := config.Read
 	options.Rows = sampleRows
 	reader, err := format.Open(source, options)
 	if err != nil {
@@ -95,13 +105,32 @@ func (s *survey) look(source files.Source, options format.ReadOptions) ([]*table
 	if kept, isKnown := s.keptBySchema[schema]; isKnown {
 		return kept, nil
 	}
-	explanation, err := s.codec.Explain(sampleOf(reader))
+	sample := sampleOf(reader)
+	err = LookUp(ctx, config.Pipeline, sample)
+	var explanation arrowcodec.Explanation
+	if err == nil {
+		explanation, err = tablecodec.Explain(s.codec, sample)
+	}
+	if err == nil {
+		err = cmp.Or(CheckStored(s.codec, sample), s.checkShadow(sample))
+	}
 	if err != nil {
 		return nil, WithHint(fmt.Errorf("%s: %w", source.Label(), err), reader.Hint)
 	}
 	maps.Copy(s.features, explanation.Features)
-	s.keptBySchema[schema], err = s.keptOf(reader.Table())
+	s.keptBySchema[schema], err = s.keptOf(&table.Table{Schema: sample.Schema})
 	return s.keptBySchema[schema], err
+}
+
+// checkShadow finds a file on which the shadow would fail every row.
+func (s *survey) checkShadow(sample *table.Table) error {
+	if s.shadow == nil {
+		return nil
+	}
+	if _, err := tablecodec.Explain(s.shadow, sample); err != nil {
+		return fmt.Errorf("the shadow: %w", err)
+	}
+	return nil
 }
 
 // keptOf takes a table with no rows.

@@ -44,6 +44,8 @@ type remote struct {
 	// ready is closed once someone reads the input.
 	ready  chan struct{}
 	failed chan error
+	// status is nil unless the job runs a pipeline of its own.
+	status func() pipeline.Status
 
 	mu sync.Mutex
 	// sent goes by the number of the chunk.

@@ -5,14 +5,13 @@ import (
 
 	"github.com/volley-inference/volley/internal/files"
 	"github.com/volley-inference/volley/internal/format"
-	"github.com/volley-inference/volley/internal/format/ipc"
 	"github.com/volley-inference/volley/internal/table"
 )
 
 const sampleRows, maxSampleBytes = 256, 8 << 20
 
-// Sample returns the first rows of a file as a message, and the file's hint for [WithHint].
-func Sample(source files.Source, options format.ReadOptions) (message []byte, hint string, err error) {
+// Sample returns the first rows of a file and the file's hint for [WithHint].
+func Sample(source files.Source, options format.ReadOptions) (sample *table.Table, hint string, err error) {
 	options.Rows = sampleRows
 	reader, err := format.Open(source, options)
 	if err != nil {
@@ -23,7 +22,7 @@ func Sample(source files.Source, options format.ReadOptions) (message []byte, hi
 }
 
 // sampleOf leaves it to the job's own reading to report an error.
-func sampleOf(reader *format.Reader) []byte {
+func sampleOf(reader *format.Reader) *table.Table {
 	sample := reader.Table()
 	if chunk, err := reader.Next(); err == nil {
 		first := []table.Range{{To: min(chunk.Rows, sampleRows)}}
@@ -31,7 +30,7 @@ func sampleOf(reader *format.Reader) []byte {
 			sample = rows
 		}
 	}
-	return ipc.AppendStream(nil, sample)
+	return sample
 }
 
 // WithHint adds what may be the cause to an error about a file's columns.

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/volley-inference/volley/internal/errtext"
+	"github.com/volley-inference/volley/internal/figures"
 	"github.com/volley-inference/volley/internal/result"
 	"github.com/volley-inference/volley/internal/table"
 )
@@ -42,6 +43,9 @@ type Summary struct {
 	Nulls     map[string]int64 `json:"nulls"`
 	Unknown   map[string]int64 `json:"unknown_categories"`
 	Histogram *Histogram       `json:"histogram"`
+	Shadow    *Comparison      `json:"shadow,omitempty"`
+	// Lookups count only the rows of this run.
+	Lookups []figures.Lookup `json:"lookups,omitempty"`
 }
 
 // ErrorCount is the rows that failed in one way, and the first of them.
@@ -60,6 +64,7 @@ func kindOf(reason string) string { return particulars.ReplaceAllString(reason, 
 func (s *Summary) add(rows scored) {
 	c, t := rows.chunk, rows.result
 	s.Histogram = s.Histogram.plus(rows.histogram)
+	s.Shadow = s.Shadow.plus(rows.comparison)
 	s.addFailures(c, t)
 	s.Rows += int64(c.rows)
 	s.Scored = s.Rows - s.Failed
@@ -126,6 +131,7 @@ func (s Summary) finish(took time.Duration) *Summary {
 	s.Errors = append([]ErrorCount{}, s.Errors...)
 	slices.SortStableFunc(s.Errors, func(a, b ErrorCount) int { return cmp.Compare(b.Rows, a.Rows) })
 	s.Histogram = s.Histogram.coarse()
+	s.Shadow = s.Shadow.finished()
 	return &s
 }
 
@@ -147,6 +153,9 @@ func (s *Summary) Print(out io.Writer) {
 		line("%d cells start with ' so that no spreadsheet runs them as formulas; --raw-formulas turns that off",
 			s.Escaped)
 	}
+	for _, l := range s.Lookups {
+		line("lookup %s: %d rows found, %d not", errtext.Printable(l.Name), l.Hits, l.Misses)
+	}
 	if len(s.Errors) > 0 {
 		line("\nCommonest errors, each with its first row:")
 	}
@@ -156,6 +165,7 @@ func (s *Summary) Print(out io.Writer) {
 	printCounts(line, "Nulls", s.Nulls)
 	printCounts(line, "Categories that the model does not know", s.Unknown)
 	s.Histogram.print(line)
+	s.Shadow.print(line)
 	_, _ = io.WriteString(out, text.String())
 }
 

@@ -12,6 +12,8 @@ import (
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/trace"
+
+	"go.opentelemetry.io/otel/metric/noop"
 )
 
 // Scope names Volley in its metrics and spans.
@@ -40,6 +42,9 @@ type Set struct {
 func NewSet(pipeline string) *Set {
 	return &Set{meter: otel.Meter(Scope), pipeline: attribute.String("pipeline", pipeline)}
 }
+
+// Discard is a Set that no one reads.
+func Discard() *Set { return &Set{meter: noop.Meter{}} }
 
 // Report gives one value, with its labels as key and value in turn.
 type Report func(value int64, labels ...string)
@@ -79,6 +84,7 @@ func (s *Set) attributes(labels []string) metric.MeasurementOption {
 type Histogram struct {
 	instrument metric.Float64Histogram
 	labels     []metric.RecordOption
+	set        *Set
 }
 
 // Histogram declares one.
@@ -86,7 +92,13 @@ func (s *Set) Histogram(name, unit, help string, buckets []float64) Histogram {
 	instrument, err := s.meter.Float64Histogram(name,
 		metric.WithUnit(unit), metric.WithDescription(help), metric.WithExplicitBucketBoundaries(buckets...))
 	s.err = errors.Join(s.err, err)
-	return Histogram{instrument, []metric.RecordOption{s.attributes(nil)}}
+	return Histogram{instrument, []metric.RecordOption{s.attributes(nil)}, s}
+}
+
+// With gives the series that has these labels, as key and value in turn.
+func (h Histogram) With(labels ...string) Histogram {
+	h.labels = []metric.RecordOption{h.set.attributes(labels)}
+	return h
 }
 
 // Record adds a value.

@@ -4,8 +4,8 @@ package result
 
 import (
 	"errors"
+	"fmt"
 	"iter"
-	"slices"
 
 	"github.com/volley-inference/volley/internal/format/ipc"
 	"github.com/volley-inference/volley/internal/table"
@@ -103,38 +103,11 @@ func (t *Table) All() iter.Seq[Row] {
 	}
 }
 
-// StandIn writes a row as failed, with as many of its kept values as fit in room.
-func (t *Table) StandIn(index int, reason string, room int) ([]byte, error) {
-	one, err := t.Take([]table.Range{{From: index, To: index + 1}}, table.MaxBytes)
-	if err != nil {
-		return nil, err
+// NameRows says which rows of the input, and for a decoupled model of the result, a part covers.
+func (t *Table) NameRows(rows table.Range) string {
+	covers := fmt.Sprintf("%d-%d", t.Row(rows.From).Input, t.Row(rows.To-1).Input+1)
+	if t.IsDecoupled() {
+		covers += fmt.Sprintf("@%d-%d", rows.From, rows.To)
 	}
-	if err := one.DropUnusedValues(); err != nil {
-		return nil, err
-	}
-	columns := one.Batches[0].Columns
-	last := len(columns) - 1
-	for c := t.Kept; c < last; c++ {
-		if columns[c].Field.Meta(wire.RowKey) == "" {
-			columns[c] = table.Nulls(columns[c].Field, 1)
-		}
-	}
-	columns[last] = table.Array{}
-	columns[last].Reset(t.Schema.Fields[last])
-	columns[last].AppendBytes([]byte(reason))
-
-	bySize := make([]*table.Array, t.Kept)
-	for c := range bySize {
-		bySize[c] = &columns[c]
-	}
-	slices.SortStableFunc(bySize, func(a, b *table.Array) int { return b.Size() - a.Size() })
-	data := ipc.AppendStream(nil, one)
-	for ; len(data) > room && len(bySize) > 0; bySize = bySize[1:] {
-		*bySize[0] = table.Nulls(bySize[0].Field, 1)
-		data = ipc.AppendStream(nil, one)
-	}
-	if len(data) > room {
-		return nil, &ipc.RowTooLargeError{Row: index, Limit: room}
-	}
-	return data, nil
+	return covers
 }

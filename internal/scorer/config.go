@@ -37,6 +37,9 @@ type Config struct {
 	Memory                      int
 	GiveUpAfter                 time.Duration
 
+	// ChosenBatchSize is the MaxBatchSize from before the defaults.
+	ChosenBatchSize int
+
 	// Sample, if set, submits a work from further down the input, as engine.Engine.Sample does.
 	Sample func(context.Context)
 
@@ -66,6 +69,7 @@ func (c Config) check(spec model.Spec) error {
 
 func (c Config) withDefaults(spec model.Spec) Config {
 	c.Memory = cmp.Or(c.Memory, DefaultMemory)
+	c.ChosenBatchSize = c.MaxBatchSize
 	c.MaxBatchSize = cmp.Or(c.MaxBatchSize, spec.BatchSize, spec.MaxBatchSize, 256)
 	modelsBatchBytes := cmp.Or(spec.MaxBatchBytes, 16<<20)
 	c.MaxBatchBytes = cmp.Or(c.MaxBatchBytes, min(modelsBatchBytes, c.Memory/16))

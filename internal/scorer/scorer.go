@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -17,8 +18,11 @@ import (
 	"github.com/volley-inference/volley/arrowcodec"
 	"github.com/volley-inference/volley/batcher"
 	"github.com/volley-inference/volley/internal/engine"
+	"github.com/volley-inference/volley/internal/format/jsonl"
 	"github.com/volley-inference/volley/internal/outage"
 	"github.com/volley-inference/volley/internal/setting"
+	"github.com/volley-inference/volley/internal/table"
+	"github.com/volley-inference/volley/internal/tablecodec"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -28,6 +32,8 @@ const (
 	maxInProcess = 1024
 	// spareShapes is the batches kept filling for a model whose rows differ in shape.
 	spareShapes = 12
+	// maxMissed is how many absent features a warning names.
+	maxMissed = 3
 )
 
 // rows is some rows of one work.
@@ -45,6 +51,8 @@ type Scorer struct {
 	limiter    *limiter
 	replicas   *replicas
 	batchCap   *batchCap
+	// adopted is the schema of the last result that Adopt has made.
+	adopted atomic.Pointer[table.Schema]
 }
 
 // New checks the config against the model, and starts nothing.
@@ -97,6 +105,24 @@ func New(config Config) (*Scorer, error) {
 
 // Config is the one given, with its defaults.
 func (s *Scorer) Config() Config { return s.config }
+
+// Spec is the model's.
+func (s *Scorer) Spec() model.Spec { return s.spec }
+
+// Outputs are the model's columns in a result. They are nil until a model that declares none has answered.
+func (s *Scorer) Outputs() []*table.Field { return tablecodec.Outputs(s.queue.codec) }
+
+// ExpectedKeys are those that a JSON message is read for.
+func (s *Scorer) ExpectedKeys() []jsonl.Expected { return tablecodec.ExpectedKeys(s.queue.codec) }
+
+// Warning names the features that recent messages have lacked, or is nil.
+func (s *Scorer) Warning() error {
+	missed := tablecodec.MissedFeatures(s.queue.codec)
+	if rest := len(missed) - maxMissed; rest > 0 {
+		missed = append(missed[:maxMissed], fmt.Errorf("so have %d more features", rest))
+	}
+	return errors.Join(missed...)
+}
 
 // Version is that of the model's last reply.
 func (s *Scorer) Version() string { return s.replicas.version() }

@@ -103,6 +103,7 @@ func (s *supervisor) describe(w *roster.Worker) (problem error) {
 	w.Failed = status.Failed
 	w.Scoring = status.Scoring
 	w.Storing = status.Storing
+	w.Figures = *status.Figures
 	problem = errors.Join(status.Problem, status.Warning)
 	if s.rollout != nil {
 		return errors.Join(problem, s.rollout.Problem())

@@ -12,7 +12,9 @@ import (
 	"github.com/volley-inference/volley/arrowcodec"
 	"github.com/volley-inference/volley/internal/backend"
 	"github.com/volley-inference/volley/internal/format/ipc"
+	"github.com/volley-inference/volley/internal/format/message"
 	"github.com/volley-inference/volley/internal/jet"
+	"github.com/volley-inference/volley/internal/job"
 	"github.com/volley-inference/volley/internal/result"
 	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/internal/tablecodec"
@@ -61,11 +63,11 @@ func (r *rollout) vet(ctx context.Context, version, serving model.Model) error {
 	if _, err := pipeline.Check(ctx, config); err != nil {
 		return err
 	}
-	for _, payload := range r.recent.Payloads() {
-		sample, err := firstRows(payload, config.Memory/8)
-		if err != nil {
-			continue
-		}
+	samples := r.samples(ctx, config)
+	if err := r.checkKeys(version, serving, samples); err != nil {
+		return err
+	}
+	for _, sample := range samples {
 		scored, err := r.score(ctx, version, sample)
 		if err != nil && (serving == nil || r.canScore(ctx, serving, sample)) {
 			return fmt.Errorf("it fails on recent messages: %w", err)
@@ -80,52 +82,84 @@ func (r *rollout) vet(ctx context.Context, version, serving model.Model) error {
 	return nil
 }
 
-func firstRows(payload []byte, maxBytes int) ([]byte, error) {
-	parser := ipc.Parser{Limits: ipc.Limits{Rows: wire.MaxRows, Bytes: maxBytes}}
-	parsed, err := parser.Parse(payload)
-	if err != nil {
-		return nil, err
+// samples are the first rows of each recent message, with what the lookups add to them.
+func (r *rollout) samples(ctx context.Context, config pipeline.Config) (samples []*table.Table) {
+	config.JetStream = r.config.JetStream
+	parser := message.NewParser(config.Memory/8, nil)
+	for _, payload := range r.recent.Payloads() {
+		sample, err := parser.Parse(payload)
+		if err == nil {
+			payload, err = message.CopyRows(payload, []table.Range{{To: min(trialRows, sample.Rows())}})
+		}
+		if err == nil {
+			sample, err = parser.Parse(payload)
+		}
+		if err == nil && job.LookUp(ctx, config, sample) == nil {
+			samples = append(samples, sample)
+		}
 	}
-	return ipc.CopyRows(payload, []table.Range{{To: min(trialRows, parsed.Rows())}})
+	return samples
 }
 
-func (r *rollout) canScore(ctx context.Context, m model.Model, sample []byte) bool {
+// checkKeys refuses a version with a new feature that no recent JSON has. It would be scored as null.
+func (r *rollout) checkKeys(version, serving model.Model, samples []*table.Table) error {
+	if serving == nil {
+		return nil
+	}
+	excused := r.absentFrom(serving, samples)
+	for _, feature := range r.absentFrom(version, samples) {
+		if !slices.Contains(excused, feature) {
+			return fmt.Errorf("its feature %q is absent from every recent message", feature)
+		}
+	}
+	return nil
+}
+
+func (r *rollout) absentFrom(m model.Model, samples []*table.Table) []string {
+	codec, err := arrowcodec.New(m.Spec(), r.config.Columns, slog.New(slog.DiscardHandler))
+	if err != nil {
+		return nil
+	}
+	return tablecodec.AbsentFrom(codec, samples)
+}
+
+func (r *rollout) canScore(ctx context.Context, m model.Model, sample *table.Table) bool {
 	_, err := r.score(ctx, m, sample)
 	return err == nil
 }
 
 // score calls each row by itself. It fails if most rows do.
-func (r *rollout) score(ctx context.Context, m model.Model, sample []byte) (sinks.Result, error) {
+func (r *rollout) score(ctx context.Context, m model.Model, sample *table.Table) (sinks.Result, error) {
 	codec, err := arrowcodec.New(m.Spec(), r.config.Columns, slog.New(slog.DiscardHandler))
 	if err != nil {
 		return sinks.Result{}, err
 	}
-	message, err := codec.Decode(sample)
+	bound, err := tablecodec.Bind(codec, sample)
 	if err != nil {
 		return sinks.Result{}, err
 	}
-	defer message.Release()
+	defer bound.Release()
 
 	var answers []arrowcodec.Answer
-	for _, span := range slices.Collect(message.Unfailed()) {
+	for _, span := range slices.Collect(bound.Unfailed()) {
 		for row := span.From; row < span.To; row++ {
-			reply, err := m.Infer(ctx, tablecodec.Tensors(message, row, row+1))
+			reply, err := m.Infer(ctx, tablecodec.Tensors(bound, row, row+1))
 			var scores *arrowcodec.Scores
 			if err == nil {
 				scores, err = codec.Check(reply, 1)
 			}
 			if err != nil {
-				message.Fail(row, row+1, err.Error())
+				bound.Fail(row, row+1, err.Error())
 				continue
 			}
 			answers = append(answers, arrowcodec.Answer{From: row, To: row + 1, Scores: scores})
 		}
 	}
 	var scored result.Table
-	if err := tablecodec.FillResult(message, &scored, answers); err != nil {
+	if err := tablecodec.FillResult(bound, &scored, answers); err != nil {
 		return sinks.Result{}, err
 	}
-	if failures := scored.Failures(); failures.Count > message.Rows()/2 {
+	if failures := scored.Failures(); failures.Count > bound.Rows()/2 {
 		return sinks.Result{}, errors.New(failures.Reason())
 	}
 	source := sinks.Source{Time: time.Now()}

@@ -1,19 +1,16 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"net/url"
 	"os"
-	"slices"
-	"strings"
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/volley-inference/volley/internal/address"
 	"github.com/volley-inference/volley/internal/config"
-	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/internal/jet"
 	"github.com/volley-inference/volley/internal/jet/streams"
 	"github.com/volley-inference/volley/internal/job"
@@ -58,34 +55,25 @@ func (n *namedSink) try(ctx context.Context, r sinks.Result) error {
 
 // parseSink never quotes the text, which may hold a password.
 func (s Setup) parseSink(text string) (*namedSink, error) {
-	address, query, _ := strings.Cut(text, "?")
-	kind, place, _ := strings.Cut(address, ":")
-	options, err := url.ParseQuery(query)
+	a, err := address.Parse(text)
 	if err != nil {
-		return nil, errors.New("write its options as ?NAME=VALUE&NAME=VALUE, and percent-encode special characters")
+		return nil, err
 	}
-	var known []string
-	take := func(name string) string {
-		defer options.Del(name)
-		known = append(known, name)
-		return strings.Join(options[name], ",")
-	}
-	takeKey := func() []string { return strings.FieldsFunc(take("key"), func(r rune) bool { return r == ',' }) }
-	n := &namedSink{kind: kind}
-	switch kind {
+	n := &namedSink{kind: a.Kind}
+	switch a.Kind {
 	case "stdout":
 		n.open = func(context.Context, jetstream.JetStream) (sinks.Closer, error) {
 			return jsonl.New(os.Stdout, s.Log), nil
 		}
 	case "parquet":
-		c := parquet.Config{Folder: place, Logger: s.Log}
-		err = errors.Join(parseOption("roll_size", take, config.ParseSize, &c.RollSize),
-			parseOption("roll_age", take, config.ParseDuration, &c.RollAge))
+		c := parquet.Config{Folder: a.Place, Logger: s.Log}
+		err = errors.Join(address.TakeParsed(a, "roll_size", config.ParseSize, &c.RollSize),
+			address.TakeParsed(a, "roll_age", config.ParseDuration, &c.RollAge))
 		n.open = func(ctx context.Context, _ jetstream.JetStream) (sinks.Closer, error) { return parquet.Open(ctx, c) }
 	case "kv":
 		c := keyvalue.Config{
-			Bucket:   strings.TrimPrefix(place, "//"),
-			Key:      takeKey(),
+			Bucket:   a.Bucket(),
+			Key:      a.TakeKey(),
 			Replicas: s.Pipeline.Replicas,
 			Logger:   s.Log,
 		}
@@ -98,32 +86,14 @@ func (s Setup) parseSink(text string) (*namedSink, error) {
 			return sink, err
 		}
 	case "postgres", "postgresql":
-		c := postgres.Config{Table: take("table"), Key: takeKey(), Logger: s.Log}
-		if schema, table, found := strings.Cut(c.Table, "."); found {
-			c.Schema = schema
-			c.Table = table
-		}
-		c.URL = address + "?" + strings.ReplaceAll(options.Encode(), "+", "%20")
-		options = nil
+		c := postgres.Config{Key: a.TakeKey(), Logger: s.Log}
+		c.Schema, c.Table = a.TakeTable()
+		c.URL = a.TakeRest()
 		n.open = func(ctx context.Context, _ jetstream.JetStream) (sinks.Closer, error) { return postgres.Open(ctx, c) }
 	default:
 		return nil, errors.New("it does not start with parquet:, postgres://, kv: or stdout")
 	}
-	if unknown := slices.Sorted(maps.Keys(options)); len(unknown) > 0 {
-		return nil, fmt.Errorf("%s has no option %s%s",
-			kind, errtext.Quote(unknown[0]), errtext.Nearest(unknown[0], known))
-	}
-	return n, err
-}
-
-func parseOption[T any](name string, take func(string) string, parse func(string) (T, error), target *T) (err error) {
-	if text := take(name); text != "" {
-		*target, err = parse(text)
-		if err != nil {
-			return fmt.Errorf("%s: %w", name, err)
-		}
-	}
-	return nil
+	return n, cmp.Or(a.CheckAllTaken(), err)
 }
 
 // ParseSinks gives the pipeline sinks that are not yet open.

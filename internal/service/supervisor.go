@@ -26,9 +26,10 @@ import (
 type supervisor struct {
 	Setup
 	// names holds those of all pipelines in the process.
-	names   *sync.Map
-	waiting *outage.Log
-	opened  backend.Model
+	names        *sync.Map
+	waiting      *outage.Log
+	opened       backend.Model
+	closeSeconds func()
 	// rollout is nil unless the model is a folder of versions.
 	rollout *rollout
 	// expectedName is the pipeline's, as far as that is known before its model answers.
@@ -51,6 +52,10 @@ func (s *supervisor) open(ctx context.Context, patience time.Duration) (err erro
 	if _, taken := s.names.LoadOrStore(s.Pipeline.Name, true); taken {
 		return config.Usage("two pipelines are called %q; give each a name of its own", s.Pipeline.Name)
 	}
+	s.closeSeconds, err = s.SetSeconds()
+	if err != nil {
+		return err
+	}
 	if _, err := pipeline.Check(ctx, s.Pipeline); err != nil {
 		return config.Usage("%w", err)
 	}
@@ -72,6 +77,9 @@ func (s *supervisor) awaitModel(ctx context.Context) error {
 func (s *supervisor) close() {
 	if s.opened != nil {
 		_ = s.opened.Close()
+	}
+	if s.closeSeconds != nil {
+		s.closeSeconds()
 	}
 }
 
@@ -173,7 +181,8 @@ func (s *supervisor) send(ctx context.Context) error {
 		return err
 	}
 	defer sender.Close()
-	sent, err := sendfiles.All(ctx, sender, sources, s.ReadOptions(), sendfiles.DefaultRows)
+	as := sendfiles.Options{MaxRows: sendfiles.DefaultRows}
+	sent, err := sendfiles.All(ctx, sender, sources, s.ReadOptions(), as)
 	if err != nil {
 		return fmt.Errorf("--send: %w", err)
 	}

@@ -62,6 +62,10 @@ var (
 	Timeout       = Setting{"Config.Timeout", "--timeout"}
 	Memory        = Setting{"Config.Memory", "--memory"}
 	GiveUpAfter   = Setting{"Config.GiveUpAfter", "--give-up-after"}
+	Lookup        = Setting{"Config.Lookups", "--lookup"}
+	Canary        = Setting{"Config.Canary", "--canary"}
+	CanaryShare   = Setting{"Config.CanaryShare", "--canary-share"}
+	OutputFormat  = Setting{"Config.OutputFormat", "--output-format"}
 	// Domain belongs to the connection, which a program makes itself.
 	Domain = Setting{"the JetStream domain", "--nats-domain"}
 )

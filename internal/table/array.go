@@ -22,6 +22,8 @@ type Array struct {
 	Len, Nulls int
 	// Validity is nil when no value is null.
 	Validity []byte
+	// Absent marks the nulls that stand for a key that a JSON row lacks. It may be short.
+	Absent []byte
 	// Offsets belongs to strings, lists and dense unions.
 	Offsets []byte
 	// Values holds the values, or else the views, the dictionary indices, the

@@ -113,6 +113,7 @@ type Field struct {
 	Name     string
 	Nullable bool
 	Metadata []KeyValue
+	Traits   Traits
 
 	Kind Kind
 	// Width is the bytes of a value, an offset or a dictionary index.

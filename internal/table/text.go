@@ -12,6 +12,8 @@ import (
 	"time"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
 )
 
 var unitsPerSecond = [...]int64{1, 1e3, 1e6, 1e9}
@@ -24,6 +26,8 @@ func AppendText(dst []byte, a *Array, i int) []byte {
 		return dst
 	}
 	switch f := a.Field; {
+	case f.Is(RawJSON) && a.Bytes(i)[0] == '"':
+		return append(dst, gjson.ParseBytes(a.Bytes(i)).Str...)
 	case f.IsText():
 		return append(dst, a.Bytes(i)...)
 	case f.Kind == FixedBinary && f.Width == 16 && f.Meta("ARROW:extension:name") == "arrow.uuid":
@@ -71,6 +75,8 @@ func (s jsonStyle) append(dst []byte, a *Array, i int) []byte {
 		return append(dst, "null"...)
 	}
 	switch f := a.Field; {
+	case f.Is(RawJSON):
+		return append(dst, a.Bytes(i)...)
 	case f.Kind == Struct:
 		return s.appendObject(dst, a.Children, i)
 	case f.Kind == Map:

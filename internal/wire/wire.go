@@ -15,8 +15,10 @@ const (
 	HeaderFormat       = "Volley-Format"
 	HeaderModel        = "Volley-Model"
 	HeaderModelVersion = "Volley-Model-Version"
-	HeaderSource       = "Volley-Source"
-	HeaderError        = "Volley-Error"
+	// HeaderRole says which model has answered in a pipeline with a canary: main or canary.
+	HeaderRole   = "Volley-Model-Role"
+	HeaderSource = "Volley-Source"
+	HeaderError  = "Volley-Error"
 	// HeaderSubject is the subject on which a dead letter's message arrived.
 	HeaderSubject = "Volley-Subject"
 	// HeaderFailed says what a dead letter holds: FailedRows or FailedMessage.
@@ -100,6 +102,13 @@ const (
 	// LettersKey, if "true", says that t and f are true and false.
 	LettersKey = "volley.letters"
 )
+
+// KeysKey, with the value KeysMayLack in the metadata of a last column _error, says that the
+// rows were JSON, so that a feature with no column is null.
+const KeysKey, KeysMayLack = "volley.keys", "may_lack"
+
+// ShadowKey is field metadata that names the column of which this is the shadow model's.
+const ShadowKey = "volley.shadow"
 
 // HadNaNKey, if "true" in the metadata of a text column, says that its nulls were NaN in
 // the pandas frame that it was written from.

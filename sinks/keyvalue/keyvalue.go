@@ -22,8 +22,7 @@ import (
 )
 
 const (
-	maxKeyBytes = 1024
-	writers     = 64
+	writers = 64
 	// headerRoom is for the header that makes a write conditional.
 	headerRoom = 128
 )
@@ -102,8 +101,8 @@ func (s *store) gather(e *spool.Entry, newest map[string]value) {
 		case row.Failed:
 		case err != nil:
 			row.Refuse(err)
-		case len(key) > maxKeyBytes:
-			row.Refuse(fmt.Errorf("its key has %d bytes, and the limit is %d", len(key), maxKeyBytes))
+		case len(key) > wire.MaxKeyBytes:
+			row.Refuse(fmt.Errorf("its key has %d bytes, and the limit is %d", len(key), wire.MaxKeyBytes))
 		case len(v.json) > s.limit:
 			row.Refuse(fmt.Errorf("its value has %d bytes, and the bucket takes %d; keep fewer columns",
 				len(v.json), s.limit))
@@ -113,25 +112,12 @@ func (s *store) gather(e *spool.Entry, newest map[string]value) {
 	}
 }
 
-// keyOf joins the values with dots. A byte that is no letter, digit, - or _ is
-// written =XX, and an empty value is a lone =.
 func keyOf(row spool.Row, columns []int) string {
 	var key []byte
 	for _, c := range columns {
-		text := table.AppendText(nil, &row.Columns[c], row.At)
-		key = append(key, '.')
-		if len(text) == 0 {
-			key = append(key, '=')
-		}
-		for _, b := range text {
-			if 'a' <= b && b <= 'z' || 'A' <= b && b <= 'Z' || '0' <= b && b <= '9' || b == '-' || b == '_' {
-				key = append(key, b)
-			} else {
-				key = fmt.Appendf(key, "=%02X", b)
-			}
-		}
+		key = wire.AppendKeyPart(key, table.AppendText(nil, &row.Columns[c], row.At))
 	}
-	return string(key[1:])
+	return string(key)
 }
 
 // putAll removes from the map what it has stored or refused.

@@ -5,12 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/volley-inference/volley/internal/database"
 	"github.com/volley-inference/volley/sinks/internal/spool"
 )
 
@@ -18,43 +17,18 @@ import (
 // and proofRounds how often a row has to fail right after that one.
 const witnessTries, proofRounds = 8, 3
 
-// errorCode is empty unless the server has answered.
-func errorCode(err error) string {
-	if failure, ok := errors.AsType[*pgconn.PgError](err); ok {
-		return failure.Code
-	}
-	return ""
-}
-
-func hasCode(err error, prefixes ...string) bool {
-	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(errorCode(err), prefix) })
-}
-
-// refusedLogin is PgBouncer's, which gives every error the code of a broken connection.
-var refusedLogin = regexp.MustCompile(
-	`authentication failed|no such (user|database)|not allowed|login rejected|SSL required`)
-
 // isOutage tells, at the start, a server that is away from settings that are wrong.
-func isOutage(err error) bool {
-	if errors.Is(err, errSilent) {
-		return true
-	}
-	if _, isConnecting := errors.AsType[*pgconn.ConnectError](err); !isConnecting {
-		return false
-	}
-	if hasCode(err, "08") {
-		return !refusedLogin.MatchString(err.Error())
-	}
-	return errorCode(err) == "" || hasCode(err, "53", "57")
-}
+func isOutage(err error) bool { return errors.Is(err, errSilent) || database.IsAway(err) }
 
 // soundsLikeARow holds for bad data, a broken constraint or view check, a policy, a
 // value past a limit, and a trigger's exception.
-func soundsLikeARow(err error) bool { return hasCode(err, "21", "22", "23", "42501", "44", "54", "P0") }
+func soundsLikeARow(err error) bool {
+	return database.HasCode(err, "21", "22", "23", "42501", "44", "54", "P0")
+}
 
 // passesByItself holds for a deadlock, a lock or a timeout, which strike single rows but
 // are not their fault.
-func passesByItself(err error) bool { return hasCode(err, "40", "55P03", "57") }
+func passesByItself(err error) bool { return database.HasCode(err, "40", "55P03", "57") }
 
 // runWriter stores one run, and finds the rows that the database refuses.
 type runWriter struct {
@@ -81,7 +55,7 @@ func (w *runWriter) upsertOrHalve(ctx context.Context, lines []line) error {
 		return nil
 	}
 	err := w.upsert(ctx, lines, true)
-	if errorCode(err) == "" || passesByItself(err) {
+	if database.Code(err) == "" || passesByItself(err) {
 		return err
 	}
 	if !w.mayBeARow(ctx, err) {
@@ -120,7 +94,7 @@ func (w *runWriter) mayBeARow(ctx context.Context, err error) bool {
 func (w *runWriter) refuse(ctx context.Context, row []line, err error) error {
 	for round := 0; round < proofRounds && !soundsLikeARow(err); round++ {
 		err = w.upsert(ctx, row, true)
-		if errorCode(err) == "" || passesByItself(err) {
+		if database.Code(err) == "" || passesByItself(err) {
 			return err
 		}
 		if err := w.upsert(ctx, w.witness, false); err != nil {

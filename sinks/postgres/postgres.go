@@ -10,16 +10,15 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
-	"time"
+	"sync"
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/volley-inference/volley/internal/database"
 	"github.com/volley-inference/volley/internal/wire"
 	"github.com/volley-inference/volley/sinks"
 	"github.com/volley-inference/volley/sinks/internal/spool"
 )
-
-const connectTimeout = 10 * time.Second
 
 var placeColumns = []string{wire.SourceTimeColumn, wire.SourceSequenceColumn, wire.SourceRowColumn}
 
@@ -37,27 +36,18 @@ type Config struct {
 
 // Open checks the table. A server that is away is no error: results wait for it.
 func Open(ctx context.Context, config Config) (sinks.Closer, error) {
-	connection, err := pgx.ParseConfig(config.URL)
+	connection, err := database.Parse(config.URL)
 	if err != nil {
-		// The parser's own message may quote the password.
-		return nil, errors.New(
-			"it is not an address like postgres://USER@HOST/DATABASE?table=NAME, or a file that it names is missing")
+		return nil, err
 	}
 	if config.Table == "" {
 		return nil, errors.New("name the table, as in postgres://HOST/DATABASE?table=scores")
 	}
-	connection.ConnectTimeout = cmp.Or(connection.ConnectTimeout, connectTimeout)
-	connection.DefaultQueryExecMode = pgx.QueryExecModeExec
-	connection.RuntimeParams["timezone"] = "UTC"
-	connection.RuntimeParams["client_encoding"] = "UTF8"
 	s := &store{
 		connection: connection,
-		name:       pgx.Identifier{config.Table},
+		name:       database.Name(config.Schema, config.Table),
 		key:        config.Key,
 		log:        cmp.Or(config.Logger, slog.Default()),
-	}
-	if config.Schema != "" {
-		s.name = pgx.Identifier{config.Schema, config.Table}
 	}
 	if len(s.key) == 0 {
 		s.key = placeColumns
@@ -79,8 +69,9 @@ type store struct {
 
 	conn *pgx.Conn
 	// table is nil while there is none.
-	table    *target
-	patience patience
+	table        *target
+	patience     patience
+	warnOfShadow sync.Once
 	// isTrial has every write rolled back, and no table created.
 	isTrial bool
 }
@@ -100,11 +91,7 @@ func (s *store) connect(ctx context.Context) (err error) {
 }
 
 func (s *store) Close() {
-	if s.conn != nil {
-		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
-		defer cancel()
-		_ = s.conn.Close(ctx)
-	}
+	database.Close(s.conn)
 	s.conn = nil
 	s.table = nil
 }
@@ -173,6 +160,12 @@ func (s *store) write(ctx context.Context, entries []*spool.Entry, refused map[*
 		reason := unfit[e]
 		if reason == nil && s.table != nil {
 			l, reason = s.table.layoutOf(e)
+		}
+		if l != nil && l.leftOut != nil {
+			s.warnOfShadow.Do(func() {
+				s.log.Warn("the table lacks a column of the shadow, which is left out until you add it",
+					"column", l.leftOut.Name, "type", typeOf(l.leftOut))
+			})
 		}
 		if l != nil && (len(runs) == 0 || !slices.Equal(runs[len(runs)-1].columns, l.columns)) {
 			runs = append(runs, &run{columns: l.columns})

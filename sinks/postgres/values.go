@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/volley-inference/volley/internal/errtext"
+	"github.com/volley-inference/volley/internal/scores"
 	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/internal/wire"
@@ -19,6 +20,9 @@ func typeOf(f *table.Field) string {
 	f = f.Decoded()
 	switch {
 	case f.Kind == table.Int && f.Width == 8 && !f.Signed, f.Kind == table.Decimal:
+		return "numeric"
+	case f.Kind == table.Int && f.Is(table.FromJSON):
+		// The next message may have a fraction there, or twenty digits.
 		return "numeric"
 	case f.Kind == table.Int:
 		return "bigint"
@@ -46,6 +50,8 @@ type layout struct {
 	columns   []column
 	from, key []int
 	hasErrors bool
+	// leftOut is a shadow's column that the table lacks. A shadow never fails a row.
+	leftOut *table.Field
 }
 
 func isOptional(f *table.Field) bool {
@@ -68,6 +74,8 @@ func (t *target) layoutOf(e *spool.Entry) (_ *layout, err error) {
 			l.columns = append(l.columns, c)
 			l.from = append(l.from, i)
 			l.hasErrors = l.hasErrors || f.Name == wire.ErrorColumn
+		case scores.IsShadow(f):
+			l.leftOut = f
 		case !isOptional(f):
 			return nil, fmt.Errorf("it has no column %s; add one of type %s, or leave it out with %s",
 				errtext.Quote(f.Name), typeOf(f), setting.Keep)

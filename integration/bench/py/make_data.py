@@ -1,5 +1,6 @@
 """Writes the benchmarks' models, inputs and XGBoost's own scores into a folder."""
 
+import json
 import struct
 import sys
 from collections.abc import Iterable
@@ -23,6 +24,13 @@ def write_messages(path: Path, tables: Iterable[pa.Table]) -> None:
             file.write(struct.pack("<I", sink.tell()) + sink.getvalue().to_pybytes())
 
 
+def write_events(path: Path, rows: Iterable[dict[str, object]]) -> None:
+    with path.open("wb") as file:
+        for row in rows:
+            text = json.dumps(row).encode()
+            file.write(struct.pack("<I", len(text)) + text)
+
+
 def main(folder: Path) -> None:
     random = np.random.default_rng(1)
     x = random.normal(size=(ROWS, len(NAMES))).astype(np.float32)
@@ -43,6 +51,12 @@ def main(folder: Path) -> None:
     write_messages(folder / "one-row.bin", (table.slice(i, 1) for i in range(MESSAGE_ROWS)))
     write_messages(folder / "pandas.bin", (pa.Table.from_pandas(frame[i : i + 1]) for i in range(MESSAGE_ROWS)))
     write_messages(folder / "4096-rows.bin", (table.slice(i, 4096) for i in range(0, MESSAGE_ROWS, 4096)))
+
+    events = table.slice(0, MESSAGE_ROWS).to_pylist()
+    write_events(folder / "events.bin", events)
+    write_events(folder / "sparse-events.bin", ({k: v for k, v in row.items() if v is not None} for row in events))
+    write_events(folder / "short-events.bin", ({k: row[k] for k in ["id", *NAMES[:5]]} for row in events))
+    write_events(folder / "stored.bin", ({k: row[k] for k in ["id", *NAMES[5:]]} for row in events))
 
     # For the served models, which add a row up.
     whole = np.nan_to_num(x[:MESSAGE_ROWS]).round()

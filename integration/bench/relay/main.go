@@ -1,10 +1,12 @@
 // Relay is the least that a worker must do: consume, publish a result of a given
-// size with Volley's headers, and ack when that is stored.
+// size with Volley's headers, and ack when that is stored. With a bucket, it first gets
+// the value of each message's id, without waiting for one before it asks for the next.
 //
-// Usage: relay NATS_URL RESULT_BYTES PREFETCH
+// Usage: relay NATS_URL RESULT_BYTES PREFETCH [BUCKET]
 package main
 
 import (
+	"bytes"
 	"context"
 	"log"
 	"math"
@@ -43,7 +45,7 @@ func main() {
 		FilterSubject: "volley.bench.in",
 		MaxAckPending: -1,
 	}))
-	must(consumer.Consume(func(in jetstream.Msg) {
+	answer := func(in jetstream.Msg) {
 		meta := must(in.Metadata())
 		source := meta.Stream + ":" + strconv.FormatUint(meta.Sequence.Stream, 10)
 		out := &nats.Msg{Subject: "volley.bench.out", Data: result, Header: nats.Header{
@@ -58,7 +60,39 @@ func main() {
 		inputs[out] = in
 		mu.Unlock()
 		must(js.PublishMsgAsync(out))
-	}, jetstream.PullMaxMessages(prefetch)))
+	}
+	if len(os.Args) > 4 {
+		answer = afterGet(conn, os.Args[4], answer)
+	}
+	must(consumer.Consume(answer, jetstream.PullMaxMessages(prefetch)))
 	log.Print(`"scoring"`)
 	select {}
+}
+
+// afterGet takes messages that start with {"id": NUMBER,.
+func afterGet(conn *nats.Conn, bucket string, answer func(jetstream.Msg)) func(jetstream.Msg) {
+	var mu sync.Mutex
+	waiting := map[string]jetstream.Msg{}
+	inbox := conn.NewInbox() + "."
+	must(conn.Subscribe(inbox+"*", func(value *nats.Msg) {
+		if len(value.Data) == 0 {
+			log.Fatal("a key is missing")
+		}
+		mu.Lock()
+		in := waiting[value.Subject]
+		delete(waiting, value.Subject)
+		mu.Unlock()
+		answer(in)
+	}))
+	get := "$JS.API.DIRECT.GET.KV_" + bucket + ".$KV." + bucket + "."
+	count := 0
+	return func(in jetstream.Msg) {
+		id, _, _ := bytes.Cut(in.Data()[len(`{"id": `):], []byte(","))
+		count++
+		reply := inbox + strconv.Itoa(count)
+		mu.Lock()
+		waiting[reply] = in
+		mu.Unlock()
+		must(0, conn.PublishRequest(get+string(id), reply, nil))
+	}
 }

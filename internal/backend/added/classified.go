@@ -95,7 +95,7 @@ func (r *classified) readScores(name string, column *table.Array) error {
 	var values []float64
 	r.makeScores(r.count)
 	for row := range r.chosen {
-		values = appendNumbers(values[:0], column, row)
+		values = number.AppendFloats(values[:0], column, row)
 		isOne := len(values) == 1
 		if isOne {
 			values = append(values[:0], 1-values[0], values[0])
@@ -146,26 +146,6 @@ func (r *classified) choose(values []float64, areProbabilities bool, f *table.Fi
 		return 1
 	}
 	return 0
-}
-
-// appendNumbers flattens lists, and gives NaN for what is no number.
-func appendNumbers(values []float64, column *table.Array, row int) []float64 {
-	a, i := column.At(row)
-	if a == nil {
-		return append(values, math.NaN())
-	}
-	if a.Field.IsList() {
-		from, to := a.Items(i)
-		for item := from; item < to; item++ {
-			values = appendNumbers(values, &a.Children[0], item)
-		}
-		return values
-	}
-	value, isNumber := number.At(a, i)
-	if !isNumber {
-		return append(values, math.NaN())
-	}
-	return append(values, value.Float64())
 }
 
 func (r classified) class() model.Tensor {

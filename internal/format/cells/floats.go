@@ -14,7 +14,8 @@ import (
 // It reports false, and does nothing, unless floats are wanted from plain text.
 func (r *Reader) ReadFloats(column *table.Array, fail func(row int, err error)) (table.Array, bool) {
 	hasPoints := r.Decimal == "" || r.Decimal == Point
-	if r.Want != Floats || r.ListDepth > 0 || column.Field.Kind != table.Utf8 || !hasPoints {
+	isPlainText := column.Field.Kind == table.Utf8 && !column.Field.Is(table.RawJSON)
+	if r.Want != Floats || r.ListDepth > 0 || !isPlainText || !hasPoints {
 		return table.Array{}, false
 	}
 	out := table.Array{Field: floatField, Len: column.Len, Values: make([]byte, 8*column.Len)}

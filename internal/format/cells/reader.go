@@ -51,6 +51,8 @@ type Reader struct {
 	ListDepth int
 	// NeedsList says that one value is not enough.
 	NeedsList bool
+	// IsJSONValue reads a value of any type by its text. TakesAnyText then lets a number stand for Texts.
+	IsJSONValue, TakesAnyText bool
 	// Shape is the model's, for errors.
 	Shape []int
 }
@@ -115,6 +117,8 @@ func (r *Reader) Append(out, a *table.Array, i int) (err error) {
 	switch {
 	case a == nil:
 		out.AppendNulls(1)
+	case r.IsJSONValue || a.Field.Is(table.RawJSON):
+		err = r.appendJSONValue(out, a, i)
 	case a.Field.IsList():
 		from, to := a.Items(i)
 		for item := from; item < to && err == nil; item++ {
@@ -122,14 +126,20 @@ func (r *Reader) Append(out, a *table.Array, i int) (err error) {
 			err = r.Append(&out.Children[0], cells, at)
 		}
 		out.EndList()
-	case r.Want == Sparse:
-		err = appendSparse(out, a.Bytes(i))
-	case r.ListDepth > 0:
-		err = r.appendValueOrList(out, a.Bytes(i))
 	default:
-		err = r.appendCell(out, a.Bytes(i))
+		err = r.appendText(out, a.Bytes(i))
 	}
 	return err
+}
+
+func (r *Reader) appendText(out *table.Array, cell []byte) error {
+	switch {
+	case r.Want == Sparse:
+		return appendSparse(out, cell)
+	case r.ListDepth > 0:
+		return r.appendValueOrList(out, cell)
+	}
+	return r.appendCell(out, cell)
 }
 
 // Parse reads a value that a person gave as a setting, which is never missing.

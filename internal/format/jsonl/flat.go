@@ -8,6 +8,7 @@ import (
 
 	"github.com/volley-inference/volley/internal/number"
 	"github.com/volley-inference/volley/internal/table"
+	"github.com/volley-inference/volley/internal/wire"
 )
 
 // Most lines are flat objects of known keys and types, with no escapes. These are read
@@ -15,6 +16,9 @@ import (
 
 // maxShortInteger is the length up to which an integer is also an exact float.
 const maxShortInteger = 15
+
+// noError is in every row that Volley has scored, and is no column.
+var noError = []byte(`"` + wire.ErrorColumn + `":null`)
 
 // flatRow is such a line. It has a value for each column.
 type flatRow struct{ values []flatValue }
@@ -38,7 +42,13 @@ func (f *flatRow) scan(line []byte, root *shape) bool {
 		return false
 	}
 	for column := 0; isOpen; column++ {
-		rest, column = findKey(rest, root, column)
+		after, found := findKey(rest, root, column)
+		if found < 0 && bytes.HasPrefix(rest, noError) {
+			rest, isOpen = cutMark(rest[len(noError):], ',')
+			column--
+			continue
+		}
+		rest, column = after, found
 		if column < 0 || f.values[column].isGiven {
 			return false
 		}
@@ -63,6 +73,7 @@ func (v *flatValue) scan(text []byte) (rest []byte) {
 		}
 		v.isRead = true
 		v.number = d.Value
+		v.to = v.from + d.Length
 		return text[d.Length:]
 	}
 	value, kind, rest := cutValue(text)
@@ -190,10 +201,10 @@ func skipDigits(text []byte, at int) int {
 }
 
 func (s *shape) holdsFlat(kind shapeKind) bool {
-	switch kind {
-	case nullShape:
+	switch {
+	case kind == nullShape, s.kind == mixedShape && s.inMessage:
 		return true
-	case longIntShape:
+	case kind == longIntShape:
 		return s.kind == intShape && s.inexact
 	default:
 		return kind == s.kind || kind == intShape && s.kind == floatShape
@@ -205,12 +216,14 @@ func (f *flatRow) appendTo(columns []table.Array, line []byte) {
 		switch a, v := &columns[i], &f.values[i]; {
 		case v.kind == nullShape:
 			a.AppendNulls(1)
-		case v.kind == textShape:
-			a.AppendBytes(line[v.from:v.to])
 		case a.Field.Kind == table.Float:
 			a.AppendWord(math.Float64bits(v.float(line)))
 		case a.Field.Kind == table.Int:
 			a.AppendWord(uint64(v.integer(line)))
+		case v.kind == textShape && a.Field.Is(table.RawJSON):
+			a.AppendBytes(table.AppendJSONString(nil, line[v.from:v.to]))
+		case a.Field.Kind == table.Utf8:
+			a.AppendBytes(line[v.from:v.to])
 		case line[v.from] == 't':
 			a.AppendFixed([]byte{1})
 		default:

@@ -3,7 +3,6 @@ package jsonl
 
 import (
 	"bytes"
-	"cmp"
 	"io"
 	"slices"
 
@@ -12,7 +11,6 @@ import (
 	"github.com/volley-inference/volley/internal/format/laxjson"
 	"github.com/volley-inference/volley/internal/format/textfile"
 	"github.com/volley-inference/volley/internal/table"
-	"github.com/volley-inference/volley/internal/wire"
 )
 
 const recordsAdvice = "write an object for each row, on a line each or in one array, " +
@@ -86,9 +84,6 @@ func (r *reader) AppendRow(columns []table.Array) (row textfile.Row, err error) 
 		return row, nil
 	}
 	object, reason := r.parse(line)
-	row.Fault = cmp.Or(reason, r.root.appendFields(columns, object))
-	if row.Fault == "" && bytes.Contains(line, []byte(wire.ErrorColumn)) {
-		row.Fault = object.Get(wire.ErrorColumn).String()
-	}
+	row.Fault = r.root.appendObject(columns, object, line, reason)
 	return row, nil
 }

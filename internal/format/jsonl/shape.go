@@ -1,6 +1,7 @@
 package jsonl
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/binary"
 	"fmt"
@@ -45,6 +46,10 @@ type shape struct {
 	kind shapeKind
 	// isRow marks the object of a whole line.
 	isRow bool
+	// inMessage makes a mixed shape raw JSON, and has absent keys told from nulls.
+	inMessage bool
+	// hasObjects says that some value was one.
+	hasObjects bool
 	// inexact marks integers that a float would round.
 	inexact bool
 	item    *shape
@@ -90,6 +95,7 @@ func hasIntegerKeys(object gjson.Result) (all, some bool) {
 // learn widens the shape to hold the value, and reports false for a row with too many keys.
 func (s *shape) learn(value gjson.Result, depth int) bool {
 	kind := kindOf(value)
+	s.hasObjects = s.hasObjects || kind == objectShape
 	if kind == objectShape && !s.isRow && len(s.names) == 0 {
 		if all, some := hasIntegerKeys(value); all && (some || s.kind != objectShape) {
 			kind = sparseShape
@@ -115,7 +121,7 @@ func (s *shape) learn(value gjson.Result, depth int) bool {
 	}
 	switch s.kind {
 	case listShape, sparseShape:
-		s.item = cmp.Or(s.item, &shape{})
+		s.item = cmp.Or(s.item, &shape{inMessage: s.inMessage})
 		value.ForEach(func(_, item gjson.Result) bool { return s.item.learn(item, depth+1) })
 	case objectShape:
 		value.ForEach(func(key, item gjson.Result) bool { return s.learnField(key.Str, item, depth) })
@@ -127,26 +133,41 @@ func (s *shape) learnField(name string, value gjson.Result, depth int) bool {
 	if s.isRow && name == wire.ErrorColumn {
 		return true
 	}
-	at, known := s.index[name]
-	if !known {
-		if len(s.names) == maxKeys {
-			s.kind = mixedShape
-			return false
-		}
-		if s.index == nil {
-			s.index = map[string]int{}
-		}
-		name = strings.Clone(name)
-		at = len(s.names)
-		s.index[name] = at
-		s.names = append(s.names, name)
-		s.fields = append(s.fields, &shape{})
-		s.marks = append(s.marks, append(gjson.AppendJSONString(nil, name), ':'))
+	if at, known := s.index[name]; known {
+		return s.fields[at].learn(value, depth+1)
 	}
-	return s.fields[at].learn(value, depth+1)
+	if len(s.names) == maxKeys {
+		s.kind = mixedShape
+		return false
+	}
+	return s.addField(strings.Clone(name)).learn(value, depth+1)
+}
+
+func (s *shape) addField(name string) *shape {
+	if s.index == nil {
+		s.index = map[string]int{}
+	}
+	field := &shape{inMessage: s.inMessage}
+	s.index[name] = len(s.names)
+	s.names = append(s.names, name)
+	s.fields = append(s.fields, field)
+	s.marks = append(s.marks, append(gjson.AppendJSONString(nil, name), ':'))
+	return field
 }
 
 func (s *shape) field(name string) *table.Field {
+	f := s.fieldInFile(name)
+	if s.inMessage && s.kind == mixedShape {
+		f.Metadata = []table.KeyValue{{Key: "ARROW:extension:name", Value: "arrow.json"}}
+		f.Traits = table.RawJSON
+	}
+	if s.inMessage {
+		f.Traits |= table.FromJSON
+	}
+	return f
+}
+
+func (s *shape) fieldInFile(name string) *table.Field {
 	f := table.NewField(name, table.Null)
 	switch s.kind {
 	case nullShape:
@@ -189,6 +210,8 @@ func (s *shape) append(a *table.Array, value gjson.Result) (fault string) {
 	switch kind := kindOf(value); {
 	case kind == nullShape:
 		a.AppendNulls(1)
+	case s.kind == mixedShape && s.inMessage:
+		a.AppendBytes(laxjson.AppendStrict(nil, []byte(laxjson.Raw(value))))
 	case kind == textShape && (s.kind == textShape || s.kind == mixedShape):
 		a.AppendBytes([]byte(value.Str))
 	case s.kind == mixedShape || s.kind == textShape:
@@ -239,6 +262,15 @@ func (s *shape) appendEntries(a *table.Array, object gjson.Result) (fault string
 	return fault
 }
 
+// appendObject appends a whole row, or nulls for one that has a fault already.
+func (s *shape) appendObject(columns []table.Array, object gjson.Result, text []byte, fault string) string {
+	fault = cmp.Or(fault, s.appendFields(columns, object))
+	if fault == "" && bytes.Contains(text, []byte(wire.ErrorColumn)) {
+		return object.Get(wire.ErrorColumn).String()
+	}
+	return fault
+}
+
 func (s *shape) appendFields(columns []table.Array, object gjson.Result) (fault string) {
 	length := 0
 	if len(columns) > 0 {
@@ -258,6 +290,9 @@ func (s *shape) appendFields(columns []table.Array, object gjson.Result) (fault 
 		return true
 	})
 	for i := range columns {
+		if s.inMessage && columns[i].Len == length {
+			columns[i].MarkAbsent(length)
+		}
 		columns[i].AppendNulls(length + 1 - columns[i].Len)
 	}
 	return fault

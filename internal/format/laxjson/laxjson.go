@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 )
@@ -29,7 +31,47 @@ func Parse(data []byte) (_ gjson.Result, valid bool) {
 	if !Valid(data) {
 		return gjson.Result{}, false
 	}
-	return gjson.ParseBytes(wrapSpecials(data, numberMark, "")), true
+	return ParseValid(data), true
+}
+
+// ParseValid is Parse for what is known to be valid.
+func ParseValid(data []byte) gjson.Result {
+	return gjson.ParseBytes(wrapSpecials(data, numberMark, ""))
+}
+
+// AppendStrict appends what is valid here as JSON that any reader takes: on one line, with NaN and
+// Infinity in quotes, and with no character that could steer a terminal.
+func AppendStrict(dst, data []byte) []byte {
+	var compact bytes.Buffer
+	_ = json.Compact(&compact, wrapSpecials(data, `"`, `"`))
+	for _, r := range compact.String() {
+		if unicode.IsControl(r) {
+			dst = fmt.Appendf(dst, `\u%04x`, r)
+		} else {
+			dst = utf8.AppendRune(dst, r)
+		}
+	}
+	return dst
+}
+
+// Depth is how deep the objects and lists are nested.
+func Depth(data []byte) (deepest int) {
+	depth, inString := 0, false
+	for i := 0; i < len(data); i++ {
+		switch c := data[i]; {
+		case c == '"':
+			inString = !inString
+		case inString && c == '\\':
+			i++
+		case inString:
+		case c == '{' || c == '[':
+			depth++
+			deepest = max(deepest, depth)
+		case c == '}' || c == ']':
+			depth--
+		}
+	}
+	return deepest
 }
 
 // Raw is a value as it was written.

@@ -15,6 +15,18 @@ func NewItems(text io.Reader) *Lines {
 	return lines
 }
 
+// EachItem is NewItems for a text that is whole in memory. It stops when visit reports false.
+func EachItem(text []byte, visit func(item []byte) bool) error {
+	var s items
+	for {
+		advance, item, err := s.split(text, true)
+		if item == nil || !visit(item) {
+			return err
+		}
+		text = text[advance:]
+	}
+}
+
 // items finds where each ends. It leaves it to the reader to see whether they are JSON.
 type items struct{ hasBegun, hasEnded bool }
 

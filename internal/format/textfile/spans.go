@@ -21,6 +21,8 @@ type cutter struct {
 	text io.Reader
 	size int
 	rest []byte
+	// hasPaused says that the last span was cut short for that.
+	hasPaused bool
 }
 
 func (c *cutter) next() span {
@@ -32,6 +34,12 @@ func (c *cutter) next() span {
 		block = append(make([]byte, 0, known+max(c.size, known)), block...)
 		count, err := readUntilFull(c.text, block[known:cap(block)])
 		block = block[:known+count]
+		c.hasPaused = errors.Is(err, ErrPaused)
+		if c.hasPaused {
+			end := bytes.LastIndexByte(block, '\n') + 1
+			c.rest = block[end:]
+			return span{text: block[:end]}
+		}
 		if errors.Is(err, io.EOF) || len(block) > 2*MaxRowBytes {
 			return span{block, io.EOF}
 		}

@@ -3,12 +3,15 @@ package parts
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"github.com/tidwall/gjson"
 
+	"github.com/volley-inference/volley/internal/format/jsonl"
 	"github.com/volley-inference/volley/internal/result"
 	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/internal/wire"
@@ -65,6 +68,9 @@ func rowsOf(msg jetstream.Msg) (rows table.Range) {
 
 // Join reads the parts as one table, with a batch or more for each.
 func Join(whole []jetstream.Msg) (*result.Table, error) {
+	if jsonl.Starts(whole[0].Data()) {
+		return joinJSON(whole)
+	}
 	var joined *result.Table
 	for _, msg := range whole {
 		parsed, err := result.Parse(msg.Data(), 0)
@@ -84,4 +90,24 @@ func Join(whole []jetstream.Msg) (*result.Table, error) {
 		}
 	}
 	return joined, nil
+}
+
+// joinJSON gives the columns the types of their values.
+func joinJSON(whole []jetstream.Msg) (*result.Table, error) {
+	var all [][]byte
+	for _, msg := range whole {
+		_, items, err := jsonl.Split(msg.Data(), wire.MaxRows)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, items...)
+	}
+	if len(all) > 0 && !gjson.GetBytes(all[0], wire.ErrorColumn).Exists() {
+		return nil, errors.New("it is not a result: its rows have no " + wire.ErrorColumn)
+	}
+	t, err := new(jsonl.Growing).Read(all, false)
+	if err != nil {
+		return nil, err
+	}
+	return &result.Table{Table: *t}, nil
 }

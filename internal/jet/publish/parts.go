@@ -8,7 +8,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/volley-inference/volley/internal/format/ipc"
+	"github.com/volley-inference/volley/internal/format/message"
 	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/internal/wire"
 )
@@ -77,13 +77,14 @@ func Split(msg *nats.Msg, limit int, byRows bool) ([]*nats.Msg, error) {
 }
 
 func splitRows(data []byte, room int) (parts []Part, err error) {
-	stream, err := ipc.ParseOwn(data)
-	if err != nil {
-		return nil, err
-	}
-	err = ipc.Split(stream, ipc.Limits{Rows: wire.MaxRows, Bytes: room}, func(rows table.Range, data []byte) error {
+	err = message.Split(data, room, func(rows table.Range, data []byte) {
 		parts = append(parts, Part{Data: data, Covers: fmt.Sprintf("%d-%d", rows.From, rows.To)})
-		return nil
-	}, nil)
+	})
 	return parts, err
+}
+
+// WhyTooLarge is the error of a row whose result does not fit in a part.
+func WhyTooLarge(room int) string {
+	return fmt.Sprintf("the row's result does not fit in a message of %d bytes; "+
+		"keep fewer columns, or raise the server's max_payload", room)
 }

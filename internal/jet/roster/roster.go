@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/volley-inference/volley/internal/figures"
 )
 
 const (
@@ -31,6 +33,7 @@ type Worker struct {
 	Scoring int    `json:"scoring"`
 	Storing int    `json:"storing"`
 	Problem string `json:"problem,omitempty"`
+	figures.Figures
 }
 
 // Answer replies to every Ask for as long as the connection lasts.

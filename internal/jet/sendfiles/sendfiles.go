@@ -12,6 +12,7 @@ import (
 	"github.com/volley-inference/volley/internal/files"
 	"github.com/volley-inference/volley/internal/format"
 	"github.com/volley-inference/volley/internal/format/ipc"
+	"github.com/volley-inference/volley/internal/format/message"
 	"github.com/volley-inference/volley/internal/jet/send"
 	"github.com/volley-inference/volley/internal/table"
 )
@@ -22,15 +23,26 @@ const DefaultRows = 1024
 // Sent counts what was published.
 type Sent struct{ Rows, Messages int }
 
-// All publishes all rows, at most maxRows in a message, and waits until they are stored.
+// Options say what the messages are like.
+type Options struct {
+	MaxRows int
+	// Format is Arrow unless it is set.
+	Format message.Format
+}
+
+// chunkRows is whole messages, and enough of them to make the reading worthwhile.
+func (o Options) chunkRows() int { return o.MaxRows * max(1, 4096/o.MaxRows) }
+
+// All publishes all rows, those of a pipe as they come, and waits until they are stored.
 func All(
-	ctx context.Context, s *send.Sender, sources []files.Source, options format.ReadOptions, maxRows int,
+	ctx context.Context, s *send.Sender, sources []files.Source, options format.ReadOptions, as Options,
 ) (Sent, error) {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	run := &fileRun{sender: s, maxRows: maxRows, fail: fail}
-	// Whole messages, and enough of them to make the reading worthwhile.
-	options.Rows = maxRows * max(1, 4096/maxRows)
+	run := &fileRun{Options: as, sender: s, fail: fail}
+	options.Rows = as.chunkRows()
+	options.AsItComes = true
+	options.JSONAsText = as.Format == message.JSON
 	var err error
 	for _, source := range sources {
 		if err == nil {
@@ -46,11 +58,13 @@ func All(
 
 // fileRun is one call of All.
 type fileRun struct {
+	Options
 	sender   *send.Sender
-	maxRows  int
 	fail     context.CancelCauseFunc
 	inFlight sync.WaitGroup
 	sent     Sent
+	// rowsBefore counts those of the file, for errors.
+	rowsBefore int
 }
 
 func (r *fileRun) sendFile(ctx context.Context, source files.Source, options format.ReadOptions) error {
@@ -59,12 +73,11 @@ func (r *fileRun) sendFile(ctx context.Context, source files.Source, options for
 		return err
 	}
 	defer reader.Close()
-	limits := ipc.Limits{Rows: r.maxRows, Bytes: r.sender.MaxBytes()}
-	publishRows := func(rows table.Range, data []byte) error {
-		r.publish(ctx, rows.To-rows.From, data)
-		return nil
+	r.rowsBefore = 0
+	if reader.Text != nil {
+		return named(source, r.sendText(ctx, reader.Text))
 	}
-	rowsBefore, skipped := 0, 0
+	skipped := 0
 	for ctx.Err() == nil {
 		chunk, err := reader.Next()
 		if errors.Is(err, io.EOF) {
@@ -77,19 +90,46 @@ func (r *fileRun) sendFile(ctx context.Context, source files.Source, options for
 		if chunk.Rows == 0 && chunk.Skipped > 0 {
 			continue
 		}
-		err = ipc.Split(reader.Table(chunk.Batch), limits, publishRows, nil)
-		if tooLarge, ok := errors.AsType[*ipc.RowTooLargeError](err); ok {
-			tooLarge.Row += rowsBefore
+		if err := r.sendTable(ctx, reader.Table(chunk.Batch)); err != nil {
+			return named(source, err)
 		}
-		if err != nil {
-			return fmt.Errorf("%s: %w; raise the server's max_payload", source.Label(), err)
-		}
-		rowsBefore += chunk.Rows
 	}
 	if skipped > 0 && options.Log != nil {
 		options.Log.Info("lines of only separators were not sent", "file", source.Name, "lines", skipped)
 	}
 	return nil
+}
+
+func named(source files.Source, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", source.Label(), err)
+}
+
+func (r *fileRun) sendTable(ctx context.Context, t *table.Table) error {
+	if r.Format == message.JSON {
+		items, err := objectsOf(t)
+		if err != nil {
+			return err
+		}
+		return r.counted(len(items), r.sendObjects(ctx, items))
+	}
+	publishRows := func(rows table.Range, data []byte) error {
+		r.publish(ctx, rows.To-rows.From, data)
+		return nil
+	}
+	return r.counted(t.Rows(), ipc.Split(t, ipc.Limits{Rows: r.MaxRows, Bytes: r.sender.MaxBytes()}, publishRows, nil))
+}
+
+// counted takes the error of sending so many rows, and makes it name a row of the file.
+func (r *fileRun) counted(rows int, err error) error {
+	if tooLarge, ok := errors.AsType[*ipc.RowTooLargeError](err); ok {
+		tooLarge.Row += r.rowsBefore
+		return fmt.Errorf("%w; raise the server's max_payload", err)
+	}
+	r.rowsBefore += rows
+	return err
 }
 
 func (r *fileRun) publish(ctx context.Context, rows int, data []byte) {

@@ -3,4 +3,4 @@
 package hook
 
 // Package arrowcodec sets these as it is initialized.
-var Bind, FillResult, OpenColumns, Tensors, Unknown any
+var AbsentFrom, Bind, ExpectedKeys, Explain, FillResult, MissedFeatures, OpenColumns, Outputs, Tensors, Unknown any

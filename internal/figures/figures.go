@@ -1,0 +1,39 @@
+// Package figures is what a worker tells worker status of its scores and lookups.
+package figures
+
+// Figures are those of one pipeline in one worker.
+type Figures struct {
+	Models  []Model  `json:"models,omitempty"`
+	Lookups []Lookup `json:"lookups,omitempty"`
+}
+
+// Model is one of the main, the shadow and the canary model.
+type Model struct {
+	Role    string `json:"role"`
+	Version string `json:"version"`
+	// Rows have had its score. Missed are those that a shadow or canary was meant to score, and did not.
+	Rows   int64 `json:"rows"`
+	Missed int64 `json:"missed"`
+	// Scores, and a shadow's Differences from the result's, are nil unless the last minute had any.
+	Scores      *Spread `json:"scores"`
+	Differences *Spread `json:"differences,omitempty"`
+	// OtherClass is the share of those rows to which a shadow gives another class.
+	OtherClass *float64 `json:"other_class,omitempty"`
+}
+
+// Spread describes some numbers.
+type Spread struct {
+	Mean   float64 `json:"mean"`
+	Low    float64 `json:"p05"`
+	Median float64 `json:"p50"`
+	High   float64 `json:"p95"`
+}
+
+// Lookup counts rows since the start.
+type Lookup struct {
+	Name   string `json:"name"`
+	Hits   int64  `json:"hits"`
+	Misses int64  `json:"misses"`
+	// Seconds is what a fetch has taken lately.
+	Seconds float64 `json:"seconds"`
+}
