@@ -91,6 +91,9 @@ func (p *plan) lacking(batches []table.Batch) (features []string) {
 			features = append(features, s.slot.column)
 		}
 	}
+	if len(features) < 2 {
+		return features
+	}
 	// One column may feed several inputs.
 	slices.Sort(features)
 	return slices.Compact(features)
@@ -110,6 +113,9 @@ func (c *Codec) absentFrom(tables []*table.Table) (features []string) {
 }
 
 func (s *source) isInSomeRow(batches []table.Batch) bool {
+	if p := s.column.path; len(batches) == 1 && len(p) == 1 && batches[0].Columns[p[0]].Absent == nil {
+		return true
+	}
 	for i := range batches {
 		for row := range batches[i].Rows {
 			if s.column.path.isGiven(&batches[i], row) {

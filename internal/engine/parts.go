@@ -47,6 +47,8 @@ type Demand struct {
 	Rows, BatchRows int
 	// MaxWorks, if not zero, bounds the works that are worth having at hand.
 	MaxWorks int
+	// Parked works are done but for a wait of their own, and do not count against that.
+	Parked int
 
 	// Problem has stalled the stage for the time in Stalled.
 	Problem error

@@ -63,6 +63,7 @@ func (e *Engine) demand() Demand {
 		all.Rows += one.Rows
 		all.BatchRows = max(all.BatchRows, one.BatchRows)
 		all.MaxWorks = max(all.MaxWorks, one.MaxWorks)
+		all.Parked += one.Parked
 		all.Problem = cmp.Or(all.Problem, one.Problem)
 		all.Stalled = max(all.Stalled, one.Stalled)
 	}

@@ -26,7 +26,7 @@ func (a *account) room(demand Demand, limit int, now time.Time) Room {
 
 func (a *account) worksToPull(demand Demand, limit int) int {
 	atHand := min(cmp.Or(demand.MaxWorks, limit), limit)
-	free := min(limit-a.unacked, atHand-a.unreleased)
+	free := min(limit-a.unacked, atHand-a.unreleased+demand.Parked)
 	if free <= 0 || a.isFull() {
 		return 0
 	}

@@ -34,7 +34,7 @@ func encodeJSON(w *engine.Work) (r jsonResult, err error) {
 		// A reader must not need to know how many answers a row has.
 		r.form = jsonl.Array
 	}
-	text := make([]byte, 0, 128*w.Rows())
+	text := make([]byte, 0, 64*w.Rows())
 	for row := range w.Result.All() {
 		var input []byte
 		if inputs != nil {

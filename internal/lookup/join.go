@@ -151,7 +151,7 @@ func (j *joiner) schemaOf(t *table.Table, p *pairing, traits table.Traits) *tabl
 }
 
 func (j *joiner) joinBatch(batch *table.Batch, stored table.Batch, p *pairing, schema *table.Schema, faults []string) {
-	columns := j.columns[:0]
+	columns := slices.Grow(j.columns[:0], len(schema.Fields))
 	for i := range batch.Columns {
 		if j.chosen[i] == 1 {
 			columns = append(columns, batch.Columns[i])

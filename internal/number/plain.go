@@ -4,6 +4,7 @@ package number
 
 import (
 	"bytes"
+	"encoding/binary"
 	"math"
 	"math/bits"
 	"strconv"
@@ -73,10 +74,28 @@ func oneIf(b bool) int {
 }
 
 func appendDigits(digits uint64, text []byte, at int) (_ uint64, end int) {
+	for ; at+8 <= len(text); at += 8 {
+		eight, areDigits := eightDigits(binary.LittleEndian.Uint64(text[at:]))
+		if !areDigits {
+			break
+		}
+		digits = 1e8*digits + eight
+	}
 	for ; uint(at) < uint(len(text)) && text[at]-'0' <= 9; at++ {
 		digits = 10*digits + uint64(text[at]-'0')
 	}
 	return digits, at
+}
+
+// eightDigits reads them all at once, the first from the lowest byte.
+func eightDigits(text uint64) (value uint64, areDigits bool) {
+	const each = 0x0101010101010101
+	value = text - '0'*each
+	// A byte below 0 borrows, and one above 9 reaches the top bit.
+	areDigits = (value|(value+(0x80-10)*each))&(0x80*each) == 0
+	value = (10*value + value>>8) & 0x00FF00FF00FF00FF
+	value = (100*value + value>>16) & 0x0000FFFF0000FFFF
+	return (10000*value + value>>32) & 0xFFFFFFFF, areDigits
 }
 
 // divide rounds once, and so as strconv does.

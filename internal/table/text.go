@@ -133,7 +133,12 @@ func appendJoined(dst []byte, brackets string, from, to int, appendItem func([]b
 // no text can steer a terminal.
 func AppendJSONString(dst, text []byte) []byte {
 	dst = append(dst, '"')
-	for _, r := range string(text) {
+	plain := 0
+	for plain < len(text) && ' ' <= text[plain] && text[plain] <= '~' && text[plain] != '"' && text[plain] != '\\' {
+		plain++
+	}
+	dst = append(dst, text[:plain]...)
+	for _, r := range string(text[plain:]) {
 		switch {
 		case r == '"' || r == '\\':
 			dst = append(dst, '\\', byte(r))

@@ -77,9 +77,7 @@ func (s *Stage) Demand() engine.Demand {
 	demand := s.Main.Demand()
 	for _, l := range s.lanes {
 		rows, awaited := l.demand()
-		if demand.MaxWorks > 0 {
-			demand.MaxWorks += awaited
-		}
+		demand.Parked += awaited
 		if l.role == scores.Canary {
 			demand.Rows += rows
 		}

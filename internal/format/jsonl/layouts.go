@@ -1,6 +1,8 @@
 package jsonl
 
 import (
+	"encoding/binary"
+	"math"
 	"slices"
 	"strconv"
 	"sync"
@@ -127,21 +129,32 @@ func (l *layout) fill(t *table.Table, row *flatRow, item []byte) {
 	room := make([]byte, valueBytes*count)
 	for i := range row.values {
 		a, f := &columns[i], l.schema.Fields[i]
+		own := room[valueBytes*i:][:0:valueBytes]
 		switch v := &row.values[i]; {
 		case !v.isGiven:
 			*a = l.absent[i]
 		case v.kind == nullShape:
 			*a = l.null[i]
-		default:
-			*a = table.Array{Field: f}
-			own := room[valueBytes*i:][:0:valueBytes]
-			if f.Kind == table.Utf8 {
-				a.Offsets = own[:f.Width]
-			} else {
-				a.Values = own
+		case f.Kind == table.Float:
+			// Overwriting a pointer is costly while the collector runs, and a reused column has few to change.
+			if a.Field != f || a.Validity != nil {
+				*a = table.Array{Field: f}
 			}
-			(&flatRow{row.values[i : i+1]}).appendTo(columns[i:i+1], item)
+			a.Len = 1
+			a.Values = binary.LittleEndian.AppendUint64(own, math.Float64bits(v.float(item)))
+		case f.Kind == table.Utf8:
+			*a = table.Array{Field: f, Offsets: own[:f.Width]}
+			v.appendTo(a, item)
+		default:
+			*a = table.Array{Field: f, Values: own}
+			v.appendTo(a, item)
 		}
 	}
 	columns[count] = l.null[count]
+}
+
+func (v *flatValue) appendTo(a *table.Array, item []byte) {
+	columns := [...]table.Array{*a}
+	(&flatRow{[]flatValue{*v}}).appendTo(columns[:], item)
+	*a = columns[0]
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
@@ -39,6 +40,8 @@ type Reader struct {
 	MaxBytes int
 	Expected []Expected
 	layouts  layouts
+	// seen are those of the Expected that some message has had. Others would only be columns of nulls.
+	seen atomic.Pointer[[]Expected]
 }
 
 // Read fills a table, whose slices it may reuse, and returns about how many bytes that takes.
@@ -111,11 +114,26 @@ type rows struct {
 	hasSeeded bool
 }
 
-// learn goes over the rows again if an expected key would hide the column that the model is to take.
+// learn goes over the rows again if an expected key comes for the first time, or would hide
+// the column that the model is to take.
 func (r *Reader) learn(items [][]byte) (*rows, error) {
-	m := &rows{items: items, seeds: r.Expected}
+	m := &rows{items: items}
+	if seen := r.seen.Load(); seen != nil {
+		m.seeds = *seen
+	}
 	if err := m.learn(r.MaxBytes); err != nil {
 		return nil, err
+	}
+	isUnseen := func(key Expected) bool {
+		_, isThere := m.root.index[key.Name]
+		return !isThere
+	}
+	if seen := slices.DeleteFunc(slices.Clone(r.Expected), isUnseen); len(seen) > len(m.seeds) {
+		r.seen.Store(&seen)
+		m = &rows{items: items, seeds: seen}
+		if err := m.learn(r.MaxBytes); err != nil {
+			return nil, err
+		}
 	}
 	if seeds := m.harmlessSeeds(); len(seeds) < len(m.seeds) {
 		m = &rows{items: items, seeds: seeds}
