@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/volley-inference/volley/internal/errtext"
@@ -21,71 +22,71 @@ const (
 type absences struct {
 	mu       sync.Mutex
 	messages int
-	// current has the features that the latest message lacked.
-	current map[string]*absence
-	// longest is each feature's longest gap that has ended.
-	longest map[string]int
+	// byFeature has the latest gap of each that has had one.
+	byFeature map[string]*absence
 }
 
 type absence struct {
 	// from and to are the first and the latest message without it.
 	from, to int
+	// longest is that of the gaps before.
+	longest int
 	// others are the keys that have come instead.
-	others   []string
-	isMissed bool
+	others []string
 }
 
 // note takes the features that no row of a message has, and returns those that are newly missed.
 func (a *absences) note(lacking, others []string) (news []error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.current == nil {
-		a.current = map[string]*absence{}
-		a.longest = map[string]int{}
+	if a.byFeature == nil {
+		a.byFeature = map[string]*absence{}
 	}
 	a.messages++
 	for _, name := range lacking {
-		if a.current[name] == nil {
-			a.current[name] = &absence{from: a.messages}
+		gap := a.byFeature[name]
+		if gap == nil {
+			gap = &absence{from: a.messages}
+			a.byFeature[name] = gap
+		} else if gap.to < a.messages-1 {
+			gap.longest = max(gap.longest, gap.length())
+			gap.from = a.messages
 		}
-		gap := a.current[name]
 		gap.to = a.messages
 		gap.others = others
-		if !gap.isMissed && gap.length() >= min(max(minGap, gapFactor*a.longest[name]), maxGap) {
-			gap.isMissed = true
+		if gap.length() == gap.limit() {
 			news = append(news, gap.warning(name))
 		}
-	}
-	if len(a.current) > len(lacking) {
-		a.endGaps()
 	}
 	return news
 }
 
-func (a *absences) endGaps() {
-	for name, gap := range a.current {
-		if gap.to < a.messages {
-			a.longest[name] = max(a.longest[name], gap.length())
-			delete(a.current, name)
-		}
-	}
-}
-
 func (gap *absence) length() int { return gap.to - gap.from + 1 }
 
+func (gap *absence) limit() int { return min(max(minGap, gapFactor*gap.longest), maxGap) }
+
 func (gap *absence) warning(name string) error {
-	return fmt.Errorf("feature %q has been absent from every recent message, and is scored as null%s",
-		name, errtext.Nearest(name, gap.others))
+	nearest := errtext.Nearest(name, gap.others)
+	// A name is often changed by a word before or after it.
+	isRelated := func(key string) bool {
+		key, name := table.FoldName(key), table.FoldName(name)
+		return min(len(key), len(name)) > 2 && (strings.Contains(key, name) || strings.Contains(name, key))
+	}
+	if at := slices.IndexFunc(gap.others, isRelated); nearest == "" && at >= 0 {
+		nearest = fmt.Sprintf(" (did you mean %s?)", errtext.Quote(gap.others[at]))
+	}
+	return fmt.Errorf("feature %q has been absent from every recent message, and is scored as null%s", name, nearest)
 }
 
 // noteAbsent takes a message whose keys may lack.
 func (c *Codec) noteAbsent(p *plan, batches []table.Batch) {
-	for _, warning := range c.absences.note(p.lacking(batches), p.unused) {
+	var few [4]string
+	for _, warning := range c.absences.note(p.appendLacking(few[:0], batches), p.unused) {
 		c.log.Warn(warning.Error())
 	}
 }
 
-func (p *plan) lacking(batches []table.Batch) (features []string) {
+func (p *plan) appendLacking(features []string, batches []table.Batch) []string {
 	for _, s := range p.sources {
 		if !s.isInSomeRow(batches) {
 			features = append(features, s.slot.column)
@@ -103,7 +104,7 @@ func (p *plan) lacking(batches []table.Batch) (features []string) {
 func (c *Codec) absentFrom(tables []*table.Table) (features []string) {
 	for i, t := range tables {
 		p := c.planFor(t)
-		lacking := p.lacking(p.withAbsentColumns(t.Batches))
+		lacking := p.appendLacking(nil, p.withAbsentColumns(t.Batches))
 		if i == 0 {
 			features = lacking
 		}
@@ -131,8 +132,8 @@ func (c *Codec) missedFeatures() (warnings []error) {
 	a := &c.absences
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	for _, name := range slices.Sorted(maps.Keys(a.current)) {
-		if gap := a.current[name]; gap.isMissed {
+	for _, name := range slices.Sorted(maps.Keys(a.byFeature)) {
+		if gap := a.byFeature[name]; gap.to == a.messages && gap.length() >= gap.limit() {
 			warnings = append(warnings, gap.warning(name))
 		}
 	}

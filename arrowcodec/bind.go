@@ -95,6 +95,7 @@ func (c *Codec) bind(t *table.Table, inputs []*input) *plan {
 	}
 	b.bindKept(c.config.Keep, c.currentOutputs(), c.decoupled)
 	b.planConversions(len(fields) + len(b.absent))
+	b.findPlainFloats()
 	if len(b.problems) > 0 {
 		b.failure = summarize(b.problems, maxProblemsInRow, "; ")
 	}

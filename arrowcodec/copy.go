@@ -48,6 +48,31 @@ func (m *Message) encodeTile(sources []*source, batch *table.Batch, first, from,
 	return count
 }
 
+// encodeLoneRow spares the floats of a small message the steps that pay only for many rows.
+func (m *Message) encodeLoneRow(batch *table.Batch, row int) {
+	for _, s := range m.plan.sources {
+		if a := &batch.Columns[s.path[0]]; s.isPlainFloat && a.Nulls == 0 {
+			if value := a.Float(0); math.Abs(value) <= math.MaxFloat32 {
+				at := row*s.input.width + s.offset
+				le.PutUint32(m.tensors[s.input.index].data[4*at:], math.Float32bits(float32(value)))
+				continue
+			}
+		}
+		if !s.isValues {
+			s.encode(m, batch, row, 0, 1)
+		}
+	}
+}
+
+// findPlainFloats comes when all else of the plan is settled.
+func (p *plan) findPlainFloats() {
+	for _, s := range p.sources {
+		r := s.rule
+		isAsItIs := !r.categorical && r.mask == nil && r.standIns == nil && r.dataType == model.Float32
+		s.isPlainFloat = isAsItIs && s.isPlain() && s.column.field.Kind == table.Float && !s.converted
+	}
+}
+
 func (e *encoded) floats() []float32 {
 	return model.Values[float32](model.Tensor{Type: model.Float32, Data: e.data})
 }

@@ -185,6 +185,10 @@ func (m *Message) encode(batch *table.Batch, first int) {
 		}
 		return
 	}
+	if batch.Rows == 1 {
+		m.encodeLoneRow(batch, first)
+		return
+	}
 	for from := 0; from < batch.Rows; from += tileRows {
 		to := min(from+tileRows, batch.Rows)
 		for sources := m.plan.sources; len(sources) > 0; {

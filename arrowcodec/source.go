@@ -26,6 +26,8 @@ type source struct {
 	offset int
 	// converted says that the column is first turned into what the rule wants.
 	converted bool
+	// isPlainFloat says that it is floats which a float32 tensor takes as they are.
+	isPlainFloat bool
 	// isJSONValue says that it is a key of a JSON message, whose values are converted whatever their type.
 	isJSONValue bool
 	// vectors is set for Spark's, which are first turned into lists or maps.

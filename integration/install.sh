@@ -61,6 +61,8 @@ install_release() {
   GOBIN=$tools/bin go install golang.org/x/exp/cmd/apidiff@v0.0.0-20261113113407-e3970619a1a4
 }
 
+install_nats_cli() { GOBIN=$tools/bin go install github.com/nats-io/natscli/nats@v0.5.0; }
+
 install_nats_oldest() { GOBIN=$tools/nats-oldest go install github.com/nats-io/nats-server/v2@v2.10.29; }
 
 conda_env() { micromamba create --quiet --yes --prefix "$tools/$1" --channel conda-forge "${@:2}" >/dev/null; }
@@ -81,7 +83,7 @@ install_debian() { debian_packages debian prometheus postgresql-15; }
 
 install_pgbouncer() { debian_packages pgbouncer pgbouncer libc-ares2 libevent-2.1-7; }
 
-[ $# -gt 0 ] || set -- python nats nats-oldest release mlserver kserve triton minilm s3 deploy debian pgbouncer
+[ $# -gt 0 ] || set -- python nats nats-cli nats-oldest release mlserver kserve triton minilm s3 deploy debian pgbouncer
 for tool in "$@"; do
   echo "installing $tool"
   "install_${tool//[-.]/_}"

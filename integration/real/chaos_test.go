@@ -3,8 +3,11 @@
 package real
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"flag"
+	"fmt"
 	"log/slog"
 	"math"
 	"math/rand/v2"
@@ -17,6 +20,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/volley-inference/volley/integration/rig"
 	"github.com/volley-inference/volley/internal/jet/publish"
@@ -32,14 +37,18 @@ var (
 
 const chaosIn, chaosOut, chaosDead, chaosBallast = "volley.m.in", "volley.m.out", "volley.m.dead", "ballast"
 
+const chaosBucket = "$KV.shops.>"
+
 type chaos struct {
 	*testing.T
-	random    *rand.Rand
-	nodes     []*rig.NATS
-	js        natstest.Client
-	publisher *publish.Publisher
-	model     *rig.FaultyModel
-	workers   [3]*rig.Process
+	random         *rand.Rand
+	nodes          []*rig.NATS
+	js             natstest.Client
+	publisher      *publish.Publisher
+	model          *rig.FaultyModel
+	shadow, canary *rig.FaultyModel
+	store          *rig.Postgres
+	workers        [3]*rig.Process
 	// toModel is shared, and toNodes has each worker's own proxies.
 	toModel *testkit.Proxy
 	toNodes [3][]*testkit.Proxy
@@ -52,7 +61,8 @@ func TestChaos(t *testing.T) {
 	t.Parallel()
 	c := startChaos(t, "", 2*time.Minute)
 	for range *chaosRounds {
-		c.round(c.killInputLeader, c.killOutputLeader, c.fillOutput)
+		c.round(c.killInputLeader, c.killOutputLeader, c.fillOutput, c.killStore, c.killBucketLeader,
+			c.harmSeconds(rig.Hangs), c.harmSeconds(rig.Errors), c.harmSeconds(rig.Away))
 	}
 	c.finish()
 }
@@ -75,7 +85,9 @@ func startChaos(t *testing.T, server string, window time.Duration) *chaos {
 	c.model.Delay = 10 * time.Millisecond
 	c.model.Caches = true
 	c.model.FailsEveryWay = true
+	c.shadow, c.canary = rig.StartFaultyModel(t), rig.StartFaultyModel(t)
 	c.startProxies()
+	c.fillStores()
 	c.limitOutput(window)
 	var err error
 	c.publisher, err = publish.New(c.js.Conn(), slog.New(slog.DiscardHandler))
@@ -129,7 +141,79 @@ func (c *chaos) startWorker(i int) {
 		urls = append(urls, "nats://"+proxy.Address)
 	}
 	c.workers[i] = rig.Start(c, rig.Worker("run", "--model", "http://"+c.toModel.Address+"/v2/models/m", "--nats", strings.Join(urls, ","),
-		"--ack-wait", "2s", "--timeout", "1s", "--max-batch-size", "64", "--concurrency", "2"))
+		"--ack-wait", "2s", "--timeout", "1s", "--max-batch-size", "64", "--concurrency", "2",
+		"--lookup", "kv:shops?key=shop", "--lookup", c.store.URL+"&table=towns&key=town", "--keep", "id,size",
+		"--shadow", c.shadow.Ref, "--shadow-wait", "300ms", "--canary", c.canary.Ref, "--canary-share", "20%", "--canary-wait", "300ms"))
+}
+
+// shops is how many keys there are. Shop n lies in town n+1, which has the size n+2.
+const shops = 20
+
+func (c *chaos) fillStores() {
+	c.store = rig.StartPostgres(c)
+	c.store.Query(c, fmt.Sprintf("CREATE TABLE towns AS SELECT town, town + 1 AS size FROM generate_series(1, %d) AS town", shops))
+	bucket, err := c.js.CreateKeyValue(c.Context(), jetstream.KeyValueConfig{Bucket: "shops", Replicas: 3})
+	testkit.Must(c, err)
+	for shop := range shops {
+		_, err := bucket.Put(c.Context(), strconv.Itoa(shop), fmt.Appendf(nil, `{"town":%d}`, shop+1))
+		testkit.Must(c, err)
+	}
+}
+
+func shopOf(id int) int { return max(id, -id) % shops }
+
+// encode writes the rows as Arrow, or in one of the forms of JSON.
+func (c *chaos) encode(ids []int) []byte {
+	var numbers, keys, objects []string
+	for _, id := range ids {
+		numbers, keys = append(numbers, strconv.Itoa(id)), append(keys, strconv.Itoa(shopOf(id)))
+		objects = append(objects, fmt.Sprintf(`{"id":%d,"x":%[1]d,"shop":%d}`, id, shopOf(id)))
+	}
+	list := func(items []string) string { return "[" + strings.Join(items, ",") + "]" }
+	switch way := c.random.IntN(4); {
+	case way == 0:
+		return []byte(list(objects))
+	case way == 1 && len(ids) > 0:
+		return []byte(strings.Join(objects, "\n"))
+	}
+	whole := arrow.PrimitiveTypes.Int64
+	return testkit.Stream(c, testkit.Col("id", whole, list(numbers)), testkit.Col("x", whole, list(numbers)), testkit.Col("shop", whole, list(keys)))
+}
+
+// cells reads a message of either format with the libraries.
+func (c *chaos) cells(data []byte) map[string][]string {
+	if data[0] != '{' && data[0] != '[' {
+		return testkit.ReadStream(c, data).Cells
+	}
+	if data[0] == '{' {
+		data = fmt.Appendf(nil, "[%s]", bytes.ReplaceAll(bytes.TrimSpace(data), []byte("\n"), []byte(",")))
+	}
+	var rows []map[string]json.RawMessage
+	testkit.Must(c, json.Unmarshal(data, &rows))
+	cells := map[string][]string{}
+	for _, row := range rows {
+		for name, value := range row {
+			cells[name] = append(cells[name], strings.Replace(string(value), "null", testkit.Null, 1))
+		}
+	}
+	return cells
+}
+
+func (c *chaos) killStore() {
+	c.store.Crash()
+	c.pause()
+	c.store.Restart(c)
+}
+
+func (c *chaos) harmSeconds(fault rig.Fault) func() {
+	return func() {
+		c.shadow.Set(fault)
+		c.canary.Set(fault)
+		c.awaitFlow()
+		c.pause()
+		c.shadow.Set(rig.Healthy)
+		c.canary.Set(rig.Healthy)
+	}
 }
 
 // awaitFlow waits until rows are being scored, so that the next fault has some to strike.
@@ -176,7 +260,7 @@ func (c *chaos) send(rows int) {
 			}
 		}
 		id := strconv.Itoa(end) + "/" + strconv.Itoa(len(messages))
-		messages = append(messages, &nats.Msg{Subject: chaosIn, Header: nats.Header{jetstream.MsgIDHeader: {id}}, Data: rig.Numbers(c, ids...)})
+		messages = append(messages, &nats.Msg{Subject: chaosIn, Header: nats.Header{jetstream.MsgIDHeader: {id}}, Data: c.encode(ids)})
 	}
 	testkit.Must(c, c.publisher.Store(c.Context(), messages...))
 }
@@ -243,6 +327,8 @@ func (c *chaos) killInputLeader() { c.killLeader(chaosIn) }
 
 func (c *chaos) killOutputLeader() { c.killLeader(chaosOut) }
 
+func (c *chaos) killBucketLeader() { c.killLeader(chaosBucket) }
+
 func (c *chaos) killLeader(subject string) {
 	node := c.node(c.awaitCluster()[subject])
 	c.send(2000)
@@ -254,7 +340,7 @@ func (c *chaos) killLeader(subject string) {
 // awaitCluster waits until a node can be lost, and returns the leader of each subject.
 func (c *chaos) awaitCluster() map[string]string {
 	leaders := map[string]string{}
-	for _, subject := range []string{chaosIn, chaosOut, chaosDead} {
+	for _, subject := range []string{chaosIn, chaosOut, chaosDead, chaosBucket} {
 		since := time.Now()
 		testkit.Eventually(c, "all replicas of "+subject, func() bool {
 			ctx, cancel := context.WithTimeout(c.Context(), time.Second)
@@ -304,14 +390,22 @@ func (c *chaos) firstCopies(subject string) (messages []jetstream.Msg) {
 
 func (c *chaos) wantEachRowOnce() {
 	c.awaitCluster()
-	seen, failed := map[int]bool{}, []string{}
+	seen, failed, answered := map[int]bool{}, []string{}, map[string]int{}
 	for _, msg := range c.firstCopies(chaosOut) {
-		result := testkit.ReadStream(c, msg.Data())
+		result := testkit.Table{Cells: c.cells(msg.Data())}
+		answered[msg.Headers().Get("Volley-Model-Role")] += len(result.Cells["id"])
 		for row, text := range result.Cells["id"] {
 			id, _ := strconv.Atoi(text)
 			y, reason := result.Cells["y"][row], result.Cells["_error"][row]
 			if right := id > 0 && y == strconv.Itoa(2*id) && reason == testkit.Null || id < 0 && y == testkit.Null && reason != testkit.Null; !right || seen[id] {
 				c.Fatalf("row %d (seen before: %v) has y %s and error %s", id, seen[id], y, reason)
+			}
+			size, shadow := result.Cells["size"][row], result.Cells["shadow_y"][row]
+			if size != strconv.Itoa(shopOf(id)+2) || shadow != testkit.Null && shadow != y {
+				c.Fatalf("row %d has size %s, and the shadow's %s", id, size, shadow)
+			}
+			if shadow != testkit.Null {
+				answered["shadow"]++
 			}
 			if seen[id] = true; id < 0 {
 				failed = append(failed, text)
@@ -320,8 +414,10 @@ func (c *chaos) wantEachRowOnce() {
 	}
 	letters := []string{}
 	for _, msg := range c.firstCopies(chaosDead) {
-		letters = append(letters, testkit.ReadStream(c, msg.Data()).Cells["id"]...)
+		letters = append(letters, c.cells(msg.Data())["id"]...)
 	}
+	c.Log("rows by model:", answered)
+	testkit.Equal(c, "each has answered", min(answered["main"], answered["shadow"], answered["canary"]) > 0, true)
 	testkit.Equal(c, "rows and failed rows", []int{len(seen), len(failed)}, []int{c.rows, c.poison})
 	testkit.Equal(c, "dead letters", slices.Sorted(slices.Values(letters)), slices.Sorted(slices.Values(failed)))
 }

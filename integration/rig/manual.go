@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -34,27 +35,48 @@ func checkout(t *testing.T) string {
 	return folder
 }
 
-// RunPage runs a page's commands, with these folders first on the path, and returns all that they print.
-func RunPage(t *testing.T, page string, folders ...string) (output string) {
-	t.Helper()
-	folder, address := checkout(t), FreeAddress(t)
+// Page is where the commands of the manual run.
+type Page struct {
+	Folder string
+	Env    []string
+	t      *testing.T
+	broker string
+}
+
+// NewPage puts these folders first on the path.
+func NewPage(t *testing.T, folders ...string) *Page {
+	p := &Page{Folder: checkout(t), t: t, broker: FreeAddress(t)}
 	path := strings.Join(append(folders, Shared, os.Getenv("PATH")), ":")
-	env := []string{
-		"PATH=" + path, "VOLLEY_BROKER_LISTEN=" + address, "GOFLAGS=-buildvcs=false", "VIRTUAL_ENV=", "CONDA_PREFIX=",
+	p.Env = []string{
+		"PATH=" + path, "VOLLEY_BROKER_LISTEN=" + p.broker, "NATS_URL=" + p.broker,
+		"GOFLAGS=-buildvcs=false", "VIRTUAL_ENV=", "CONDA_PREFIX=",
 	}
-	commands := strings.ReplaceAll(strings.Join(Blocks(t, page, "sh"), ""), "\\\n", "")
+	return p
+}
+
+// Run runs a page's commands, and returns all that they print.
+func (p *Page) Run(page string) (output string) {
+	p.t.Helper()
+	commands := strings.ReplaceAll(strings.Join(Blocks(p.t, page, "sh"), ""), "\\\n", "")
 	for line := range strings.Lines(commands) {
 		line, inBackground := strings.CutSuffix(line, " &\n")
 		command := Command("sh", "-c", line)
-		command.Dir = folder
-		command.Env = append(command.Env, env...)
+		command.Dir = p.Folder
+		command.Env = append(command.Env, p.Env...)
 		if inBackground {
-			Start(t, command).Await(t, `"scoring"`)
-			env = append(env, "VOLLEY_NATS="+address)
+			Start(p.t, command).Await(p.t, `"scoring"`)
+			// One that the test has given comes later, and so wins.
+			p.Env = slices.Insert(p.Env, 0, "VOLLEY_NATS="+p.broker)
 			continue
 		}
-		outcome := Run(t, command).Want(t, 0)
+		outcome := Run(p.t, command).Want(p.t, 0)
 		output += outcome.Stdout + outcome.Stderr
 	}
 	return output
+}
+
+// RunPage is NewPage and Run.
+func RunPage(t *testing.T, page string, folders ...string) (output string) {
+	t.Helper()
+	return NewPage(t, folders...).Run(page)
 }

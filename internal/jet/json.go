@@ -9,6 +9,7 @@ import (
 	"github.com/volley-inference/volley/internal/format/jsonl"
 	"github.com/volley-inference/volley/internal/format/message"
 	"github.com/volley-inference/volley/internal/jet/publish"
+	"github.com/volley-inference/volley/internal/result"
 	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/internal/wire"
 	"github.com/volley-inference/volley/sinks"
@@ -35,16 +36,26 @@ func encodeJSON(w *engine.Work) (r jsonResult, err error) {
 		r.form = jsonl.Array
 	}
 	text := make([]byte, 0, 64*w.Rows())
-	for row := range w.Result.All() {
+	if w.Result.Rows() == 1 && len(inputs) == 1 {
+		// This spares most messages two allocations.
+		inputs[0] = w.Result.AppendJSON(text, w.Result.Row(0), inputs[0])
+		return jsonResult{r.form, inputs}, nil
+	}
+	return jsonResult{r.form, encodeRows(text, &w.Result, inputs)}, nil
+}
+
+// encodeRows takes no inputs for those of Arrow.
+func encodeRows(text []byte, t *result.Table, inputs [][]byte) (items [][]byte) {
+	for row := range t.All() {
 		var input []byte
 		if inputs != nil {
 			input = inputs[row.Input]
 		}
 		start := len(text)
-		text = w.Result.AppendJSON(text, row, input)
-		r.items = append(r.items, text[start:])
+		text = t.AppendJSON(text, row, input)
+		items = append(items, text[start:])
 	}
-	return r, nil
+	return items
 }
 
 // publishJSON gives the result to the output subject, in parts if it is too large.
@@ -74,22 +85,22 @@ func (w *writing) publishJSON(header nats.Header) {
 
 // split puts a failed row in the place of one that fits in no message.
 func (w *writing) split(encoded jsonResult, room int) (parts []publish.Part, refused sinks.Refused, err error) {
-	result := &w.work.Result
+	scored := &w.work.Result
 	reason := publish.WhyTooLarge(room)
 	for index, item := range encoded.items {
 		if len(item)+len("[]") <= room {
 			continue
 		}
-		encoded.items[index] = result.StandInJSON(index, reason, room-len("[]"))
+		encoded.items[index] = scored.StandInJSON(index, reason, room-len("[]"))
 		if encoded.items[index] == nil {
 			return nil, nil, errors.New(reason)
 		}
-		if row := result.Row(index); !row.Failed() {
+		if row := scored.Row(index); !row.Failed() {
 			refused = append(refused, sinks.Refusal{Row: row.Input, Reason: reason})
 		}
 	}
 	encoded.form.Group(encoded.items, wire.MaxRows, room, func(rows table.Range, data []byte) {
-		parts = append(parts, publish.Part{Data: data, Covers: result.NameRows(rows)})
+		parts = append(parts, publish.Part{Data: data, Covers: scored.NameRows(rows)})
 	})
 	return parts, refused, nil
 }

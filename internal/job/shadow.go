@@ -60,7 +60,7 @@ func compare(c *chunk, t *result.Table) *Comparison {
 		sum.add(d)
 		isLarge := len(sum.Largest) < differencesShown || d.Size > sum.Largest[differencesShown-1].Difference
 		if d.Size > 0 && isLarge {
-			sum.keep(RowDifference{describeRow(c, t, row), d.Size, show(row, own.Score), show(row, shadow.Score)})
+			sum.keep(RowDifference{describeRow(c, t, row), d.Size, show(row, own), show(row, shadow)})
 		}
 	}
 	return sum
@@ -93,13 +93,17 @@ func (c *Comparison) keep(rows ...RowDifference) {
 // describeRow names it by its place and its first kept column.
 func describeRow(c *chunk, t *result.Table, row result.Row) string {
 	if first := t.Schema.Fields[0]; first != t.Outputs()[0] {
-		return fmt.Sprintf("%s (%s %.40s)", c.locate(row.Input), first.Name, show(row, 0))
+		return fmt.Sprintf("%s (%s %.40s)", c.locate(row.Input), first.Name, table.AppendText(nil, &row.Columns[0], row.At))
 	}
 	return c.locate(row.Input)
 }
 
-func show(row result.Row, column int) string {
-	return fmt.Sprintf("%.120s", table.AppendText(nil, &row.Columns[column], row.At))
+func show(row result.Row, columns scores.Columns) string {
+	values := columns.Values(nil, row)
+	if len(values) == 1 {
+		return fmt.Sprintf("%.4g", values[0])
+	}
+	return fmt.Sprintf("%.120s", fmt.Sprintf("%.4g", values))
 }
 
 // plus gives a new comparison, and leaves both as they are. Either may be nil.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/volley-inference/volley/internal/engine"
@@ -82,6 +83,8 @@ type Lookup struct {
 	cache  *cache
 	meters *meters
 	outage *outage.Log
+	// failing counts the fetchers that are. One that is idle must not end the outage of another.
+	failing atomic.Int32
 }
 
 type request struct {
@@ -171,13 +174,20 @@ func (l *Lookup) Run(ctx context.Context, fail func(error)) {
 
 // persist tries until it succeeds.
 func (l *Lookup) persist(ctx context.Context, try func() error) error {
-	pauses := outage.Backoff()
-	for {
-		err := try()
-		if err == nil {
-			l.outage.Succeed()
-			return nil
-		}
+	err := try()
+	if err != nil {
+		l.failing.Add(1)
+		err = l.retry(ctx, err, try)
+		l.failing.Add(-1)
+	}
+	if err == nil && l.failing.Load() == 0 {
+		l.outage.Succeed()
+	}
+	return err
+}
+
+func (l *Lookup) retry(ctx context.Context, err error, try func() error) error {
+	for pauses := outage.Backoff(); err != nil; err = try() {
 		if ctx.Err() != nil {
 			return errors.Join(ctx.Err(), err)
 		}
@@ -187,4 +197,5 @@ func (l *Lookup) persist(ctx context.Context, try func() error) error {
 		}
 		outage.Sleep(ctx, pauses.NextBackOff())
 	}
+	return nil
 }

@@ -77,6 +77,9 @@ func (s jsonStyle) append(dst []byte, a *Array, i int) []byte {
 	switch f := a.Field; {
 	case f.Is(RawJSON):
 		return append(dst, a.Bytes(i)...)
+	case f.Kind == Struct && f.Is(FromJSON):
+		isAbsent := func(child Array) bool { return child.IsAbsent(i) }
+		return s.appendObject(dst, slices.DeleteFunc(slices.Clone(a.Children), isAbsent), i)
 	case f.Kind == Struct:
 		return s.appendObject(dst, a.Children, i)
 	case f.Kind == Map:

@@ -66,6 +66,7 @@ func (s *Source) Pull(ctx context.Context, room engine.Room, deliver func(*engin
 			room.Bytes -= len(message)
 			w := engine.NewWork()
 			w.Origin = int(s.Pulled.Add(1)) - 1
+			w.ID = uint64(w.Origin.(int))
 			w.Payload = message
 			w.Bytes = len(message)
 			deliver(w)

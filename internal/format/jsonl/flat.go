@@ -110,11 +110,13 @@ func cutMark(text []byte, mark byte) (rest []byte, found bool) {
 	return rest, true
 }
 
-// findKey tries the likely column first. It gives -1 for a key that is not known.
+// findKey tries the likely column first, and the next. It gives -1 for a key that is not known.
 func findKey(text []byte, root *shape, likely int) (rest []byte, column int) {
-	if likely < len(root.marks) && bytes.HasPrefix(text, root.marks[likely]) {
-		rest, _ = cutMark(text[len(root.marks[likely])-1:], ':')
-		return rest, likely
+	for column := likely; column < min(likely+2, len(root.marks)); column++ {
+		if mark := root.marks[column]; bytes.HasPrefix(text, mark) {
+			rest, _ = cutMark(text[len(mark)-1:], ':')
+			return rest, column
+		}
 	}
 	key, rest := cutText(text)
 	column, isKnown := root.index[string(key)]
