@@ -94,7 +94,11 @@ func TestRowsAreLookedUpInPostgres(t *testing.T) {
 	for _, c := range cases {
 		rows = append(rows, c[0])
 	}
-	for _, fault := range []struct{ begin, end func() }{{func() {}, nil}, {proxy.Silence, nil}, {db.Crash, func() { db.Restart(t) }}} {
+	silence := func() {
+		proxy.Silence()
+		worker.Await(t, "no answer within 3s")
+	}
+	for _, fault := range []struct{ begin, end func() }{{func() {}, nil}, {silence, nil}, {db.Crash, func() { db.Restart(t) }}} {
 		fault.begin()
 		js.Send("volley.m.in", []byte(strings.Join(rows, "\n")))
 		if fault.end != nil {
@@ -112,7 +116,6 @@ func TestRowsAreLookedUpInPostgres(t *testing.T) {
 			testkit.WantText(t, lines[i], c[1])
 		}
 	}
-	testkit.WantText(t, worker.Log.String(), "no answer within 3s")
 	testkit.Equal(t, "the password is logged", strings.Contains(worker.Log.String(), "hunter"), false)
 
 	input := testkit.WriteFile(t, "in.csv", "code,n\nabc,1\n")
