@@ -150,6 +150,10 @@ func (b *binder) bindInput(in *input) bool {
 			sources = append(sources, newSource(in, s, c))
 		}
 	}
+	if len(missing) == 1 && in.AnyText && in.whole != nil {
+		b.bindOnlyText(in)
+		return true
+	}
 	if len(missing) == len(in.slots) && in.whole != nil && b.bindOnlyList(in) {
 		return true
 	}

@@ -35,6 +35,7 @@ type Codec struct {
 	// outputs is nil until a model that declares none has answered.
 	outputs  atomic.Pointer[[]output]
 	noteNone sync.Once
+	noteText sync.Once
 	absences absences
 
 	mu sync.Mutex

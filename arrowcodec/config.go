@@ -56,6 +56,8 @@ type Input struct {
 	// boolean, nullable_boolean, json, datetime, bytes. By default the first
 	// message decides, or in a typed data frame the column itself.
 	Type string
+	// Constant is the number, boolean or string that feeds the whole input, in place of a column.
+	Constant any `json:",omitempty"`
 }
 
 // NullPolicy says what a null becomes. The zero value is NullsNone for data

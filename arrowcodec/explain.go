@@ -99,6 +99,10 @@ func explainHeading(in *input, row func(...string)) {
 	default:
 		return
 	}
+	if in.constant != nil {
+		row("  the constant " + errtext.Quote(in.constant.text))
+		return
+	}
 	if len(in.slots) == 0 {
 		row("  a mask")
 		return

@@ -30,6 +30,8 @@ type input struct {
 	slots []slot
 	// whole, if set, lets one list column stand in for all the slots.
 	whole *slot
+	// constant is set for an input that no column feeds.
+	constant *constant
 }
 
 // slot asks for one column.
@@ -85,7 +87,11 @@ func resolveInputs(specs []model.TensorSpec, frame *model.DataFrame, config Conf
 		return nil, err
 	}
 
-	fed := slices.DeleteFunc(slices.Clone(inputs), func(in *input) bool { return isMask(in.Name, config) })
+	if err := resolveConstants(inputs, config); err != nil {
+		return nil, err
+	}
+	needsNoColumn := func(in *input) bool { return in.constant != nil || isMask(in.Name, config) }
+	fed := slices.DeleteFunc(slices.Clone(inputs), needsNoColumn)
 	columns, err := featureColumns(fed, config.Features)
 	if err != nil {
 		return nil, err

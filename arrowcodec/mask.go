@@ -73,7 +73,7 @@ func findMask(inputs []*input, name string) (*input, error) {
 
 func checkMasksAreFed(inputs []*input, owners map[*input]*input) error {
 	for _, in := range inputs {
-		if len(in.slots) == 0 && owners[in] == nil {
+		if len(in.slots) == 0 && owners[in] == nil && in.constant == nil {
 			return fmt.Errorf("input %q is named as a mask, but masks no input that columns feed", in.Name)
 		}
 	}

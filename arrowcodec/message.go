@@ -119,6 +119,9 @@ func (m *Message) makeTensors() error {
 		if t.size == 0 {
 			t.texts = make([][]byte, values)
 		}
+		if in.constant != nil {
+			in.constant.fill(t)
+		}
 		if in.variable {
 			t.starts = make([]int, m.rows+1)
 			t.shapes = make([]int, m.rows*len(in.Shape))

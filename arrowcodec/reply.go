@@ -1,13 +1,17 @@
 package arrowcodec
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"slices"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/internal/number"
+	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/internal/tensors"
 	"github.com/volley-inference/volley/model"
@@ -56,7 +60,21 @@ func (c *Codec) Check(reply model.Reply, rows int) (*Scores, error) {
 		// The outputs were learnt or widened on the way.
 		return c.Check(reply, rows)
 	}
+	if len(scores.tensors) > 0 {
+		c.noteText.Do(func() { c.hintAtText(scores.tensors) })
+	}
 	return scores, scores.parseArrays()
+}
+
+// hintAtText is for bytes that look like text, which a CSV file would show in base64.
+func (c *Codec) hintAtText(outputs []model.Tensor) {
+	isUnprintable := func(r rune) bool { return unicode.IsControl(r) && !unicode.IsSpace(r) }
+	for _, t := range outputs {
+		if t.Type == model.Bytes && len(t.Data) > 0 && utf8.Valid(t.Data) && !bytes.ContainsFunc(t.Data, isUnprintable) {
+			c.log.Info("an output is BYTES, and is stored as binary, but looks like text; to have it as text, give "+
+				setting.TextOutputs.With(errtext.Printable(t.Name)), "output", t.Name)
+		}
+	}
 }
 
 func (c *Codec) check(reply model.Reply, rows int) (scores *Scores, err error) {

@@ -69,6 +69,9 @@ func (r *rule) chooseTypedPolicy(settings Input) error {
 	case !slices.Contains([]NullPolicy{"", NullsNone, NullsNaN, NullsReject, NullsFill}, r.policy):
 		return fmt.Errorf("the null policy %s does not suit a data frame; use none, nan, reject or fill", r.policy)
 	}
+	if r.frame.RejectsNulls && r.policy != NullsFill {
+		r.policy = NullsReject
+	}
 	r.policy = cmp.Or(r.policy, NullsNone)
 	if settings.Fill != nil {
 		r.fillText = fmt.Sprint(settings.Fill)

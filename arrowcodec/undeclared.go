@@ -35,6 +35,9 @@ func checkUndeclared(config Config) error {
 		if err := checkTypeName(config.Inputs[name].Type); err != nil {
 			return fmt.Errorf("inputs: %s: %w", name, err)
 		}
+		if config.Inputs[name].Constant != nil {
+			return fmt.Errorf("inputs: %s: a constant is for a model that declares its inputs", name)
+		}
 		if len(config.Features) > 0 && !slices.Contains(config.Features, name) {
 			return fmt.Errorf("inputs: %q is not among %s%s",
 				name, setting.Features, errtext.Nearest(name, config.Features))

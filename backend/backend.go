@@ -5,13 +5,17 @@ package backend
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"log/slog"
 
 	"github.com/volley-inference/volley/internal/backend"
 	"github.com/volley-inference/volley/internal/backend/added"
+	"github.com/volley-inference/volley/internal/backend/jsonhttp"
 	"github.com/volley-inference/volley/internal/backend/oip"
+	"github.com/volley-inference/volley/internal/backend/openai"
 	"github.com/volley-inference/volley/internal/backend/remote"
+	"github.com/volley-inference/volley/internal/backend/text"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -54,6 +58,24 @@ type Options struct {
 	RowAxis bool
 	// ContentType is MLServer's "pd" or "np".
 	ContentType string
+	// Params go into each request to a server, each as "KEY=VALUE". A value is JSON, or else text.
+	Params []string
+	// Prompt and System are a chat model's messages, with {COLUMN} for a row's value. Schema is the
+	// path of a JSON Schema for its replies. APIKey is for an OpenAI-compatible server.
+	Prompt, System, Schema, APIKey string
+	// RequestKey and ResponseKey hold the rows of a json+http endpoint. Nil is "instances" and
+	// "predictions", and an empty one is a bare array.
+	RequestKey, ResponseKey *string
+
+	// TakesText is for a folder that has model.onnx beside tokenizer.json, and else takes token ids.
+	TakesText bool
+	// Pooling is "mean", "cls" or "none". It, Normalize and MaxLength default to what the folder says.
+	Pooling   string
+	Normalize *bool
+	MaxLength int
+	// Truncate, if false, fails a row whose text is longer than that.
+	Truncate *bool
+
 	// Headers go with every call, each as "Name: value". They are never logged.
 	Headers []string
 	// CA, Cert and Key are paths of PEM files, for grpcs:// and https://.
@@ -70,7 +92,14 @@ type Options struct {
 //
 // The error wraps [model.ErrUnavailable] if trying again may help.
 func Open(ctx context.Context, ref string, options Options) (Model, error) {
-	return backend.Open(ctx, ref, options.internal(), cmp.Or(options.Logger, slog.Default()))
+	m, err := backend.Open(ctx, ref, options.internal(), cmp.Or(options.Logger, slog.Default()))
+	if err != nil {
+		return nil, err
+	}
+	if err := backend.CheckAllAreUsed(ref, m, options.internal()); err != nil {
+		return nil, errors.Join(err, m.Close())
+	}
+	return m, nil
 }
 
 func (o Options) internal() backend.Options {
@@ -80,6 +109,7 @@ func (o Options) internal() backend.Options {
 		Cert:          o.Cert,
 		Key:           o.Key,
 		MaxReplyBytes: o.MaxReplyBytes,
+		Params:        o.Params,
 	}
 	served := oip.Options{
 		Options:     connection,
@@ -96,5 +126,14 @@ func (o Options) internal() backend.Options {
 		Categorized: o.Categorized,
 		Python:      o.Python,
 		Added:       added.Options{Add: o.Add, Threshold: o.Threshold, Classes: o.Classes, Reasons: o.Reasons},
+		OpenAI:      openai.Options{Prompt: o.Prompt, System: o.System, Schema: o.Schema, APIKey: o.APIKey},
+		JSON:        jsonhttp.Options{RequestKey: o.RequestKey, ResponseKey: o.ResponseKey},
+		Text: text.Options{
+			Pooling:   o.Pooling,
+			Normalize: o.Normalize,
+			MaxLength: o.MaxLength,
+			Truncate:  o.Truncate,
+			IsFed:     func() bool { return o.TakesText },
+		},
 	}
 }

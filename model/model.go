@@ -5,6 +5,7 @@ package model
 import (
 	"context"
 	"errors"
+	"time"
 )
 
 // Model scores batches of rows.
@@ -57,6 +58,12 @@ type Spec struct {
 	// SendsJSON says that tensors travel as JSON, which takes several times their
 	// memory. Fewer large calls are then in flight at once.
 	SendsJSON bool
+	// Metered says that calls are slow or cost money. A job then saves its place every
+	// few seconds.
+	Metered bool
+	// CountTokens, if set, is for a model whose one input is a text. Only rows of the
+	// same count share a batch, and each token counts as 8 bytes of MaxBatchBytes.
+	CountTokens func(text []byte) int
 }
 
 // DataFrame describes a model that reads a data frame. Unless it is Typed, text and
@@ -70,6 +77,8 @@ type DataFrame struct {
 	// FollowsPandas sends a null text as NaN, and not as None, where a Parquet file
 	// says that pandas had NaN there.
 	FollowsPandas bool
+	// RejectsNulls fails a row of a Typed frame that has a null, unless the user gives a fill.
+	RejectsNulls bool
 }
 
 // TensorSpec describes one input or output.
@@ -81,6 +90,8 @@ type TensorSpec struct {
 	Shape []int
 	// Optional inputs are left out if no column feeds them.
 	Optional bool
+	// AnyText lets a table's only text column feed the model's one input, whatever its name.
+	AnyText bool
 	// Sparse inputs have keys from 0 up to, but not including, Shape[0], or any
 	// that is not negative if that is -1.
 	Sparse bool
@@ -122,6 +133,16 @@ type Reply struct {
 	// further calls. Outputs still hold a row for each, whose values are not used;
 	// if all rows fail, Outputs may be left out.
 	Failures []Failure
+	Usage    Usage
+}
+
+// Usage is what a reply has taken, for a model that reads or writes text.
+type Usage struct {
+	InputTokens, OutputTokens int
+	// CutRows had a text that was too long, and so were scored on its start.
+	CutRows int
+	// Retries are the requests that the model has made besides its first.
+	Retries int
 }
 
 // Failure is one row that a model cannot score.
@@ -152,3 +173,16 @@ var (
 	// every call returns it for a second.
 	ErrMisconfigured = errors.New("model misconfigured")
 )
+
+// WaitError is a server's request to pause all calls. The call is made again afterwards.
+// It counts as [ErrUnavailable].
+type WaitError struct {
+	// After is zero if the server does not say how long.
+	After time.Duration
+	// Reason is the server's.
+	Reason string
+}
+
+func (e *WaitError) Error() string { return "the server asks to wait: " + e.Reason }
+
+func (e *WaitError) Unwrap() error { return ErrUnavailable }

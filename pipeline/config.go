@@ -68,6 +68,8 @@ type Config struct {
 	MaxDelay time.Duration
 	// Concurrency is the number of calls in flight. Zero finds the best number.
 	Concurrency int
+	// RequestsPerMinute and TokensPerMinute bound the calls to Model. Zero is no bound.
+	RequestsPerMinute, TokensPerMinute int
 	// Timeout bounds one call. Zero is a minute.
 	Timeout time.Duration
 	// Memory is what the pipeline may use, in bytes. Zero is 512 MiB.
@@ -157,18 +159,20 @@ func (c Config) forStages(set *metrics.Set) stages.Config {
 
 func (c Config) forScorer(set *metrics.Set) scorer.Config {
 	return scorer.Config{
-		Name:          c.Name,
-		Model:         c.Model,
-		Columns:       c.Columns,
-		MaxBatchSize:  c.MaxBatchSize,
-		MaxBatchBytes: c.MaxBatchBytes,
-		MaxDelay:      c.MaxDelay,
-		Concurrency:   c.Concurrency,
-		Timeout:       c.Timeout,
-		Memory:        c.Memory,
-		GiveUpAfter:   c.GiveUpAfter,
-		Logger:        c.Logger,
-		Metrics:       set,
+		Name:              c.Name,
+		Model:             c.Model,
+		Columns:           c.Columns,
+		MaxBatchSize:      c.MaxBatchSize,
+		MaxBatchBytes:     c.MaxBatchBytes,
+		MaxDelay:          c.MaxDelay,
+		Concurrency:       c.Concurrency,
+		Timeout:           c.Timeout,
+		Memory:            c.Memory,
+		GiveUpAfter:       c.GiveUpAfter,
+		RequestsPerMinute: c.RequestsPerMinute,
+		TokensPerMinute:   c.TokensPerMinute,
+		Logger:            c.Logger,
+		Metrics:           set,
 	}
 }
 

@@ -66,6 +66,7 @@ func check(ctx context.Context, s service.Setup, sampleName []string, e expectat
 	} else if !errors.Is(err, backend.ErrNotConfig) {
 		return err
 	}
+	s.Sources = sources
 	opened, err := s.OpenModel(ctx, service.NoPatience)
 	if err != nil {
 		return err

@@ -31,6 +31,7 @@ type scoreOptions struct {
 	output, format      string
 	sinks               []string
 	maxFailed           job.Allowance
+	limit               int64
 	rawFormulas, asJSON bool
 }
 
@@ -58,6 +59,7 @@ scoring.`,
 		"`WHERE` to store the rows: parquet:FOLDER, postgres://...?table=NAME, "+
 			"kv:BUCKET?key=COL or stdout; may be repeated")
 	set.Var(&o.maxFailed, "max-failed", "`ROWS` that may fail before the exit status is 3, or a share such as 0.5%")
+	set.Int64Var(&o.limit, "limit", 0, "score only the first `ROWS`")
 	set.BoolVar(&o.asJSON, "json", false, "print the summary as JSON")
 	set.BoolVar(&o.rawFormulas, "raw-formulas", false, "leave CSV text as it is, even if a spreadsheet would run it")
 	flags := config.AddFlags(set, config.Naming|config.Scoring|config.Reading|config.Offline)
@@ -70,6 +72,9 @@ scoring.`,
 			s.Log.Warn("score does not use these keys of the config; it writes to --output, to the flag --sink, "+
 				"or to standard output",
 				"keys", strings.Join(unused, ", "))
+		}
+		if command.Flags().Changed("limit") && o.limit < 1 {
+			return config.Usage("--limit is %d; give 1 or more, or leave it out", o.limit)
 		}
 		if o.output == "-" {
 			o.output = ""
@@ -124,6 +129,7 @@ func score(ctx context.Context, s service.Setup, inputs []string, o scoreOptions
 			"without --model the running workers choose the columns; give --keep, --features and the like to them")
 	}
 	if !usesRunningWorkers {
+		s.Sources = sources
 		closeModels, err := openModels(ctx, &s)
 		if err != nil {
 			return nil, err
@@ -167,6 +173,7 @@ func score(ctx context.Context, s service.Setup, inputs []string, o scoreOptions
 		Pipeline:  s.Pipeline,
 		Sources:   sources,
 		Read:      s.ReadOptions(),
+		Limit:     o.limit,
 		Output:    o.output,
 		Stdout:    o.stdout(),
 		Receiver:  receiver,

@@ -14,12 +14,16 @@ import (
 
 	"github.com/volley-inference/volley/internal/backend/added"
 	"github.com/volley-inference/volley/internal/backend/angelserving"
+	"github.com/volley-inference/volley/internal/backend/hub"
+	"github.com/volley-inference/volley/internal/backend/jsonhttp"
 	"github.com/volley-inference/volley/internal/backend/local"
 	"github.com/volley-inference/volley/internal/backend/modelconfig"
 	"github.com/volley-inference/volley/internal/backend/oip"
 	"github.com/volley-inference/volley/internal/backend/onnx"
+	"github.com/volley-inference/volley/internal/backend/openai"
 	"github.com/volley-inference/volley/internal/backend/python"
 	"github.com/volley-inference/volley/internal/backend/remote"
+	"github.com/volley-inference/volley/internal/backend/text"
 	"github.com/volley-inference/volley/internal/backend/xgboost"
 	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/model"
@@ -35,6 +39,10 @@ type Options struct {
 	Python    string        `json:",omitempty"`
 	Processes int           `json:"-"`
 	Added     added.Options `json:",omitzero"`
+
+	OpenAI openai.Options   `json:",omitzero"`
+	JSON   jsonhttp.Options `json:",omitzero"`
+	Text   text.Options     `json:",omitzero"`
 }
 
 // Model is a model that has been opened. It may also be any of the kinds below.
@@ -61,6 +69,12 @@ type Versioned interface {
 // NameIn guesses the name of a model from its address, for while its server is away.
 func NameIn(ref string) string {
 	address, _ := remote.ParseAddress(ref)
+	if strings.HasPrefix(address.Scheme, "openai+") {
+		return openai.NameIn(address)
+	}
+	if strings.HasPrefix(address.Scheme, "json+") {
+		return jsonhttp.NameIn(address)
+	}
 	path := address.Path
 	if _, rest, found := strings.Cut(path, "/models/"); found {
 		path = rest
@@ -76,7 +90,7 @@ func Open(ctx context.Context, ref string, options Options, log *slog.Logger) (M
 		return nil, err
 	}
 	if !strings.Contains(ref, "://") {
-		m, err := openLocal(ref, options, log)
+		m, err := openLocal(ctx, ref, options, log)
 		return named(ref, m, err)
 	}
 	address, err := remote.ParseAddress(ref)
@@ -106,6 +120,8 @@ var protocols = []struct {
 }{
 	{[]string{"grpc", "grpcs", "http", "https"}, openOIP},
 	{[]string{"angel+http", "angel+https"}, openAngelServing},
+	{[]string{"openai+http", "openai+https"}, openOpenAI},
+	{[]string{"json+http", "json+https"}, openJSON},
 }
 
 func openServed(ctx context.Context, address remote.Address, options Options) (Model, error) {
@@ -130,27 +146,46 @@ func openAngelServing(ctx context.Context, address remote.Address, options Optio
 	return angelserving.Open(ctx, address, options.Options.Options)
 }
 
+func openOpenAI(ctx context.Context, address remote.Address, options Options) (Model, error) {
+	if len(options.Outputs) > 0 {
+		return nil, errNoChoice()
+	}
+	return openai.Open(ctx, address, options.Options.Options, options.OpenAI)
+}
+
+func openJSON(ctx context.Context, address remote.Address, options Options) (Model, error) {
+	if len(options.Outputs) > 0 {
+		return nil, errNoChoice()
+	}
+	return jsonhttp.Open(ctx, address, options.Options.Options, options.JSON)
+}
+
 func errNoChoice() error {
 	return fmt.Errorf("%s is for ONNX models and Open Inference Protocol servers; leave it out", setting.Outputs)
 }
 
-func openLocal(path string, options Options, log *slog.Logger) (Model, error) {
+func openLocal(ctx context.Context, path string, options Options, log *slog.Logger) (_ Model, err error) {
 	localOptions := local.Options{
 		Trees:       xgboost.Trees(options.Trees),
 		ONNX:        onnx.Options{Library: options.ONNXLibrary, Outputs: options.Outputs},
 		Categorized: options.Categorized,
 		Added:       options.Added,
+		Text:        options.Text,
 		Python: python.Options{
 			Interpreter:   options.Python,
 			Processes:     options.Processes,
 			MaxReplyBytes: options.MaxReplyBytes,
 		},
 	}
-	open := local.Open
-	if _, err := os.Stat(path); err != nil && strings.HasPrefix(path, python.FunctionPrefix) {
-		open = local.OpenFunction
+	var m *local.Model
+	switch _, missing := os.Stat(path); {
+	case missing != nil && strings.HasPrefix(path, python.FunctionPrefix):
+		m, err = local.OpenFunction(path, localOptions, log)
+	case missing != nil && strings.HasPrefix(path, hub.Prefix):
+		m, err = local.OpenFromHub(ctx, path, localOptions, log)
+	default:
+		m, err = local.Open(path, localOptions, log)
 	}
-	m, err := open(path, localOptions, log)
 	if err != nil {
 		return nil, err
 	}

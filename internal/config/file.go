@@ -176,6 +176,7 @@ func inputTable(in *arrowcodec.Input) []setting {
 		{key: "pad", target: &in.Pad, help: "value that fills up short lists"},
 		{key: "pad_to", target: &in.PadTo, help: "lengths to pad to"},
 		{key: "trim", target: (*names)(&in.Trim), help: "outputs that are cut back to this input's own length"},
+		{key: "constant", target: &in.Constant, help: "value that feeds the whole input, in place of a column"},
 		{key: "type", target: &in.Type, help: "type of a column for a Python model, or one that declares no inputs"},
 	}
 }
@@ -204,13 +205,14 @@ func (s setting) setNode(node *yaml.Node) error {
 		}
 		items = append(items, item.Value)
 	}
-	_, wantsPairs := s.target.(*map[string]string)
+	_, isMap := s.target.(*map[string]string)
+	_, isParams := s.target.(*params)
 	switch {
 	case !s.isList():
 		return errors.New("give one value")
 	case node.Kind == yaml.SequenceNode:
 		return s.setItems(items)
-	case !wantsPairs:
+	case !isMap && !isParams:
 		return errors.New("give a list")
 	}
 	var pairs []string

@@ -32,17 +32,17 @@ func schemaOf(s setting) object {
 	scalar := []string{"string", "number", "boolean"}
 	var schema object
 	switch target := s.target.(type) {
-	case *string, *any:
+	case *string, **string, *any:
 		schema = object{"type": scalar}
-	case *names, *[]string:
+	case *names, *[]string, rate:
 		schema = object{"type": append(scalar, "array"), "items": object{"type": scalar}}
 	case *[]int:
 		schema = object{"type": []string{"integer", "array"}, "items": object{"type": "integer", "minimum": 1}}
-	case *map[string]string:
+	case *map[string]string, *params:
 		schema = object{"type": []string{"string", "array", "object"}}
 	case choice:
 		schema = object{"enum": target.allowed}
-	case *bool:
+	case *bool, **bool:
 		schema = object{"type": "boolean"}
 	case *int:
 		schema = object{"type": "integer", "minimum": 1}

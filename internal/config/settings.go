@@ -8,6 +8,7 @@ import (
 	"github.com/volley-inference/volley/arrowcodec"
 	"github.com/volley-inference/volley/internal/backend"
 	"github.com/volley-inference/volley/internal/backend/added"
+	"github.com/volley-inference/volley/internal/backend/text"
 	"github.com/volley-inference/volley/internal/jet/broker"
 	"github.com/volley-inference/volley/pipeline"
 )
@@ -92,7 +93,7 @@ func (s *Settings) table() []setting {
 	c := &s.Pipeline.Columns
 	b := &s.Backend
 	return []setting{
-		{"model", "REF", Scoring, &s.Model, "model file or folder, python:FILE.py:NAME, or an address on a server"},
+		{"model", "REF", Scoring, &s.Model, "model file or folder, python:FILE.py:NAME, hf:ORG/NAME, or an address"},
 		{"name", "NAME", Naming, &p.Name, "name of the pipeline; by default the model's"},
 		{"input", "SUBJECT", Naming, &p.Input, "subject to read; by default volley.NAME.in"},
 		{
@@ -171,6 +172,30 @@ func (s *Settings) table() []setting {
 			"content_type", "TYPE", Scoring, choice{&b.ContentType, []string{"pd", "np"}},
 			"whether an MLServer or KServe model takes a data frame or one array",
 		},
+		{"prompt", "TEXT", Scoring, &b.OpenAI.Prompt, "what a chat model is asked for each row, with {COL} for a column"},
+		{"system", "TEXT", Scoring, &b.OpenAI.System, "system message that comes before it"},
+		{"schema", "FILE", Scoring, &b.OpenAI.Schema, "JSON Schema of a chat model's reply, whose fields become columns"},
+		{
+			"param", "KEY=VALUE", Scoring, (*params)(&b.Params),
+			"parameter of each request, such as max_tokens=50; may be repeated",
+		},
+		{
+			"rate", "LIMIT,...", Scoring, rate{&p.RequestsPerMinute, &p.TokensPerMinute},
+			"most requests and tokens a minute, such as 500rpm,200000tpm",
+		},
+		{"api_key", "KEY", Scoring, &b.OpenAI.APIKey, "key of an OpenAI-compatible server; prefer VOLLEY_API_KEY"},
+		{
+			"request_key", "KEY", Scoring, &b.JSON.RequestKey,
+			"key of the rows in a json+http request, or '' for a bare array; by default instances",
+		},
+		{"response_key", "KEY", Scoring, &b.JSON.ResponseKey, "the same for its reply; by default predictions"},
+		{
+			"pooling", "HOW", Scoring, choice{&b.Text.Pooling, text.Poolings},
+			"how a text model's tokens become one embedding, if its folder does not say",
+		},
+		{"normalize", "", Scoring, &b.Text.Normalize, "scale embeddings to length 1; by default as the folder says"},
+		{"max_length", "TOKENS", Scoring, &b.Text.MaxLength, "limit of a text model; by default as the folder says"},
+		{"truncate", "", Scoring, &b.Text.Truncate, "cut a text at that limit, as is the default; false fails its row"},
 		{"row_axis", "", Scoring, &b.RowAxis, "a leading -1 counts rows, in a Triton model with max_batch_size 0"},
 		{"model_config", "FILE", Scoring, &b.ConfigFile, "config.pbtxt to use in place of the server's"},
 		{"header", "TEXT", Scoring, &b.Headers, `"Name: value" to send to the model's server; may be repeated`},

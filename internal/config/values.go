@@ -24,7 +24,11 @@ type (
 	// share is from 0 to 1, and is written as a percentage.
 	share float64
 	// delay is a duration whose zero does not mean the default.
-	delay  time.Duration
+	delay time.Duration
+	// params are KEY=VALUE, where the value may hold commas.
+	params []string
+	// rate is for a minute.
+	rate   struct{ requests, tokens *int }
 	choice struct {
 		value   *string
 		allowed []string
@@ -34,7 +38,7 @@ type (
 // isList reports whether the setting takes several values.
 func (s setting) isList() bool {
 	switch s.target.(type) {
-	case *names, *[]string, *[]int, *map[string]string:
+	case *names, *params, rate, *[]string, *[]int, *map[string]string:
 		return true
 	}
 	return false
@@ -42,10 +46,10 @@ func (s setting) isList() bool {
 
 // set takes each time that a flag was given, or a variable, or a YAML scalar.
 func (s setting) set(texts []string) error {
-	if _, isNames := s.target.(*names); !isNames {
-		if _, isPairs := s.target.(*map[string]string); !isPairs {
-			return s.setItems(texts)
-		}
+	switch s.target.(type) {
+	case *names, rate, *map[string]string:
+	default:
+		return s.setItems(texts)
 	}
 	items := []string{}
 	for _, text := range texts {
@@ -68,6 +72,10 @@ func (s setting) setItems(items []string) error {
 		*target = items
 	case *[]string:
 		*target = items
+	case *params:
+		*target = items
+	case rate:
+		return target.set(items)
 	case *[]int:
 		for _, item := range items {
 			count, err := parseCount(item)
@@ -95,6 +103,12 @@ func (s setting) setOne(text string) (err error) {
 	switch target := s.target.(type) {
 	case *string:
 		*target = text
+	case **string:
+		*target = &text
+	case **bool:
+		*target = new(bool)
+		s.target = *target
+		return s.setOne(text)
 	case *any:
 		*target = text
 	case choice:
@@ -131,6 +145,28 @@ func (s setting) setOne(text string) (err error) {
 		*target = delay(max(d, 1))
 	}
 	return err
+}
+
+// set takes a bare number for requests.
+func (r rate) set(items []string) error {
+	*r.requests = 0
+	*r.tokens = 0
+	for _, item := range items {
+		target := r.requests
+		digits, isTokens := strings.CutSuffix(strings.ToLower(item), "tpm")
+		if isTokens {
+			target = r.tokens
+		}
+		count, err := parseCount(strings.TrimSpace(strings.TrimSuffix(digits, "rpm")))
+		if err != nil {
+			return fmt.Errorf("%q is not a count of requests or tokens a minute, such as 500rpm or 200000tpm", item)
+		}
+		if *target != 0 {
+			return errors.New("give requests and tokens once each, with no commas in a number, as in 500rpm,200000tpm")
+		}
+		*target = count
+	}
+	return nil
 }
 
 func parseCount(text string) (int, error) {

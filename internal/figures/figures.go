@@ -5,6 +5,19 @@ package figures
 type Figures struct {
 	Models  []Model  `json:"models,omitempty"`
 	Lookups []Lookup `json:"lookups,omitempty"`
+	Usage   Usage    `json:"usage,omitzero"`
+}
+
+// Usage is that of a main model that reads or writes text.
+type Usage struct {
+	InputTokens  int64 `json:"input_tokens"`
+	OutputTokens int64 `json:"output_tokens"`
+	CutRows      int64 `json:"cut_rows"`
+}
+
+// Plus is the sum of two.
+func (u Usage) Plus(more Usage) Usage {
+	return Usage{u.InputTokens + more.InputTokens, u.OutputTokens + more.OutputTokens, u.CutRows + more.CutRows}
 }
 
 // Model is one of the main, the shadow and the canary model.

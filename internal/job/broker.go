@@ -31,7 +31,7 @@ func scoreThroughBroker(ctx context.Context, config Config) (scoring, error) {
 	findRoute := r.findWorkers
 	if config.Pipeline.Model != nil {
 		findRoute = r.createStream
-		way.maxChunks = 32
+		way.maxChunks = chunksInFlight(config.Pipeline)
 	}
 	err := findRoute(ctx)
 	var maxMessage int
@@ -42,7 +42,7 @@ func scoreThroughBroker(ctx context.Context, config Config) (scoring, error) {
 		r.close()
 		return scoring{}, err
 	}
-	way.cut = cutIntoMessages(config.Read.Rows, maxMessage-headerRoom)
+	way.cut = cutIntoMessages(pieceRows(config), maxMessage-headerRoom)
 	return way, nil
 }
 
@@ -143,7 +143,7 @@ func (r *remote) runOwnPipeline(ctx context.Context) error {
 	p.OutputFormat = ""
 	p.Canary = nil
 	p.Started = func(status func() pipeline.Status) {
-		r.status = status
+		r.status.Store(&status)
 		close(r.ready)
 	}
 	// Without its stream, the pipeline need not wait for its last pull to run out.
@@ -151,12 +151,12 @@ func (r *remote) runOwnPipeline(ctx context.Context) error {
 	return pipeline.Run(ctx, p)
 }
 
-// figures is for after Run.
 func (r *remote) figures() *figures.Figures {
-	if r.status == nil {
+	status := r.status.Load()
+	if status == nil {
 		return &figures.Figures{}
 	}
-	return r.status().Figures
+	return (*status)().Figures
 }
 
 // withoutRoutine drops what the pipeline says of its subjects, which mean

@@ -29,6 +29,8 @@ type Config struct {
 
 	Sources []files.Source
 	Read    format.ReadOptions
+	// Limit, if not zero, is how many of the first rows are scored.
+	Limit int64
 	// Output is a path or an s3:// address. Empty writes to Stdout, if that is set.
 	Output string
 	Stdout io.Writer
@@ -109,6 +111,26 @@ func chunkRows(p pipeline.Config) int {
 	return min(max(4*batchRows, 64), 8192)
 }
 
+// isMetered holds if no call should be made twice for the sake of a kill.
+func isMetered(p pipeline.Config) bool { return p.Model != nil && p.Model.Spec().Metered }
+
+// pieceRows is the most in one work. Rows are saved only once all of theirs are scored.
+func pieceRows(config Config) int {
+	if !isMetered(config.Pipeline) {
+		return config.Read.Rows
+	}
+	spec := config.Pipeline.Model.Spec()
+	return cmp.Or(config.Pipeline.MaxBatchSize, spec.BatchSize, spec.MaxBatchSize, config.Read.Rows)
+}
+
+// chunksInFlight is higher where each may be one call.
+func chunksInFlight(p pipeline.Config) int {
+	if isMetered(p) {
+		return mostChunks
+	}
+	return 32
+}
+
 // scoring is a way to score chunks: here, or through a broker.
 type scoring struct {
 	stages  []engine.Stage
@@ -116,7 +138,7 @@ type scoring struct {
 	cut     cutter
 	// maxChunks bounds those that are read and not yet written.
 	maxChunks int
-	// figures is called at the end.
+	// figures may be called at any time.
 	figures func() *figures.Figures
 	close   func()
 }
@@ -144,8 +166,10 @@ func score(ctx context.Context, config Config, known *survey, out *output) error
 	}
 	defer way.close()
 
+	usedBefore := out.state.Summary.Usage
+	out.usage = func() figures.Usage { return usedBefore.Plus(way.figures().Usage) }
 	e = engine.New(engine.Config{
-		Source:  newSource(config, known.features, out.state.Next, way),
+		Source:  newSource(config, known.features, out.state, way),
 		Stages:  way.stages,
 		Output:  newInOrder(out, config.Progress),
 		Memory:  config.Pipeline.Memory,
@@ -162,5 +186,6 @@ func score(ctx context.Context, config Config, known *survey, out *output) error
 	// Even after an error, the checkpoints that are under way spare work.
 	err = cmp.Or(e.Run(ctx), out.addSections(), ctx.Err())
 	out.state.Summary.Lookups = way.figures().Lookups
+	out.state.Summary.Usage = out.usage()
 	return err
 }

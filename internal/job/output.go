@@ -7,7 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
+	"github.com/volley-inference/volley/internal/figures"
 	"github.com/volley-inference/volley/internal/files"
 	"github.com/volley-inference/volley/internal/format"
 	"github.com/volley-inference/volley/internal/format/ipc"
@@ -21,6 +23,8 @@ const (
 	checkpointShare = 16
 	maxGroupRows    = 1 << 18
 	maxGroupBytes   = 32 << 20
+	// meteredGroupAge ends a group sooner where calls cost money.
+	meteredGroupAge = 2 * time.Second
 	// maxWaitingBytes bounds the failed rows that wait for the model's columns to show.
 	maxWaitingBytes = 64 << 20
 )
@@ -53,6 +57,9 @@ type output struct {
 	waiting               []scored
 	waitingBytes          int
 	groupRows, groupBytes int
+	groupBegan            time.Time
+	// usage is that of all runs so far.
+	usage func() figures.Usage
 	// keptCount is how many of the columns come from the input, unless the job was resumed.
 	keptCount int
 	// verified says that this run has had scores of the state's version.
@@ -224,7 +231,8 @@ func (o *output) conform(s scored, batch table.Batch) (table.Batch, error) {
 
 func (o *output) isGroupFull() bool {
 	isLargeShare := o.groupRows > 0 && int64(o.groupRows)*checkpointShare >= o.state.Summary.Rows
-	return isLargeShare || o.isGroupLarge()
+	isOld := time.Since(o.groupBegan) >= meteredGroupAge && isMetered(o.config.Pipeline)
+	return isLargeShare || isOld || o.isGroupLarge()
 }
 
 func (o *output) isGroupLarge() bool {
@@ -267,6 +275,8 @@ func relabel(c *chunk, part *result.Table, batch table.Batch, first int, rowsBef
 func (o *output) endGroup() error {
 	o.groupRows = 0
 	o.groupBytes = 0
+	o.groupBegan = time.Now()
+	o.state.Summary.Usage = o.usage()
 	checkpoint := o.state
 	checkpoint.Summary = o.state.Summary.clone()
 	return o.endSection(&checkpoint)

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -19,7 +20,9 @@ type reading struct {
 	cut     cutter
 	// resume is the first row to yield.
 	resume place
-	yield  func(*engine.Work) error
+	// rowsLeft is nil unless there is a limit.
+	rowsLeft *int64
+	yield    func(*engine.Work) error
 
 	yielded int
 }
@@ -71,7 +74,7 @@ func (r *reading) readFile(ahead *filesAhead, index int, shareAt func(float64) f
 		// The lines after a file's last row come as a chunk with none.
 		hasOnlyLines := read.rows == 0 && read.skipped > 0 && !read.start.isBefore(r.resume)
 		if r.rowsToSkip(read) < read.rows || hasOnlyLines {
-			if err := r.cutAndYield(reader.Table(rows.Batch), read); err != nil {
+			if err := r.yieldWithinLimit(reader.Table(rows.Batch), read); err != nil {
 				return err
 			}
 		}
@@ -92,6 +95,28 @@ func (r *reading) rowsToSkip(c chunk) int {
 		return 0
 	}
 	return int(min(max(0, r.resume.Row-c.start.Row), int64(c.rows)))
+}
+
+var errLimitReached = errors.New("the limit on rows is reached")
+
+func (r *reading) yieldWithinLimit(t *table.Table, c chunk) error {
+	if r.rowsLeft == nil {
+		return r.cutAndYield(t, c)
+	}
+	skipped := r.rowsToSkip(c)
+	if rows := int64(c.rows - skipped); rows < *r.rowsLeft {
+		*r.rowsLeft -= rows
+		return r.cutAndYield(t, c)
+	}
+	if *r.rowsLeft == 0 {
+		return errLimitReached
+	}
+	wanted := table.Range{To: skipped + int(*r.rowsLeft)}
+	first, err := t.Take([]table.Range{wanted}, table.MaxBytes)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(r.cutAndYield(first, c.part(wanted)), errLimitReached)
 }
 
 // cutAndYield takes a table, and the chunk that says where its rows are from.

@@ -8,6 +8,7 @@ import (
 	"math"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -45,7 +46,7 @@ type remote struct {
 	ready  chan struct{}
 	failed chan error
 	// status is nil unless the job runs a pipeline of its own.
-	status func() pipeline.Status
+	status atomic.Pointer[func() pipeline.Status]
 
 	mu sync.Mutex
 	// sent goes by the number of the chunk.

@@ -52,6 +52,9 @@ func newState(config Config) state {
 	if read.Escapes != "" || read.ColumnNames != nil {
 		settings = append(settings, read.Escapes, read.ColumnNames)
 	}
+	if config.Limit > 0 {
+		settings = append(settings, config.Limit)
+	}
 	s := state{Format: stateFormat, Settings: hash(settings...), KeepsBlankRows: true}
 	// A checkpoint does not say which rows a Receiver has kept.
 	if !hasPipe(config.Sources) && config.Receiver == nil {

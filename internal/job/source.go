@@ -1,8 +1,8 @@
 package job
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"io"
 	"slices"
 	"sync"
@@ -30,13 +30,14 @@ type source struct {
 	// undelivered is the first row that Pull has not given, and isOver says that there is none.
 	undelivered place
 	isOver      bool
-	// peeker is nil if a pipe is read. Peek then reads ahead, up to maxAheadBytes.
+	// peeker is nil if a pipe is read, or only the first rows. Peek then reads ahead, up to maxAheadBytes.
 	peeker        *peeker
 	ahead         []*engine.Work
 	maxAheadBytes int
 }
 
-func newSource(config Config, features featureColumns, resume place, way scoring) *source {
+func newSource(config Config, features featureColumns, done state, way scoring) *source {
+	resume := done.Next
 	s := &source{
 		reading:       &reading{sources: config.Sources, options: config.Read, cut: way.cut, resume: resume},
 		features:      features,
@@ -45,7 +46,9 @@ func newSource(config Config, features featureColumns, resume place, way scoring
 		undelivered:   resume,
 		maxAheadBytes: config.Pipeline.Memory / 8,
 	}
-	if !hasPipe(config.Sources) {
+	if config.Limit > 0 {
+		s.reading.rowsLeft = new(config.Limit - done.Summary.Rows)
+	} else if !hasPipe(config.Sources) {
 		s.peeker = &peeker{reading: *s.reading}
 	}
 	return s
@@ -63,7 +66,10 @@ func (s *source) Run(ctx context.Context, _ func(error)) {
 		}
 	}
 	go func() {
-		s.err = cmp.Or(s.reading.readAll(), io.EOF)
+		s.err = s.reading.readAll()
+		if s.err == nil || errors.Is(s.err, errLimitReached) {
+			s.err = io.EOF
+		}
 		close(s.works)
 	}()
 	<-ctx.Done()

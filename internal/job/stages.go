@@ -23,18 +23,20 @@ import (
 
 func stagesFor(p pipeline.Config, log *slog.Logger, set *metrics.Set) stages.Config {
 	main := scorer.Config{
-		Name:          nameOf(p),
-		Model:         p.Model,
-		Columns:       p.Columns,
-		MaxBatchSize:  p.MaxBatchSize,
-		MaxBatchBytes: p.MaxBatchBytes,
-		MaxDelay:      p.MaxDelay,
-		Concurrency:   p.Concurrency,
-		Timeout:       p.Timeout,
-		Memory:        p.Memory,
-		GiveUpAfter:   p.GiveUpAfter,
-		Logger:        log,
-		Metrics:       set,
+		Name:              nameOf(p),
+		Model:             p.Model,
+		Columns:           p.Columns,
+		MaxBatchSize:      p.MaxBatchSize,
+		MaxBatchBytes:     p.MaxBatchBytes,
+		MaxDelay:          p.MaxDelay,
+		Concurrency:       p.Concurrency,
+		Timeout:           p.Timeout,
+		Memory:            p.Memory,
+		GiveUpAfter:       p.GiveUpAfter,
+		RequestsPerMinute: p.RequestsPerMinute,
+		TokensPerMinute:   p.TokensPerMinute,
+		Logger:            log,
+		Metrics:           set,
 	}
 	models := trial.Config{Main: main, Shadow: stages.Second(p.Shadow, stages.ForEver)}
 	return stages.Config{Models: models, Lookups: p.Lookups, JetStream: p.JetStream}
@@ -93,8 +95,8 @@ func scoreHere(ctx context.Context, config Config, known *survey, sample func(co
 	if err != nil {
 		return scoring{}, err
 	}
-	way := scoring{stages: s.All(), metrics: set, maxChunks: 32, figures: s.Figures, close: func() {}}
-	way.cut = cutBySize(config.Read.Rows, max(minChunkBytes, p.Memory/128))
+	way := scoring{stages: s.All(), metrics: set, maxChunks: chunksInFlight(p), figures: s.Figures, close: func() {}}
+	way.cut = cutBySize(pieceRows(config), max(minChunkBytes, p.Memory/128))
 	if len(s.Lookups) > 0 {
 		way.stages[len(s.Lookups)] = recounting{s.Models, known.features}
 	}

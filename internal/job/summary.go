@@ -46,6 +46,7 @@ type Summary struct {
 	Shadow    *Comparison      `json:"shadow,omitempty"`
 	// Lookups count only the rows of this run.
 	Lookups []figures.Lookup `json:"lookups,omitempty"`
+	Usage   figures.Usage    `json:"usage,omitzero"`
 }
 
 // ErrorCount is the rows that failed in one way, and the first of them.
@@ -152,6 +153,12 @@ func (s *Summary) Print(out io.Writer) {
 	if s.Escaped > 0 {
 		line("%d cells start with ' so that no spreadsheet runs them as formulas; --raw-formulas turns that off",
 			s.Escaped)
+	}
+	if u := s.Usage; u.InputTokens+u.OutputTokens > 0 {
+		line("the model has read %d tokens, and written %d", u.InputTokens, u.OutputTokens)
+	}
+	if s.Usage.CutRows > 0 {
+		line("%d texts were cut to the model's limit; --truncate=false fails them instead", s.Usage.CutRows)
 	}
 	for _, l := range s.Lookups {
 		line("lookup %s: %d rows found, %d not", errtext.Printable(l.Name), l.Hits, l.Misses)

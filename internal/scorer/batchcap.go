@@ -34,11 +34,7 @@ func newBatchCap(b *batcher.Batcher[*task], ceiling int) *batchCap {
 }
 
 func (c *batchCap) lower(refused []rows) {
-	refusedBytes := 0
-	for _, r := range refused {
-		refusedBytes += r.Rows() * r.RowBytes
-	}
-	half := max(1, refusedBytes/2)
+	half := max(1, bytesOf(refused)/2)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.bytes == 0 || half < c.bytes {

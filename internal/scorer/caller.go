@@ -38,42 +38,54 @@ type caller struct {
 	warnOfHang rate.Sometimes
 }
 
-// call returns scores only with a success.
-func (c *caller) call(ctx context.Context, what *call, inputs []model.Tensor) (*arrowcodec.Scores, isolate.Outcome) {
+// answer is how a call has ended.
+type answer struct {
+	isolate.Outcome
+	// scores is set only with a success.
+	scores *arrowcodec.Scores
+	usage  model.Usage
+	// failures are the rows that the model itself has given up on.
+	failures []model.Failure
+}
+
+func (c *caller) call(ctx context.Context, what *call, inputs []model.Tensor) answer {
 	ctx, span := c.tracer.start(ctx, what.Rows)
 	defer span.End()
-	scores, err := c.score(ctx, c.replicas.all[what.Replica].model, inputs)
-	outcome := isolate.Outcome{Err: err, Hung: errors.Is(err, errTimeout)}
-	if outcome.Hung {
-		c.warnOfHang.Do(func() { c.log.Warn("a call has timed out; its rows will be tried again", "error", err) })
+	a := c.score(ctx, c.replicas.all[what.Replica].model, inputs)
+	a.Hung = errors.Is(a.Err, errTimeout)
+	if a.Hung {
+		c.warnOfHang.Do(func() { c.log.Warn("a call has timed out; its rows will be tried again", "error", a.Err) })
 	}
-	if errors.Is(err, model.ErrUnavailable) {
+	if errors.Is(a.Err, model.ErrUnavailable) {
 		c.meters.retries.Add(1)
 	}
-	if err != nil {
+	if a.Err != nil {
 		metrics.MarkFailed(span, "failed_call")
-		return nil, outcome
+		return a
 	}
-	c.replicas.noteVersion(scores.Version)
-	outcome.Repeated = c.seen != nil && c.seen.add(c.seen.hash(inputs))
-	return scores, outcome
+	c.replicas.noteVersion(a.scores.Version)
+	c.meters.noteUsage(a.usage, what.Kind == isolate.Score)
+	a.Repeated = c.seen != nil && c.seen.add(c.seen.hash(inputs))
+	return a
 }
 
 // score checks that the reply fits the call.
-func (c *caller) score(ctx context.Context, m model.Model, inputs []model.Tensor) (*arrowcodec.Scores, error) {
+func (c *caller) score(ctx context.Context, m model.Model, inputs []model.Tensor) answer {
 	began := time.Now()
 	reply, err := c.infer(ctx, m, inputs)
 	c.meters.modelTime.Record(time.Since(began).Seconds())
 	if err != nil {
-		return nil, err
+		return failedWith(err)
 	}
 	reply.Version = errtext.OneLine(cmp.Or(reply.Version, c.version))
 	scores, err := c.codec.Check(reply, inputs[0].Shape[0])
 	if err != nil {
-		return nil, outage.Mismatch{Err: err}
+		return failedWith(outage.Mismatch{Err: err})
 	}
-	return scores, nil
+	return answer{scores: scores, usage: reply.Usage, failures: reply.Failures}
 }
+
+func failedWith(err error) answer { return answer{Outcome: isolate.Outcome{Err: err}} }
 
 // infer turns a panic into an error, and ends ctx at the timeout.
 func (c *caller) infer(ctx context.Context, m model.Model, inputs []model.Tensor) (reply model.Reply, err error) {

@@ -37,6 +37,8 @@ type Config struct {
 	Memory                      int
 	GiveUpAfter                 time.Duration
 
+	RequestsPerMinute, TokensPerMinute int
+
 	// ChosenBatchSize is the MaxBatchSize from before the defaults.
 	ChosenBatchSize int
 
@@ -50,7 +52,7 @@ type Config struct {
 
 func (c Config) check(spec model.Spec) error {
 	switch {
-	case min(c.MaxBatchSize, c.MaxBatchBytes, c.Concurrency, c.Memory) < 0,
+	case min(c.MaxBatchSize, c.MaxBatchBytes, c.Concurrency, c.Memory, c.RequestsPerMinute, c.TokensPerMinute) < 0,
 		min(c.MaxDelay, c.Timeout, c.GiveUpAfter) < 0:
 		return errors.New("a size, count or duration in the pipeline's config is negative")
 	case spec.MaxBatchSize > 0 && c.MaxBatchSize > spec.MaxBatchSize:

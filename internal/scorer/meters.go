@@ -7,9 +7,11 @@ import (
 	"time"
 
 	"github.com/volley-inference/volley/arrowcodec"
+	"github.com/volley-inference/volley/internal/figures"
 	"github.com/volley-inference/volley/internal/metrics"
 	"github.com/volley-inference/volley/internal/scorer/isolate"
 	"github.com/volley-inference/volley/internal/tablecodec"
+	"github.com/volley-inference/volley/model"
 )
 
 // maxFeatureLabels bounds the series of a very wide model.
@@ -23,6 +25,7 @@ var (
 // meters are the scorer's metrics. The histograms are fed once a batch.
 type meters struct {
 	retries, isolationCalls                   atomic.Int64
+	inputTokens, outputTokens, cutRows        atomic.Int64
 	batchRows, batchFill, waitTime, modelTime metrics.Histogram
 	maxBatchSize                              int
 }
@@ -41,6 +44,9 @@ func newMeters(config Config, codec *arrowcodec.Codec, limiter *limiter) *meters
 		func(report metrics.Report) { report(m.retries.Load()) })
 	set.Counter("volley.isolation.calls", "{call}", "Calls spent on finding bad rows.",
 		func(report metrics.Report) { report(m.isolationCalls.Load()) })
+	set.Counter("volley.tokens", "{token}", "Tokens that the model has read and written.", m.reportTokens)
+	set.Counter("volley.cut_rows", "{row}", "Rows whose text was cut to the model's limit.",
+		func(report metrics.Report) { report(m.cutRows.Load()) })
 	set.Counter("volley.nulls", "{value}", "Nulls seen in each feature.",
 		func(report metrics.Report) { reportByFeature(codec.Nulls(), report) })
 	set.Counter("volley.unknown_categories", "{value}", "Values of each feature that are none of its categories.",
@@ -73,4 +79,29 @@ func (m *meters) noteCall(c *call) {
 	m.batchRows.Record(count)
 	m.batchFill.Record(count / float64(m.maxBatchSize))
 	m.waitTime.Record(time.Since(c.Rows[0].Source.work.Received).Seconds())
+}
+
+// noteUsage counts the tokens of a probe too, as they cost the same.
+func (m *meters) noteUsage(usage model.Usage, isScore bool) {
+	if usage == (model.Usage{}) {
+		return
+	}
+	m.inputTokens.Add(int64(usage.InputTokens))
+	m.outputTokens.Add(int64(usage.OutputTokens))
+	if isScore {
+		m.cutRows.Add(int64(usage.CutRows))
+	}
+}
+
+func (m *meters) reportTokens(report metrics.Report) {
+	report(m.inputTokens.Load(), "kind", "input")
+	report(m.outputTokens.Load(), "kind", "output")
+}
+
+func (m *meters) usage() figures.Usage {
+	return figures.Usage{
+		InputTokens:  m.inputTokens.Load(),
+		OutputTokens: m.outputTokens.Load(),
+		CutRows:      m.cutRows.Load(),
+	}
 }

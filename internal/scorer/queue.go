@@ -27,6 +27,8 @@ type queue struct {
 	lastRanges int
 	// maxScoreBytes bounds the answers of one work.
 	maxScoreBytes int
+	// countTokens is the Spec's.
+	countTokens func(text []byte) int
 }
 
 func newQueue(codec *arrowcodec.Codec, config Config, spec model.Spec, w *witnesses) *queue {
@@ -38,6 +40,7 @@ func newQueue(codec *arrowcodec.Codec, config Config, spec model.Spec, w *witnes
 		callMemory:    newCallMemory(config.Memory/4, spec, b, newGrowth(spec.SlowStart, config.Timeout)),
 		witnesses:     w,
 		maxScoreBytes: config.Memory / 4,
+		countTokens:   spec.CountTokens,
 	}
 }
 
@@ -68,6 +71,9 @@ func (q *queue) submit(w *engine.Work, done func(*engine.Work)) {
 }
 
 func (q *queue) add(t *task, spans []arrowcodec.Span) {
+	if q.countTokens != nil {
+		spans = byTokens(t.message, spans, q.countTokens)
+	}
 	for _, span := range spans {
 		r := t.rowsOf(span)
 		q.queued.Add(int64(r.Rows()))

@@ -18,8 +18,10 @@ import (
 	"github.com/volley-inference/volley/arrowcodec"
 	"github.com/volley-inference/volley/batcher"
 	"github.com/volley-inference/volley/internal/engine"
+	"github.com/volley-inference/volley/internal/figures"
 	"github.com/volley-inference/volley/internal/format/jsonl"
 	"github.com/volley-inference/volley/internal/outage"
+	"github.com/volley-inference/volley/internal/scorer/pace"
 	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/internal/tablecodec"
@@ -51,6 +53,7 @@ type Scorer struct {
 	limiter    *limiter
 	replicas   *replicas
 	batchCap   *batchCap
+	pacer      *pace.Pacer
 	// adopted is the schema of the last result that Adopt has made.
 	adopted atomic.Pointer[table.Schema]
 }
@@ -70,12 +73,12 @@ func New(config Config) (*Scorer, error) {
 		return nil, err
 	}
 
-	// A model in process has no cache, and rows of Arrow cannot be joined into new probes.
+	// A model in process has no cache.
 	var seen *seenCalls
-	isTyped := spec.DataFrame != nil && spec.DataFrame.Typed
-	if !spec.Computes && !isTyped {
+	if !spec.Computes {
 		seen = newSeenCalls()
 	}
+
 	s := &Scorer{config: config, spec: spec}
 	s.witnesses = &witnesses{
 		askForSample: config.Sample,
@@ -83,6 +86,11 @@ func New(config Config) (*Scorer, error) {
 		maxRows:      config.MaxBatchSize,
 		maxBytes:     config.MaxBatchBytes,
 	}
+	if spec.DataFrame != nil && spec.DataFrame.Typed {
+		// Rows of Arrow cannot be joined into new probes.
+		s.witnesses.seen = nil
+	}
+	s.pacer = pace.New(config.RequestsPerMinute, config.TokensPerMinute, config.Logger)
 	s.queue = newQueue(codec, config, spec, s.witnesses)
 	s.limiter = newLimiter(config.Concurrency, spec)
 	s.replicas = newReplicas(config.Model, spec.Version, config.Logger)
@@ -115,14 +123,17 @@ func (s *Scorer) Outputs() []*table.Field { return tablecodec.Outputs(s.queue.co
 // ExpectedKeys are those that a JSON message is read for.
 func (s *Scorer) ExpectedKeys() []jsonl.Expected { return tablecodec.ExpectedKeys(s.queue.codec) }
 
-// Warning names the features that recent messages have lacked, or is nil.
+// Warning names the features that recent messages have lacked, or a long pause. Else it is nil.
 func (s *Scorer) Warning() error {
 	missed := tablecodec.MissedFeatures(s.queue.codec)
 	if rest := len(missed) - maxMissed; rest > 0 {
 		missed = append(missed[:maxMissed], fmt.Errorf("so have %d more features", rest))
 	}
-	return errors.Join(missed...)
+	return errors.Join(append(missed, s.pacer.Warning())...)
 }
+
+// Usage adds up that of all replies.
+func (s *Scorer) Usage() figures.Usage { return s.caller.meters.usage() }
 
 // Version is that of the model's last reply.
 func (s *Scorer) Version() string { return s.replicas.version() }
@@ -138,7 +149,7 @@ func (s *Scorer) Drain() { s.dispatcher.drain() }
 // Demand keeps a full batch waiting for each slot that frees up.
 func (s *Scorer) Demand() engine.Demand {
 	batches := s.limiter.slots() + 2
-	if slices.ContainsFunc(s.spec.Inputs, variesInShape) {
+	if slices.ContainsFunc(s.spec.Inputs, variesInShape) || s.spec.CountTokens != nil {
 		batches += spareShapes
 	}
 	batchRows := min(s.config.MaxBatchSize, s.queue.callMemory.growth.maxRows())
@@ -194,6 +205,7 @@ func (s *Scorer) newSlot(index int) *slot {
 		witnesses:  s.witnesses,
 		limiter:    s.limiter,
 		batchCap:   s.batchCap,
+		pacer:      s.pacer,
 		callMemory: s.queue.callMemory,
 	}
 }

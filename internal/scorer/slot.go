@@ -9,6 +9,7 @@ import (
 
 	"github.com/volley-inference/volley/arrowcodec"
 	"github.com/volley-inference/volley/internal/scorer/isolate"
+	"github.com/volley-inference/volley/internal/scorer/pace"
 	"github.com/volley-inference/volley/internal/tablecodec"
 	"github.com/volley-inference/volley/model"
 )
@@ -23,6 +24,7 @@ type slot struct {
 	limiter    *limiter
 	batchCap   *batchCap
 	callMemory *callMemory
+	pacer      *pace.Pacer
 }
 
 // serve makes calls until ctx ends. An error says that no call can succeed.
@@ -52,15 +54,18 @@ func (s *slot) make(ctx context.Context, c *call, idle time.Duration) error {
 	s.caller.meters.noteCall(c)
 	isFull := s.limiter.begin()
 	began := time.Now()
-	scores, outcome := s.call(ctx, c)
+	a, paused := s.callInTurn(ctx, c)
+	// More slots would only wait too.
+	idle += paused
+	began = began.Add(paused)
 	s.limiter.end()
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
 
-	verdict, isCalm := s.dispatcher.report(c, outcome)
-	if scores != nil && c.Kind == isolate.Score {
-		s.queue.answer(c.Rows, scores)
+	verdict, isCalm := s.dispatcher.report(c, a.Outcome)
+	if a.scores != nil && c.Kind == isolate.Score {
+		s.queue.answer(c.Rows, a.scores)
 	}
 	for _, blame := range verdict.Blamed {
 		s.queue.fail(blame.Row, "the model fails on this row: "+blame.Err.Error())
@@ -69,7 +74,7 @@ func (s *slot) make(ctx context.Context, c *call, idle time.Duration) error {
 		s.batchCap.lower(verdict.TooLarge)
 	}
 
-	isOverloaded := errors.Is(outcome.Err, model.ErrUnavailable) || outcome.Hung
+	isOverloaded := errors.Is(a.Err, model.ErrUnavailable) || a.Hung
 	switch {
 	case isOverloaded && c.IsFirst:
 		s.limiter.giveWay()
@@ -82,37 +87,67 @@ func (s *slot) make(ctx context.Context, c *call, idle time.Duration) error {
 	return verdict.Stop
 }
 
-// call returns scores only with a success.
-func (s *slot) call(ctx context.Context, c *call) (*arrowcodec.Scores, isolate.Outcome) {
+// maxWaits bounds how often one call is put off before it counts as failed. A server may
+// ask to wait for a row that it will never take.
+const maxWaits = 6
+
+// callInTurn keeps within the rate, and makes the call again if the server asks to wait.
+func (s *slot) callInTurn(ctx context.Context, c *call) (a answer, paused time.Duration) {
+	for range maxWaits {
+		turn, err := s.pacer.Await(ctx, bytesOf(c.Rows))
+		if err != nil {
+			return failedWith(err), paused
+		}
+		paused += turn.Waited
+		a = s.call(ctx, c)
+		if mustWait := s.pacer.Report(turn, a.usage, a.Err); !mustWait {
+			break
+		}
+	}
+	return a, paused
+}
+
+func bytesOf(batch []rows) (bytes int) {
+	for _, r := range batch {
+		bytes += r.Rows() * r.RowBytes
+	}
+	return bytes
+}
+
+func (s *slot) call(ctx context.Context, c *call) answer {
 	switch c.Kind {
 	case isolate.Probe:
-		scores, outcome := s.caller.call(ctx, c, s.witnesses.probe(c.MustBeNew, s.batchCap.get()))
-		s.witnesses.noteProbe(outcome.Err != nil)
-		return scores, outcome
+		a := s.caller.call(ctx, c, s.witnesses.probe(c.MustBeNew, s.batchCap.get()))
+		s.witnesses.noteProbe(a.Err != nil)
+		return a
 	case isolate.Sample:
-		row := s.witnesses.sample(ctx)
-		if row == nil {
-			return nil, isolate.Outcome{Err: isolate.ErrNoSample}
-		}
-		scores, outcome := s.caller.call(ctx, c, row.Tensors())
-		if scores != nil {
-			s.witnesses.keep(row, scores.Version)
-		} else {
-			// Its neighbours are likely to be as bad.
-			s.witnesses.dropSamples()
-		}
-		return scores, outcome
+		return s.callSample(ctx, c)
 	}
-
 	room := batches.Get().(*arrowcodec.Batch)
 	defer batches.Put(room)
 	began := time.Now()
-	scores, outcome := s.caller.call(ctx, c, gather(s.withCopies(c), room))
-	if scores != nil {
-		s.witnesses.keepIfDue(c.Rows[0], scores.Version)
-		s.callMemory.noteReply(c.Rows, scores, time.Since(began))
+	a := s.caller.call(ctx, c, gather(s.withCopies(c), room))
+	if a.scores != nil {
+		hasFailed := slices.ContainsFunc(a.failures, func(f model.Failure) bool { return f.Row == 0 })
+		s.witnesses.keepIfDue(c.Rows[0], a.scores.Version, hasFailed)
+		s.callMemory.noteReply(c.Rows, a.scores, time.Since(began))
 	}
-	return scores, outcome
+	return a
+}
+
+func (s *slot) callSample(ctx context.Context, c *call) answer {
+	row := s.witnesses.sample(ctx)
+	if row == nil {
+		return failedWith(isolate.ErrNoSample)
+	}
+	a := s.caller.call(ctx, c, row.Tensors())
+	if a.scores != nil {
+		s.witnesses.keep(row, a.scores.Version)
+	} else {
+		// Its neighbours are likely to be as bad.
+		s.witnesses.dropSamples()
+	}
+	return a
 }
 
 func (s *slot) withCopies(c *call) []rows {

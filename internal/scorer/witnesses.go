@@ -55,10 +55,14 @@ type witnesses struct {
 	samples    []*loneRow
 }
 
-func (w *witnesses) keepIfDue(r rows, version string) {
+// keepIfDue takes a row that the model has given up on only for want of another.
+func (w *witnesses) keepIfDue(r rows, version string, hasFailed bool) {
 	w.mu.Lock()
 	hasRoom := len(w.answered) < probeRows && r.RowBytes*probeRows <= w.maxBytes
 	isDue := hasRoom || w.mayBeStale || version != w.version || time.Since(w.keptAt) > probeAge
+	if hasFailed {
+		isDue = len(w.answered) == 0
+	}
 	w.mu.Unlock()
 	if isDue {
 		w.keep(copyRow(r, r.From), version)

@@ -90,6 +90,7 @@ func (s Setup) optionsFor(ref string) backend.Options {
 	isSameServer := main.Scheme == own.Scheme && strings.Join(main.Hosts, ",") == strings.Join(own.Hosts, ",")
 	if s.SecondHeaders != nil || !isSameServer {
 		options.Headers = s.SecondHeaders
+		options.OpenAI.APIKey = ""
 	}
 	return options
 }

@@ -13,11 +13,15 @@ import (
 
 	"github.com/volley-inference/volley/arrowcodec"
 	"github.com/volley-inference/volley/internal/backend"
+	"github.com/volley-inference/volley/internal/backend/text"
 	"github.com/volley-inference/volley/internal/config"
+	"github.com/volley-inference/volley/internal/files"
 	"github.com/volley-inference/volley/internal/format"
 	"github.com/volley-inference/volley/internal/format/cells"
 	"github.com/volley-inference/volley/internal/jet/broker"
+	"github.com/volley-inference/volley/internal/job"
 	"github.com/volley-inference/volley/internal/outage"
+	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -25,6 +29,8 @@ import (
 type Setup struct {
 	config.Settings
 	Log *slog.Logger
+	// Sources are the files to score, if any.
+	Sources []files.Source
 }
 
 // Connect reaches --nats, or else the broker that a worker run starts.
@@ -60,6 +66,7 @@ func (s *Setup) openModel(ctx context.Context, patience time.Duration, waiting *
 	s.Backend.MaxReplyBytes = s.Pipeline.Memory / 8
 	s.Backend.Categorized = categorized(s.Pipeline.Columns.Inputs)
 	s.Backend.Processes = s.Pipeline.Concurrency
+	s.Backend.Text.IsFed = s.feedsText
 	if len(s.Backend.Added.Add) > 0 {
 		// Otherwise Added must stay zero, or the release's half-done jobs would not be recognized.
 		s.Backend.Added.Features = s.Pipeline.Columns.Features
@@ -79,8 +86,36 @@ func (s *Setup) openModel(ctx context.Context, patience time.Duration, waiting *
 		return nil, err
 	}
 	waiting.Succeed()
+	if err := s.checkAllAreUsed(opened); err != nil {
+		return nil, errors.Join(err, opened.Close())
+	}
 	s.Pipeline.Model = opened
 	return opened, nil
+}
+
+// checkAllAreUsed lets a setting pass that may be meant for the shadow or the canary.
+func (s Setup) checkAllAreUsed(opened backend.Model) error {
+	if s.Shadow != "" || s.Canary != "" {
+		return nil
+	}
+	return backend.CheckAllAreUsed(s.Model, opened, s.Backend)
+}
+
+// feedsText tells whether the user has a text, and not token ids, for a model that could take either.
+func (s Setup) feedsText() bool {
+	columns := s.Pipeline.Columns
+	if len(columns.Features) > 0 {
+		return len(columns.Features) == 1
+	}
+	_, namesTokens := columns.Inputs[text.TokensInput]
+	if namesTokens || len(s.Sources) == 0 || s.Sources[0].Once {
+		return false
+	}
+	options := s.ReadOptions()
+	options.Log = nil
+	sample, _, err := job.Sample(s.Sources[0], options)
+	holdsTokens := func(f *table.Field) bool { return table.FoldName(f.Name) == table.FoldName(text.TokensInput) }
+	return err == nil && !slices.ContainsFunc(sample.Schema.Fields, holdsTokens)
 }
 
 // categorized names the features whose categories the user gives.

@@ -86,7 +86,7 @@ func (s Setup) parseSink(text string) (*namedSink, error) {
 			return sink, err
 		}
 	case "postgres", "postgresql":
-		c := postgres.Config{Key: a.TakeKey(), Logger: s.Log}
+		c := postgres.Config{Key: a.TakeKey(), Vector: a.Take("vector"), Logger: s.Log}
 		c.Schema, c.Table = a.TakeTable()
 		c.URL = a.TakeRest()
 		n.open = func(ctx context.Context, _ jetstream.JetStream) (sinks.Closer, error) { return postgres.Open(ctx, c) }

@@ -111,6 +111,17 @@ var (
 	Threshold   = Setting{"Options.Threshold", "--threshold"}
 	Classes     = Setting{"Options.Classes", "--classes"}
 	Reasons     = Setting{"Options.Reasons", "--reasons"}
+	Params      = Setting{"Options.Params", "--param"}
+	APIKey      = Setting{"Options.APIKey", "VOLLEY_API_KEY"}
+	Prompt      = Setting{"Options.Prompt", "--prompt"}
+	System      = Setting{"Options.System", "--system"}
+	Schema      = Setting{"Options.Schema", "--schema"}
+	RequestKey  = Setting{"Options.RequestKey", "--request-key"}
+	ResponseKey = Setting{"Options.ResponseKey", "--response-key"}
+	Pooling     = Setting{"Options.Pooling", "--pooling"}
+	Normalize   = Setting{"Options.Normalize", "--normalize"}
+	Truncate    = Setting{"Options.Truncate", "--truncate"}
+	MaxLength   = Setting{"Options.MaxLength", "--max-length"}
 	Categorized = Setting{"Options.Categorized and Config.Inputs", "inputs: in the config"}
 	// MaxReplyBytes follows from --memory in the command.
 	MaxReplyBytes = Setting{"Options.MaxReplyBytes", "an eighth of --memory"}

@@ -89,7 +89,7 @@ func (s *Stages) Join(ctx context.Context, t *table.Table) error {
 
 // Figures may be called at any time.
 func (s *Stages) Figures() *figures.Figures {
-	all := &figures.Figures{Models: s.Models.Figures()}
+	all := &figures.Figures{Models: s.Models.Figures(), Usage: s.Models.Main.Usage()}
 	for _, l := range s.Lookups {
 		all.Lookups = append(all.Lookups, l.Figures())
 	}

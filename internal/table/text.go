@@ -62,12 +62,18 @@ func AppendPythonJSON(dst []byte, a *Array, i int) []byte {
 	return jsonStyle{python: true}.append(dst, a, i)
 }
 
+// AppendServedJSON is AppendJSON for a model's server. NaN is a null, every float has 64 bits, and an
+// infinity is a number that overflows them.
+func AppendServedJSON(dst []byte, a *Array, i int) []byte {
+	return jsonStyle{served: true}.append(dst, a, i)
+}
+
 // AppendJSONObject appends row i of the columns as a JSON object.
 func AppendJSONObject(dst []byte, columns []Array, i int) []byte {
 	return jsonStyle{}.appendObject(dst, columns, i)
 }
 
-type jsonStyle struct{ python bool }
+type jsonStyle struct{ python, served bool }
 
 func (s jsonStyle) append(dst []byte, a *Array, i int) []byte {
 	a, i = a.At(i)
@@ -93,6 +99,8 @@ func (s jsonStyle) append(dst []byte, a *Array, i int) []byte {
 		return appendJoined(dst, "[]", from, to, func(dst []byte, j int) []byte {
 			return s.append(dst, &a.Children[0], j)
 		})
+	case f.Kind == Float && s.served:
+		return appendServedFloat(dst, a.Float(i))
 	case f.Kind == Float && s.python:
 		return AppendPythonFloat(dst, a.Float(i))
 	case f.Kind == Bool, f.Kind == Int, f.Kind == Decimal, f.Kind == Float && math.Abs(a.Float(i)) <= math.MaxFloat64:
@@ -117,6 +125,18 @@ func AppendPythonFloat(dst []byte, value float64) []byte {
 		return append(dst, "Infinity"...)
 	case math.IsInf(value, -1):
 		return append(dst, "-Infinity"...)
+	}
+	return appendFloat(dst, value, 64)
+}
+
+func appendServedFloat(dst []byte, value float64) []byte {
+	switch {
+	case math.IsNaN(value):
+		return append(dst, "null"...)
+	case math.IsInf(value, 1):
+		return append(dst, "1e999"...)
+	case math.IsInf(value, -1):
+		return append(dst, "-1e999"...)
 	}
 	return appendFloat(dst, value, 64)
 }

@@ -30,7 +30,9 @@ type Config struct {
 	// result that has a score, if it is missing. Both names are taken as they are.
 	Schema, Table string
 	// Key lists the columns that name a row. Without it, every row is kept.
-	Key    []string
+	Key []string
+	// Vector names a list of numbers that a new table gets as pgvector's vector(N).
+	Vector string
 	Logger *slog.Logger
 }
 
@@ -47,6 +49,7 @@ func Open(ctx context.Context, config Config) (sinks.Closer, error) {
 		connection: connection,
 		name:       database.Name(config.Schema, config.Table),
 		key:        config.Key,
+		vector:     config.Vector,
 		log:        cmp.Or(config.Logger, slog.Default()),
 	}
 	if len(s.key) == 0 {
@@ -64,6 +67,7 @@ type store struct {
 	connection *pgx.ConnConfig
 	name       pgx.Identifier
 	key        []string
+	vector     string
 	log        *slog.Logger
 	spool      *spool.Spool
 
@@ -83,6 +87,9 @@ func (s *store) connect(ctx context.Context) (err error) {
 	s.conn, err = pgx.ConnectConfig(ctx, s.connection)
 	if err == nil {
 		err = s.patience.bound(ctx, s.load)
+	}
+	if err == nil && s.table == nil && s.vector != "" {
+		err = s.patience.bound(ctx, s.enableVectors)
 	}
 	if err != nil {
 		s.Close()

@@ -130,12 +130,20 @@ func (s *store) create(ctx context.Context, e *spool.Entry) (reason, err error) 
 	if _, reason := e.Find(s.key); reason != nil {
 		return reason, nil
 	}
+	vectorType, reason := s.vectorType(e)
+	if reason != nil {
+		return reason, nil
+	}
 	var definitions []string
 	for _, f := range e.Fields {
 		if reason := checkName(f.Name); reason != nil {
 			return reason, nil
 		}
-		definitions = append(definitions, quote(f.Name)+" "+typeOf(f))
+		columnType := typeOf(f)
+		if f.Name == s.vector {
+			columnType = vectorType
+		}
+		definitions = append(definitions, quote(f.Name)+" "+columnType)
 	}
 	_, err = s.conn.Exec(ctx, fmt.Sprintf("CREATE TABLE %s (%s, PRIMARY KEY (%s)); COMMENT ON TABLE %[1]s IS '%[4]s'",
 		s.name.Sanitize(), strings.Join(definitions, ", "), quoteAll("", s.key), formatComment+wire.Format))

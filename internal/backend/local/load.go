@@ -18,6 +18,7 @@ import (
 	"github.com/volley-inference/volley/internal/backend/modelconfig"
 	"github.com/volley-inference/volley/internal/backend/onnx"
 	"github.com/volley-inference/volley/internal/backend/python"
+	"github.com/volley-inference/volley/internal/backend/text"
 	"github.com/volley-inference/volley/internal/backend/xgboost"
 	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/internal/setting"
@@ -39,6 +40,7 @@ type Options struct {
 	Trees  xgboost.Trees
 	ONNX   onnx.Options
 	Python python.Options
+	Text   text.Options
 	// Categorized names the features whose categories the user gives.
 	Categorized []string
 	Added       added.Options
@@ -64,6 +66,9 @@ func load(path string, config modelconfig.Config, options Options, log *slog.Log
 	options.log = log
 	if exists(path, python.MLflowFile) && config.GetDefaultModelFilename() == "" {
 		return loadMLflow(path, config, options)
+	}
+	if isText(path, config, options) {
+		return loadText(path, options)
 	}
 	file, err := modelFile(path, config)
 	if err != nil {

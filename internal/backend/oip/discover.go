@@ -41,6 +41,7 @@ type dialect struct {
 	// columnAxis sends one value a row as [N, 1].
 	columnAxis           bool
 	outputs, textOutputs []string
+	params               []remote.Param
 }
 
 func (m *Model) discover(ctx context.Context, r *replica, name, version string, options Options) error {
@@ -59,6 +60,7 @@ func (m *Model) discover(ctx context.Context, r *replica, name, version string, 
 		binary:      slices.Contains(server.GetExtensions(), "binary_tensor_data"),
 		outputs:     options.Outputs,
 		textOutputs: options.TextOutputs,
+		params:      m.params,
 	}
 	d.kserve = server.GetName() == "kserve"
 	d.mlserver = strings.Contains(strings.ToLower(server.GetName()), "mlserver") ||

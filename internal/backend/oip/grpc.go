@@ -135,7 +135,7 @@ func (t *grpcTransport) encode(r request) *pb.InferRequest {
 	message := &pb.InferRequest{
 		ModelName:    t.ref.GetName(),
 		ModelVersion: t.ref.GetVersion(),
-		Parameters:   withContentType(r.dialect.contentType),
+		Parameters:   r.dialect.grpcParameters(),
 	}
 	for _, in := range r.inputs {
 		tensor := &pb.Tensor{

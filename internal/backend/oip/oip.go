@@ -63,6 +63,7 @@ type Model struct {
 	// rows is nil if the server vouches for where they are.
 	rows    *rowaxis.Finder
 	fillers fillers
+	params  []remote.Param
 }
 
 type replica struct {
@@ -80,7 +81,11 @@ var (
 
 // Open asks the first address that answers what the model takes.
 func Open(ctx context.Context, address remote.Address, options Options) (*Model, error) {
-	m := &Model{}
+	params, err := parseParams(options.Options)
+	if err != nil {
+		return nil, err
+	}
+	m := &Model{params: params}
 	name, version, err := m.connect(address, options)
 	if err == nil {
 		for _, r := range m.replicas {

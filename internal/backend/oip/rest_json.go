@@ -19,10 +19,9 @@ import (
 )
 
 type jsonParameters struct {
-	ContentType  string `json:"content_type,omitempty"`
-	Size         *int   `json:"binary_data_size,omitempty"`
-	Binary       bool   `json:"binary_data,omitempty"`
-	BinaryOutput bool   `json:"binary_data_output,omitempty"`
+	ContentType string `json:"content_type,omitempty"`
+	Size        *int   `json:"binary_data_size,omitempty"`
+	Binary      bool   `json:"binary_data,omitempty"`
 }
 
 type jsonTensor struct {
@@ -64,8 +63,8 @@ func encodeREST(r request) (body []byte, jsonLength int, err error) {
 	}
 	rest := struct {
 		Outputs    []jsonTensor   `json:"outputs,omitempty"`
-		Parameters jsonParameters `json:"parameters,omitzero"`
-	}{Parameters: jsonParameters{ContentType: d.contentType, BinaryOutput: d.binary}}
+		Parameters map[string]any `json:"parameters,omitempty"`
+	}{Parameters: d.restParameters()}
 	for _, name := range d.outputs {
 		rest.Outputs = append(rest.Outputs, jsonTensor{Name: name, Parameters: jsonParameters{Binary: d.binary}})
 	}

@@ -27,6 +27,8 @@ type Options struct {
 	Outputs []string
 	// RowByRow makes 1 the batch size that suits the model.
 	RowByRow bool
+	// Threads is how many work on one call. Zero is one for each core.
+	Threads int
 }
 
 func installAdvice() string {

@@ -71,8 +71,7 @@ func Load(path string, options Options) (Model, error) {
 	if err := s.describe(inputs, outputs); err != nil {
 		return nil, err
 	}
-	s.DynamicAdvancedSession, err = ort.NewDynamicAdvancedSession(path, namesOf(inputs), s.outputs, nil)
-	if err != nil {
+	if err := s.open(namesOf(inputs), options.Threads); err != nil {
 		return nil, err
 	}
 	s.correctOutputs()
@@ -80,6 +79,19 @@ func Load(path string, options Options) (Model, error) {
 		s.spec.BatchSize = 1
 	}
 	return s, nil
+}
+
+func (s *session) open(inputs []string, threads int) error {
+	options, err := ort.NewSessionOptions()
+	if err != nil {
+		return err
+	}
+	defer func() { _ = options.Destroy() }()
+	if err := options.SetIntraOpNumThreads(threads); err != nil {
+		return err
+	}
+	s.DynamicAdvancedSession, err = ort.NewDynamicAdvancedSession(s.path, inputs, s.outputs, options)
+	return err
 }
 
 func namesOf(infos []ort.InputOutputInfo) (names []string) {

@@ -14,6 +14,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptrace"
+	"net/url"
 	"os"
 	"regexp"
 	"strings"
@@ -35,6 +36,8 @@ type Options struct {
 	CA, Cert, Key string `json:"-"`
 	// MaxReplyBytes is 64 MiB if zero.
 	MaxReplyBytes int `json:"-"`
+	// Params are KEY=VALUE, and go into each request.
+	Params []string `json:",omitempty"`
 }
 
 // ReplyLimit is the most bytes that a reply may have.
@@ -88,24 +91,50 @@ type Address struct {
 	// Hosts are HOST:PORT. Path starts with a slash.
 	Hosts []string
 	Path  string
+	// HadSlash says that the Path was written with one at its end.
+	HadSlash bool
+	// Query is what follows the ? of an OpenAI-compatible address.
+	Query string
 }
 
 // ParseAddress reads SCHEME://HOST:PORT[,HOST:PORT...]/PATH. Its error quotes none of it.
 func ParseAddress(ref string) (a Address, err error) {
+	var query string
+	if strings.HasPrefix(strings.ToLower(ref), "openai+") {
+		ref, query, _ = strings.Cut(ref, "?")
+	}
 	if strings.ContainsAny(ref, "@?#") {
 		return a, fmt.Errorf(`%s takes no user, password or query; send them with %s "Name: value"`,
 			setting.Model, setting.Header)
 	}
 	scheme, rest, _ := strings.Cut(ref, "://")
 	hosts, path, _ := strings.Cut(rest, "/")
-	a = Address{strings.ToLower(scheme), strings.Split(hosts, ","), strings.TrimSuffix("/"+path, "/")}
+	a = Address{
+		Scheme:   strings.ToLower(scheme),
+		Hosts:    strings.Split(hosts, ","),
+		Path:     strings.TrimSuffix("/"+path, "/"),
+		HadSlash: strings.HasSuffix(path, "/"),
+		Query:    query,
+	}
 	for _, host := range a.Hosts {
 		if host == "" || !httpguts.ValidHostHeader(host) {
 			return a, fmt.Errorf("%s needs HOST:PORT after its scheme, or several with commas between them",
 				setting.Model)
 		}
 	}
-	return a, nil
+	return a, checkQuery(query)
+}
+
+// checkQuery keeps a key out of an address, which is logged.
+func checkQuery(query string) error {
+	values, err := url.ParseQuery(query)
+	values.Del("model")
+	values.Del("api-version")
+	if err != nil || len(values) > 0 {
+		return fmt.Errorf("%s takes only model= and api-version= after its ?; give a key with %s, and the rest with %s",
+			setting.Model, setting.APIKey, setting.Params)
+	}
+	return nil
 }
 
 // MaxConnectionAge lets servers that have joined a balancer get their share of the calls.

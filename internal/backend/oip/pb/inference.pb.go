@@ -257,7 +257,9 @@ type Parameter struct {
 	// Types that are valid to be assigned to Choice:
 	//
 	//	*Parameter_BoolParam
+	//	*Parameter_Int64Param
 	//	*Parameter_StringParam
+	//	*Parameter_DoubleParam
 	Choice        isParameter_Choice `protobuf_oneof:"choice"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -309,6 +311,15 @@ func (x *Parameter) GetBoolParam() bool {
 	return false
 }
 
+func (x *Parameter) GetInt64Param() int64 {
+	if x != nil {
+		if x, ok := x.Choice.(*Parameter_Int64Param); ok {
+			return x.Int64Param
+		}
+	}
+	return 0
+}
+
 func (x *Parameter) GetStringParam() string {
 	if x != nil {
 		if x, ok := x.Choice.(*Parameter_StringParam); ok {
@@ -316,6 +327,15 @@ func (x *Parameter) GetStringParam() string {
 		}
 	}
 	return ""
+}
+
+func (x *Parameter) GetDoubleParam() float64 {
+	if x != nil {
+		if x, ok := x.Choice.(*Parameter_DoubleParam); ok {
+			return x.DoubleParam
+		}
+	}
+	return 0
 }
 
 type isParameter_Choice interface {
@@ -326,13 +346,25 @@ type Parameter_BoolParam struct {
 	BoolParam bool `protobuf:"varint,1,opt,name=bool_param,json=boolParam,proto3,oneof"`
 }
 
+type Parameter_Int64Param struct {
+	Int64Param int64 `protobuf:"varint,2,opt,name=int64_param,json=int64Param,proto3,oneof"`
+}
+
 type Parameter_StringParam struct {
 	StringParam string `protobuf:"bytes,3,opt,name=string_param,json=stringParam,proto3,oneof"`
 }
 
+type Parameter_DoubleParam struct {
+	DoubleParam float64 `protobuf:"fixed64,4,opt,name=double_param,json=doubleParam,proto3,oneof"`
+}
+
 func (*Parameter_BoolParam) isParameter_Choice() {}
 
+func (*Parameter_Int64Param) isParameter_Choice() {}
+
 func (*Parameter_StringParam) isParameter_Choice() {}
+
+func (*Parameter_DoubleParam) isParameter_Choice() {}
 
 type Contents struct {
 	state          protoimpl.MessageState `protogen:"open.v1"`
@@ -802,11 +834,14 @@ const file_internal_backend_oip_pb_inference_proto_rawDesc = "" +
 	"parameters\x1aT\n" +
 	"\x0fParametersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12+\n" +
-	"\x05value\x18\x02 \x01(\v2\x15.volley.oip.ParameterR\x05value:\x028\x01\"[\n" +
+	"\x05value\x18\x02 \x01(\v2\x15.volley.oip.ParameterR\x05value:\x028\x01\"\xa3\x01\n" +
 	"\tParameter\x12\x1f\n" +
 	"\n" +
-	"bool_param\x18\x01 \x01(\bH\x00R\tboolParam\x12#\n" +
-	"\fstring_param\x18\x03 \x01(\tH\x00R\vstringParamB\b\n" +
+	"bool_param\x18\x01 \x01(\bH\x00R\tboolParam\x12!\n" +
+	"\vint64_param\x18\x02 \x01(\x03H\x00R\n" +
+	"int64Param\x12#\n" +
+	"\fstring_param\x18\x03 \x01(\tH\x00R\vstringParam\x12#\n" +
+	"\fdouble_param\x18\x04 \x01(\x01H\x00R\vdoubleParamB\b\n" +
 	"\x06choice\"\xb8\x02\n" +
 	"\bContents\x12#\n" +
 	"\rbool_contents\x18\x01 \x03(\bR\fboolContents\x12!\n" +
@@ -919,7 +954,9 @@ func file_internal_backend_oip_pb_inference_proto_init() {
 	}
 	file_internal_backend_oip_pb_inference_proto_msgTypes[4].OneofWrappers = []any{
 		(*Parameter_BoolParam)(nil),
+		(*Parameter_Int64Param)(nil),
 		(*Parameter_StringParam)(nil),
+		(*Parameter_DoubleParam)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -1,0 +1,87 @@
+// Package jsonhttp calls a model that takes a JSON list of rows, and answers with a list of as many.
+package jsonhttp
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/volley-inference/volley/internal/backend/remote"
+	"github.com/volley-inference/volley/internal/format/laxjson"
+	"github.com/volley-inference/volley/internal/setting"
+	"github.com/volley-inference/volley/model"
+)
+
+const (
+	predictionName = "prediction"
+	// recordsKey is MLflow's for a data frame, whose rows are objects even with one column.
+	recordsKey = "dataframe_records"
+)
+
+// Options name the keys of the two lists. Nil is the default, and empty a bare array.
+type Options struct {
+	RequestKey  *string `json:",omitempty"`
+	ResponseKey *string `json:",omitempty"`
+}
+
+type caller struct {
+	requestKey, responseKey string
+	params                  []remote.Param
+
+	mu sync.Mutex
+	// keys are those of the objects in the replies. They are nil until one has shown them.
+	keys []string
+}
+
+// Open asks only whether the server is there. The model declares no inputs or outputs.
+func Open(ctx context.Context, a remote.Address, server remote.Options, options Options) (*remote.Endpoints, error) {
+	c := &caller{
+		requestKey:  *cmp.Or(options.RequestKey, new("instances")),
+		responseKey: *cmp.Or(options.ResponseKey, new("predictions")),
+	}
+	var err error
+	c.params, err = server.ParseParams(c.requestKey)
+	if err != nil {
+		return nil, err
+	}
+	if c.requestKey == "" && len(c.params) > 0 {
+		return nil, fmt.Errorf("a bare array has no place for %s; give a %s", setting.Params, setting.RequestKey)
+	}
+	spec := model.Spec{Name: NameIn(a), DataFrame: &model.DataFrame{Typed: true}, SendsJSON: true, SlowStart: true}
+	return remote.OpenEndpoints(ctx, a, server, spec, c.call)
+}
+
+// NameIn is the end of the path, which TensorFlow Serving and KServe follow with :predict.
+func NameIn(a remote.Address) string {
+	name, _, _ := strings.Cut(a.Path[strings.LastIndex(a.Path, "/")+1:], ":")
+	return cmp.Or(name, "model")
+}
+
+func (c *caller) call(ctx context.Context, e *remote.Endpoint, inputs []model.Tensor) (model.Reply, error) {
+	request, err := c.encode(inputs)
+	if err != nil {
+		return model.Reply{}, err
+	}
+	reply, err := e.Post(ctx, request)
+	if err != nil {
+		return model.Reply{}, err
+	}
+	list := reply
+	if c.responseKey != "" {
+		list = reply.Get(gjson.Escape(c.responseKey))
+	}
+	if !list.IsArray() {
+		return model.Reply{}, remote.Mismatch("the reply has no list under %q, but is %s; correct %s, "+
+			"which is empty for a bare array", c.responseKey, e.Quote(laxjson.Raw(reply)), setting.ResponseKey)
+	}
+	predictions := list.Array()
+	if rows := inputs[0].Shape[0]; len(predictions) != rows {
+		return model.Reply{}, remote.Mismatch("the reply has %d predictions for %d rows", len(predictions), rows)
+	}
+	outputs, err := c.decode(predictions)
+	return model.Reply{Outputs: outputs}, err
+}

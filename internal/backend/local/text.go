@@ -1,0 +1,74 @@
+package local
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path"
+	"path/filepath"
+	"runtime"
+
+	"github.com/volley-inference/volley/internal/backend/hub"
+	"github.com/volley-inference/volley/internal/backend/modelconfig"
+	"github.com/volley-inference/volley/internal/backend/onnx"
+	"github.com/volley-inference/volley/internal/backend/text"
+	"github.com/volley-inference/volley/internal/setting"
+)
+
+// graphIn is the ONNX file of a folder that has a tokenizer, or else empty.
+func graphIn(folder string) string {
+	if !exists(folder, text.TokenizerFile) {
+		return ""
+	}
+	beside, _ := fs.Glob(os.DirFS(folder), "*.onnx")
+	below, _ := fs.Glob(os.DirFS(folder), "onnx/*.onnx")
+	return text.GraphIn(append(beside, below...))
+}
+
+// isText is careful with a graph beside its tokenizer, as such a folder may also be fed token ids.
+func isText(folder string, config modelconfig.Config, options Options) bool {
+	graph := graphIn(folder)
+	if graph == "" || config.Config != nil {
+		return false
+	}
+	if path.Dir(graph) != "." || !options.Text.IsZero() || options.Text.IsFed != nil && options.Text.IsFed() {
+		return true
+	}
+	options.log.Info(fmt.Sprintf("the model takes token ids; to give it a text, name that column with %s",
+		setting.Features))
+	return false
+}
+
+func loadText(folder string, options Options) (*version, error) {
+	// Calls side by side use the cores better than threads within one call do.
+	cores := runtime.GOMAXPROCS(0)
+	options.ONNX.Threads = max(1, cores/cmp.Or(options.Python.Processes, cores))
+	graph, notes, err := loadONNX(filepath.Join(folder, graphIn(folder)), modelconfig.Config{}, options)
+	warn(options.log, notes)
+	if err != nil {
+		return nil, err
+	}
+	m, err := text.Load(folder, graph.(onnx.Model), options.Text)
+	if err != nil {
+		return nil, err
+	}
+	return newVersion(m), nil
+}
+
+// OpenFromHub loads hf:ORG/NAME. Its version is the start of its commit.
+func OpenFromHub(ctx context.Context, ref string, options Options, log *slog.Logger) (*Model, error) {
+	snapshot, err := hub.Download(ctx, ref, text.NeededOf, log)
+	if err != nil {
+		return nil, err
+	}
+	options.log = log
+	m := &Model{name: snapshot.Name, options: options, log: log}
+	m.current, err = loadText(snapshot.Folder, options)
+	if err != nil {
+		return nil, err
+	}
+	return m, m.label(m.current, snapshot.Commit[:12])
+}

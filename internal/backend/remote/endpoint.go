@@ -1,0 +1,142 @@
+package remote
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/volley-inference/volley/internal/errtext"
+	"github.com/volley-inference/volley/internal/format/laxjson"
+	"github.com/volley-inference/volley/internal/outage"
+	"github.com/volley-inference/volley/model"
+)
+
+// askFor bounds the question whether a server is there.
+const askFor = 10 * time.Second
+
+// Endpoint is one URL that takes JSON, and answers in it.
+type Endpoint struct {
+	client    *Client
+	host, url string
+	// hasAnswered says that the address is right.
+	hasAnswered atomic.Bool
+}
+
+var jsonHeader = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json"}}
+
+// Post returns the reply. Its error is marked as package model asks.
+func (e *Endpoint) Post(ctx context.Context, body []byte) (gjson.Result, error) {
+	response, err := e.client.Do(ctx, e.url, jsonHeader, body)
+	if err != nil {
+		return gjson.Result{}, fmt.Errorf("%s: %w", e.host, err)
+	}
+	if response.Status/100 != 2 {
+		return gjson.Result{}, fmt.Errorf("%s: %w", e.host, e.refusal(response))
+	}
+	e.hasAnswered.Store(true)
+	reply, isJSON := laxjson.Parse(response.Body)
+	if !isJSON {
+		return reply, Mismatch("the reply of %s is not JSON: %s", e.host, e.Quote(string(response.Body)))
+	}
+	return reply, nil
+}
+
+// HasAnswered reports whether any call has succeeded.
+func (e *Endpoint) HasAnswered() bool { return e.hasAnswered.Load() }
+
+// Quote makes what the server has said fit for a message.
+func (e *Endpoint) Quote(text string) string { return errtext.Quote(Scrub(text, e.client.header)) }
+
+// Mismatch is the error for a reply that does not fit its call.
+func Mismatch(format string, args ...any) error {
+	return outage.Mismatch{Err: fmt.Errorf(format, args...)}
+}
+
+// ready takes any answer but that of a server, or its proxy, that is away. A GET costs nothing.
+func (e *Endpoint) ready(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, askFor)
+	defer cancel()
+	response, err := e.client.Do(ctx, e.url, nil, nil)
+	if err == nil && isAway(response.Status) {
+		err = e.refusal(response)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", e.host, err)
+	}
+	return nil
+}
+
+// Caller makes one call of a model to an endpoint.
+type Caller func(context.Context, *Endpoint, []model.Tensor) (model.Reply, error)
+
+// Endpoints is a model at one or more of them.
+type Endpoints struct {
+	spec model.Spec
+	call Caller
+	all  []*Endpoint
+}
+
+// OpenEndpoints takes an address whose scheme ends in +http or +https. The model is
+// unavailable if none of its hosts answers.
+func OpenEndpoints(ctx context.Context, a Address, options Options, spec model.Spec, call Caller) (*Endpoints, error) {
+	_, scheme, _ := strings.Cut(a.Scheme, "+")
+	path := a.Path
+	if a.HadSlash {
+		path += "/"
+	}
+	if a.Query != "" {
+		path += "?" + a.Query
+	}
+	m := &Endpoints{spec: spec, call: call}
+	for _, host := range a.Hosts {
+		client, err := NewClient(options, scheme == "https")
+		if err != nil {
+			return nil, err
+		}
+		m.all = append(m.all, &Endpoint{client: client, host: host, url: scheme + "://" + host + path})
+	}
+	if err := m.Ready(ctx); err != nil {
+		return nil, errors.Join(err, m.Close())
+	}
+	return m, nil
+}
+
+// Spec implements model.Model.
+func (m *Endpoints) Spec() model.Spec { return m.spec }
+
+// Infer implements model.Model with the first host.
+func (m *Endpoints) Infer(ctx context.Context, inputs []model.Tensor) (model.Reply, error) {
+	return m.call(ctx, m.all[0], inputs)
+}
+
+// Replicas implements model.Replicated.
+func (m *Endpoints) Replicas() (replicas []model.Model) {
+	for _, e := range m.all {
+		replicas = append(replicas, &Endpoints{spec: m.spec, call: m.call, all: []*Endpoint{e}})
+	}
+	return replicas
+}
+
+// Ready is nil if any host answers.
+func (m *Endpoints) Ready(ctx context.Context) (err error) {
+	for _, e := range m.all {
+		if err = e.ready(ctx); err == nil {
+			break
+		}
+	}
+	return err
+}
+
+// Close frees the connections.
+func (m *Endpoints) Close() error {
+	for _, e := range m.all {
+		e.client.Close()
+	}
+	return nil
+}
