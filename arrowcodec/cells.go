@@ -83,7 +83,9 @@ func (s *source) cellReader() cells.Reader {
 		reader = cells.Reader{Want: wish.cellWant(), Advice: wish.adviceOnText()}
 	}
 	reader.Spelling = cells.SpellingOf(s.leaf)
-	reader.AsPandas = cells.Untyped(s.leaf) && !s.isJSONValue && (s.rule.frame != nil || s.rule.categories != nil)
+	// Where no null is taken, a cell that says None is a word.
+	isFrame := s.rule.frame != nil && !s.rule.frame.RejectsNulls
+	reader.AsPandas = cells.Untyped(s.leaf) && !s.isJSONValue && (isFrame || s.rule.categories != nil)
 	if s.packed {
 		_, takesOneValue := s.unpacked(0)
 		reader.NeedsList = !takesOneValue

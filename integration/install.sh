@@ -1,8 +1,7 @@
 #!/usr/bin/env bash
 # Installs the real programs that the tests and benchmarks run against, each in
 # a folder of its own below VOLLEY_TOOLS (default .tools). Needs Go, Python 3.11
-# with its shared library, git's whole history, and for the last five tools below,
-# micromamba or apt.
+# with its shared library, git's whole history, micromamba and apt.
 #
 # Usage: integration/install.sh [TOOL...]
 set -euo pipefail
@@ -20,7 +19,12 @@ add_catboost() {
   "$tools/$1/bin/pip" install --quiet --disable-pip-version-check --no-compile --no-deps catboost==1.2.10 six==1.17.0
 }
 
-install_python() { python_env python && add_catboost python; }
+install_python() {
+  python_env python
+  add_catboost python
+  # Its own requirements would hold huggingface_hub back.
+  "$tools/python/bin/pip" install --quiet --disable-pip-version-check --no-deps tokenizers==0.22.2
+}
 
 install_nats() { go build -o "$tools/bin/nats-server" github.com/nats-io/nats-server/v2; }
 
@@ -48,8 +52,23 @@ install_triton() {
   chmod +x "$server/backends/python/triton_python_backend_stub" "$server/bin/tritonserver"
 }
 
+install_bentoml() { python_env bentoml; }
+
+download() { HF_HUB_DISABLE_TELEMETRY=1 "$tools/python/bin/hf" download --quiet "$@" >/dev/null; }
+
+# The folder is laid out as sentence-transformers' own repository is. The cache is for hf: names.
 install_minilm() {
-  "$tools/python/bin/hf" download --quiet Xenova/all-MiniLM-L6-v2 onnx/model.onnx --local-dir "$tools/minilm" >/dev/null
+  download Xenova/all-MiniLM-L6-v2 onnx/model.onnx tokenizer.json tokenizer_config.json config.json --cache-dir "$tools/hub"
+  download sentence-transformers/all-MiniLM-L6-v2 tokenizer.json tokenizer_config.json config.json modules.json \
+    sentence_bert_config.json 1_Pooling/config.json --local-dir "$tools/minilm"
+  cp -rL "$tools"/hub/models--Xenova--all-MiniLM-L6-v2/snapshots/*/onnx "$tools/minilm"
+}
+
+install_tokenizers() {
+  for model in google-bert/bert-base-multilingual-cased sentence-transformers/all-mpnet-base-v2 FacebookAI/roberta-base \
+    HuggingFaceTB/SmolLM2-135M-Instruct FacebookAI/xlm-roberta-base google-t5/t5-small; do
+    download "$model" tokenizer.json --local-dir "$tools/tokenizers/${model#*/}"
+  done
 }
 
 # The last release, from this repository's own history, and the tool that compares its API with today's.
@@ -69,6 +88,17 @@ conda_env() { micromamba create --quiet --yes --prefix "$tools/$1" --channel con
 
 install_lint() { conda_env lint golangci-lint=2.12.2; }
 
+install_pgvector() { conda_env pgvector postgresql pgvector; }
+
+install_llama() {
+  conda_env llama 'llama.cpp=9222=cpu*'
+  for model in sentence-transformers/all-MiniLM-L6-v2 HuggingFaceTB/SmolLM2-135M-Instruct; do
+    download "$model" model.safetensors config.json tokenizer.json tokenizer_config.json --local-dir "$tools/llama/weights"
+    "$tools/python/bin/python" integration/models/write_gguf.py "$tools/llama/weights" "$tools/llama/${model#*/}.gguf"
+    rm -r "$tools/llama/weights"
+  done
+}
+
 install_s3() { conda_env s3 seaweedfs; }
 
 install_deploy() { conda_env deploy kubernetes-helm docker-compose; }
@@ -83,7 +113,8 @@ install_debian() { debian_packages debian prometheus postgresql-15; }
 
 install_pgbouncer() { debian_packages pgbouncer pgbouncer libc-ares2 libevent-2.1-7; }
 
-[ $# -gt 0 ] || set -- python nats nats-cli nats-oldest release mlserver kserve triton minilm s3 deploy debian pgbouncer
+[ $# -gt 0 ] || set -- python nats nats-cli nats-oldest release mlserver kserve triton bentoml minilm tokenizers \
+  pgvector llama s3 deploy debian pgbouncer
 for tool in "$@"; do
   echo "installing $tool"
   "install_${tool//[-.]/_}"

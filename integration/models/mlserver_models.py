@@ -35,6 +35,11 @@ class Doubler(MLModel):
         return PandasCodec.encode_response(self.name, pd.DataFrame({"y": 2 * x, "calls": self.calls}))
 
 
+class Scaler(MLModel):
+    async def predict(self, request):
+        return PandasCodec.encode_response(self.name, self.decode_request(request) * request.parameters.scale)
+
+
 class Clipper(MLModel):
     """Its answers are integers in a batch whose every x is negative."""
 

@@ -79,6 +79,7 @@ settings = {"parallel_workers": 0, "metrics_endpoint": None, "gzip_enabled": Fal
 shutil.copytree(Path(__file__).parents[2] / "deploy/model", root / "bills")
 add("reporter", "mlserver_models.Reporter")
 add("doubler", "mlserver_models.Doubler")
+add("scaler", "mlserver_models.Scaler")
 add("clipper", "mlserver_models.Clipper")
 add("returns_none", "mlserver_models.ReturnsNone")
 # With sixteen slots of 10 ms, the limit would be MLServer's one processor, and not the slots.

@@ -55,6 +55,10 @@ class TritonPythonModel:
         saw = [repr(row[0] if len(row) == 1 else row) for row in x.tolist()]
         return reply(saw=np.array([[text.encode()] for text in saw], object))
 
+    def tuned(self, request):
+        saw = f"{request.parameters()} {read(request, 'scale')[0].tolist()} {read(request, 'mode')[0].tolist()}"
+        return reply(saw=np.array([[saw.encode()]] * len(read(request, "x")), object))
+
     def echo(self, request):
         outputs = []
         for tensor in request.inputs():

@@ -31,6 +31,14 @@ add(
     tensor("output", "rows", "INT32", "-1"),
 )
 add("rollout", 16, tensor("input", "x", "FP32"), y)
+add(
+    "tuned",
+    8,
+    tensor("input", "x", "FP32"),
+    tensor("input", "scale", "FP32", "2"),
+    tensor("input", "mode", "STRING", "-1", "optional: true"),
+    tensor("output", "saw", "STRING"),
+)
 add("waiter1", 64, tensor("input", "x", "FP32", "30"), y)
 add(
     "reporter",

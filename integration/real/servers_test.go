@@ -30,7 +30,7 @@ func TestEveryTypeArrivesAsTheDocsSay(t *testing.T) {
 
 func TestMLServer(t *testing.T) {
 	t.Parallel()
-	for _, name := range []string{"nulls", "trained", "mistakes", "replies"} {
+	for _, name := range []string{"nulls", "trained", "mistakes", "replies", "parameters"} {
 		t.Run(name, func(t *testing.T) { runCase(t, "mlserver_cases.py", name, rig.MLServer(t, "mlserver")) })
 	}
 	// These share a model that counts its calls.
@@ -66,7 +66,7 @@ func TestKServe(t *testing.T) {
 
 func TestTriton(t *testing.T) {
 	t.Parallel()
-	for _, name := range []string{"batched", "unbatched", "datatypes", "lengths", "decoupled"} {
+	for _, name := range []string{"batched", "settings", "unbatched", "datatypes", "lengths", "decoupled"} {
 		t.Run(name, func(t *testing.T) { runCase(t, "triton_cases.py", name, rig.Triton(t)) })
 	}
 	t.Run("rollout", func(t *testing.T) {

@@ -187,6 +187,8 @@ func launch(t testing.TB, command *exec.Cmd) *Process {
 	command.SysProcAttr.Setpgid = true
 	command.Stdout = cmp.Or[io.Writer](command.Stdout, &p.Log)
 	command.Stderr = &p.Log
+	// A child in a group of its own may keep the pipes open.
+	command.WaitDelay = 5 * time.Second
 	testkit.Must(t, command.Start())
 	go func() { _ = command.Wait(); close(p.ended) }()
 	return p

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -22,13 +23,25 @@ import (
 type Postgres struct {
 	*Process
 	URL, Address string
-	folder       string
+	// programs is a pattern for their place in the folder.
+	folder, programs string
 }
 
 const nobody = 65534
 
 // StartPostgres makes a database cluster of its own.
 func StartPostgres(t testing.TB) *Postgres {
+	t.Helper()
+	return startPostgres(t, "debian", "usr/lib/postgresql/*/bin", "usr/lib/postgresql", "usr/share/postgresql")
+}
+
+// StartPgvector is StartPostgres with a newer server, which has that extension.
+func StartPgvector(t testing.TB) *Postgres {
+	t.Helper()
+	return startPostgres(t, "pgvector", "bin", "bin", "lib", "share")
+}
+
+func startPostgres(t testing.TB, tool, programs string, parts ...string) *Postgres {
 	t.Helper()
 	// The parent of t.TempDir is closed to other users.
 	folder, err := os.MkdirTemp("", "volley-postgres-")
@@ -37,11 +50,11 @@ func StartPostgres(t testing.TB) *Postgres {
 	if os.Geteuid() == 0 {
 		testkit.Must(t, os.Chown(folder, nobody, nobody))
 	}
-	p := &Postgres{Address: FreeAddress(t), folder: folder}
+	p := &Postgres{Address: FreeAddress(t), folder: folder, programs: programs}
 	p.URL = "postgres://volley@" + p.Address + "/postgres?sslmode=disable"
 	// So may be the checkout, and with it the programs.
-	unpack := Command("cp", "-r", "--parents", "usr/lib/postgresql", "usr/share/postgresql", folder)
-	unpack.Dir = Tool(t, "debian")
+	unpack := Command("cp", slices.Concat([]string{"-r", "--parents"}, parts, []string{folder})...)
+	unpack.Dir = Tool(t, tool)
 	Run(t, unpack).Want(t, 0)
 	Run(t, p.command("initdb", "-U", "volley", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")).Want(t, 0)
 	p.Restart(t)
@@ -49,7 +62,7 @@ func StartPostgres(t testing.TB) *Postgres {
 }
 
 func (p *Postgres) command(program string, args ...string) *exec.Cmd {
-	programs, _ := filepath.Glob(filepath.Join(p.folder, "usr/lib/postgresql/*/bin", program))
+	programs, _ := filepath.Glob(filepath.Join(p.folder, p.programs, program))
 	return p.notAsRoot(strings.Join(programs, ""), append(args, "-D", filepath.Join(p.folder, "data"))...)
 }
 

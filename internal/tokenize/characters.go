@@ -1,17 +1,61 @@
 package tokenize
 
 import (
+	"slices"
+	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"golang.org/x/text/unicode/rangetable"
+
+	"golang.org/x/text/unicode/norm"
 )
 
-func isOther(r rune) bool { return unicode.In(r, unicode.Cc, unicode.Cf, unicode.Co) }
+// Python's tokenizers goes by older tables than Go, and takes any newer character for a plain one.
+var (
+	categorized  = rangetable.Assigned("8.0.0")
+	normalizable = rangetable.Assigned("9.0.0")
+)
 
-func isAccent(r rune) bool { return unicode.Is(unicode.Mn, r) }
+func isOther(r rune) bool {
+	return unicode.In(r, unicode.Cc, unicode.Cf, unicode.Co) && unicode.Is(categorized, r)
+}
+
+func isAccent(r rune) bool {
+	if was, hasChanged := wasAccent[r]; hasChanged {
+		return was
+	}
+	return unicode.Is(unicode.Mn, r) && unicode.Is(categorized, r)
+}
+
+// These characters have changed their category since.
+var (
+	wasAccent      = map[rune]bool{0x1734: true, 0x1885: false, 0x1886: false, 0xA9BD: false, 0x111C9: false}
+	wasPunctuation = []rune{0x166D, 0x111C9}
+)
+
+// inForm leaves the newer characters as they are.
+func inForm(form norm.Form) normalizer {
+	isNewer := func(r rune) bool { return r >= utf8.RuneSelf && !unicode.Is(normalizable, r) }
+	return func(text string) string {
+		var normal strings.Builder
+		isolating(isNewer)(text, func(part string) bool {
+			if first, _ := utf8.DecodeRuneInString(part); !isNewer(first) {
+				part = form.String(part)
+			}
+			normal.WriteString(part)
+			return true
+		})
+		return normal.String()
+	}
+}
 
 // isPunctuation also takes ASCII's symbols, as BERT does.
 func isPunctuation(r rune) bool {
-	return unicode.IsPunct(r) || r < utf8.RuneSelf && unicode.IsSymbol(r)
+	if r < utf8.RuneSelf {
+		return unicode.IsPunct(r) || unicode.IsSymbol(r)
+	}
+	return unicode.IsPunct(r) && unicode.Is(categorized, r) || slices.Contains(wasPunctuation, r)
 }
 
 // ideographs are the blocks that BERT takes for Chinese.

@@ -27,9 +27,9 @@ func newNormalizer(part gjson.Result) (normalizer, error) {
 	case "Lowercase":
 		return lowercase, nil
 	case "NFC":
-		return norm.NFC.String, nil
+		return inForm(norm.NFC), nil
 	case "NFKC":
-		return norm.NFKC.String, nil
+		return inForm(norm.NFKC), nil
 	case "Precompiled":
 		return newCharacterMap(part.Get("precompiled_charsmap").Str)
 	case "Replace":
@@ -68,7 +68,7 @@ func newBertNormalizer(part gjson.Result) normalizer {
 	}
 	lowers := part.Get("lowercase").Bool()
 	if strips := part.Get("strip_accents"); strips.Bool() || strips.Type == gjson.Null && lowers {
-		steps = append(steps, stripAccents)
+		steps = append(steps, inForm(norm.NFD), stripAccents)
 	}
 	if lowers {
 		steps = append(steps, lowercase)
@@ -113,7 +113,7 @@ func stripAccents(text string) string {
 			return dropped
 		}
 		return r
-	}, norm.NFD.String(text))
+	}, text)
 }
 
 // lowercase knows the one letter that becomes two.

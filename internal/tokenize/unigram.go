@@ -3,6 +3,8 @@ package tokenize
 import (
 	"math"
 	"slices"
+	"strconv"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
@@ -31,12 +33,23 @@ func newUnigram(part map[string]gjson.Result) (wordModel, error) {
 	u := &unigram{pieces: map[string]piece{}, unknown: piece{id: part["unk_id"].Int(), score: math.Inf(1)}}
 	for id, entry := range part["vocab"].Array() {
 		text := entry.Get("0").Str
-		score := entry.Get("1").Num
+		score := readScore(entry.Get("1"))
 		u.pieces[text] = piece{int64(id), score}
 		u.longest = max(u.longest, len(text))
 		u.unknown.score = min(u.unknown.score, score-unknownPenalty)
 	}
 	return u.tokenize, nil
+}
+
+// readScore rounds twice, as Python's tokenizers does. The last bit decides between
+// the same pieces in another order, as in a row of dashes.
+func readScore(number gjson.Result) float64 {
+	whole, fraction, _ := strings.Cut(number.Raw, ".")
+	digits, err := strconv.ParseInt(whole+fraction, 10, 64)
+	if err != nil {
+		return number.Num
+	}
+	return float64(digits) / math.Pow10(len(fraction))
 }
 
 // path is the best way to a place in a word: its last piece, where that starts, and the sum of all.

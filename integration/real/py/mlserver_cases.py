@@ -124,4 +124,10 @@ def replies(server):
             ]
 
 
+def parameters(server):
+    for ref in server.refs("scaler").values():
+        result = score(pa.table({"x": [1.5, 2.0]}), ref, "--features", "x", "--param", "scale=3")
+        assert result["x"].to_pylist() == [4.5, 6.0]
+
+
 run_case(globals())

@@ -1,4 +1,5 @@
 import asyncio
+import json
 import shutil
 
 import nats
@@ -29,6 +30,18 @@ def batched(server):
     # Nothing listens on port 1.
     ref = f"grpc://127.0.0.1:1,{server.grpc}/batched/1"
     assert score(pa.table({"x": POINTS.tolist()}), ref)["y"].to_pylist() == SUMS
+
+
+def settings(server):
+    table = pa.table({"value": [1.0] * 20})
+    config = "features: value\ninputs: {scale: {constant: 0.5}, mode: {constant: fast}}"
+    params = ["--param", "n=3", "--param", "on=true", "--param", "t=0.25", "--param", "tag=a,b", "--param", "priority=1"]
+    for ref in server.refs("tuned").values():
+        for saw in score(table, ref, *params, "--text-outputs", "saw", config=config)["saw"].to_pylist():
+            parameters, constants = saw.split("} ")
+            # Triton takes the priority for itself.
+            assert json.loads(parameters + "}") == {"n": 3, "on": True, "t": 0.25, "tag": "a,b"}, saw
+            assert constants == "[0.5, 0.5] [b'fast']"
 
 
 def unbatched(server):

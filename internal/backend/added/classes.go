@@ -31,13 +31,15 @@ type Classes struct {
 	// Probabilities names the output that has them: one for each class, or only that of
 	// the second of two. Without such an output, Label names one that has the class itself.
 	Probabilities, Label string
+	// AreLogits says that the Probabilities have yet to go through a softmax.
+	AreLogits bool
 }
 
 // classifier finds the classes in a model's replies.
 type classifier struct {
 	// output is the name of the one to read. It is empty until a reply shows it.
-	output  string
-	isLabel bool
+	output             string
+	isLabel, areLogits bool
 	// count is zero until a reply shows it.
 	count int
 	// own are the model's names, and shown those in the result. Either may be nil.
@@ -56,6 +58,7 @@ func newClassifier(m model.Model, spec model.Spec, options Options) (c *classifi
 	}
 	c = &classifier{
 		output:             cmp.Or(known.Probabilities, known.Label),
+		areLogits:          known.AreLogits,
 		isLabel:            known.Label != "",
 		count:              cmp.Or(len(known.Names), known.Count),
 		own:                known.Names,

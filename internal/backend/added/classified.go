@@ -96,6 +96,9 @@ func (r *classified) readScores(name string, column *table.Array) error {
 	r.makeScores(r.count)
 	for row := range r.chosen {
 		values = number.AppendFloats(values[:0], column, row)
+		if r.areLogits && len(values) > 1 {
+			softmax(values)
+		}
 		isOne := len(values) == 1
 		if isOne {
 			values = append(values[:0], 1-values[0], values[0])
@@ -169,4 +172,16 @@ func (r classified) probabilities() (outputs []model.Tensor) {
 		outputs = append(outputs, model.NewTensor(probabilityPrefix+nameAt(r.shown, i), values))
 	}
 	return outputs
+}
+
+func softmax(values []float64) {
+	largest := slices.Max(values)
+	var sum float64
+	for i := range values {
+		values[i] = math.Exp(values[i] - largest)
+		sum += values[i]
+	}
+	for i := range values {
+		values[i] /= sum
+	}
 }

@@ -20,6 +20,9 @@ const (
 	// TokensInput is the ONNX model's input for the ids.
 	TokensInput = "input_ids"
 
+	// logitsOutput is that of a classifier from transformers.
+	logitsOutput = "logits"
+
 	// batchTokens is enough to keep a core busy, and is scored within seconds by a large model.
 	batchTokens = 1024
 	batchRows   = 128
@@ -200,5 +203,10 @@ func (m *Model) Classes() added.Classes {
 	if m.embedding != nil {
 		return added.Classes{WhyNone: "it gives embeddings"}
 	}
-	return m.settings.classes
+	classes := m.settings.classes
+	if slices.ContainsFunc(m.spec.Outputs, func(t model.TensorSpec) bool { return t.Name == logitsOutput }) {
+		classes.Probabilities = logitsOutput
+		classes.AreLogits = true
+	}
+	return classes
 }

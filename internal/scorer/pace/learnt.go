@@ -16,19 +16,20 @@ const (
 // learnt is the server's rate, as its refusals show it. It has no room left at either of two
 // refusals, so what it took between them is all that it would.
 type learnt struct {
+	// refusedAt is when the count of the calls that were taken began.
 	refusedAt time.Time
-	// taken counts the calls since then.
-	taken int
+	taken     int
 	// perSecond is zero while the rate is unknown.
 	perSecond float64
 }
 
 func (l *learnt) noteRefusal(now time.Time) {
-	since := now.Sub(l.refusedAt)
-	switch {
+	switch since := now.Sub(l.refusedAt); {
 	case since > forgetAfter:
 		l.perSecond = 0
-	case l.taken >= minTaken:
+	case l.taken < minTaken:
+		return
+	default:
 		// A pause may have been longer than the server needed, so the rate falls by steps.
 		l.perSecond = margin * max(float64(l.taken)/since.Seconds(), 0.9*l.perSecond)
 	}

@@ -138,11 +138,13 @@ func (p *Pacer) Report(turn Turn, usage model.Usage, err error) (mustWait bool) 
 	isNews := p.pausedAt.IsZero() || turn.began.After(p.pausedAt)
 	if mustWait {
 		p.pause(asked, isNews)
-	} else if isNews {
-		p.guessedPause = 0
-		p.learnt.taken++
+		return true
 	}
-	return mustWait
+	p.learnt.taken++
+	if isNews {
+		p.guessedPause = 0
+	}
+	return false
 }
 
 func (p *Pacer) pause(asked *model.WaitError, isNews bool) {
