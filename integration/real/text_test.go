@@ -38,7 +38,14 @@ func TestTextsAreEmbeddedIntoPgvectorInProcessAndThroughLlama(t *testing.T) {
 		script(t, "texts.py", "compare", rig.Tool(t, "minilm"), texts, testkit.WriteFile(t, "stored.json", stored[0]))
 	}
 	embed("here", rig.Tool(t, "minilm"), []string{"130"}, "199 scored", "1 texts were cut", "has read")
-	embed("served", rig.StartEmbeddings(t).Ref, []string{"77", "130"}, "198 scored", "too large to process", "has read")
+	server := rig.StartEmbeddings(t)
+	embed("served", server.Ref, []string{"77", "130"}, "198 scored", "too large to process", "has read")
+
+	page := rig.NewPage(t, rig.Tool(t, "python/bin"))
+	page.Addresses = []string{"127.0.0.1:8080", server.Address}
+	page.Env = append(page.Env, "HF_HUB_CACHE="+rig.Tool(t, "hub"), "HF_HUB_OFFLINE=1",
+		"PGHOST=127.0.0.1", "PGPORT="+rig.Port(database.Address), "PGUSER=volley", "PGDATABASE=postgres")
+	testkit.Equal(t, "the manual's jobs", strings.Count(page.Run("docs/text.md"), "6 scored, 0 failed"), 3)
 }
 
 func TestVectorsNeedTheExtension(t *testing.T) {
@@ -98,6 +105,10 @@ assert table["id"].to_pylist() == [str(i) for i in range(%d)]
 for row in table.drop_columns("id").to_pylist():
     row.pop("_error") or jsonschema.validate(row, json.load(open(%q)))
 `, output, rows, rig.Path("examples", "review.schema.json")))
+
+	page := rig.NewPage(t)
+	page.Addresses = []string{"127.0.0.1:8080", server.Address}
+	testkit.WantText(t, page.Run("docs/chat.md"), "id,text,finish_reason,_error", "id,sentiment,stars,about_delivery,_error")
 }
 
 func TestMLflowAndBentoMLGiveTheirModelsOwnScores(t *testing.T) {
@@ -132,4 +143,8 @@ func TestMLflowAndBentoMLGiveTheirModelsOwnScores(t *testing.T) {
 		return []string{"bentoml", "serve", "service:Texts", "--host", "127.0.0.1", "--port", port, "--do-not-track"}
 	})
 	script(t, "endpoints.py", "check", folder, mlflow, bentoml)
+
+	page := rig.NewPage(t)
+	page.Addresses = []string{"127.0.0.1:5000", mlflow}
+	testkit.WantText(t, page.Run("docs/endpoints.md"), "344 scored")
 }

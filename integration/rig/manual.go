@@ -39,8 +39,10 @@ func checkout(t *testing.T) string {
 type Page struct {
 	Folder string
 	Env    []string
-	t      *testing.T
-	broker string
+	// Addresses has pairs: one that the page names, and the one that stands in for it.
+	Addresses []string
+	t         *testing.T
+	broker    string
 }
 
 // NewPage puts these folders first on the path.
@@ -58,6 +60,7 @@ func NewPage(t *testing.T, folders ...string) *Page {
 func (p *Page) Run(page string) (output string) {
 	p.t.Helper()
 	commands := strings.ReplaceAll(strings.Join(Blocks(p.t, page, "sh"), ""), "\\\n", "")
+	commands = strings.NewReplacer(p.Addresses...).Replace(commands)
 	for line := range strings.Lines(commands) {
 		line, inBackground := strings.CutSuffix(line, " &\n")
 		command := Command("sh", "-c", line)
