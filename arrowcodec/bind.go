@@ -59,11 +59,13 @@ type binder struct {
 	sample *table.Table
 	// lacking says what is missing, for a JSON message that turns out to have no feature at all.
 	lacking []error
+	// textColumn is the codec's.
+	textColumn string
 }
 
 func (c *Codec) bind(t *table.Table, inputs []*input) *plan {
 	fields := t.Schema.Fields
-	b := binder{plan: &plan{}, columns: newColumnIndex(fields), sample: t}
+	b := binder{plan: &plan{}, columns: newColumnIndex(fields), sample: t, textColumn: c.textColumn}
 	b.ownColumns = len(fields)
 	b.keysMayLack = table.KeysTraits(fields)&table.KeysMayLack != 0
 	b.needsAFeature = table.KeysTraits(fields) == table.KeysMayLack
@@ -84,6 +86,9 @@ func (c *Codec) bind(t *table.Table, inputs []*input) *plan {
 	}
 	if len(b.inputs) == 0 && len(inputs) > 0 {
 		b.report(b.missing(inputs[0], &inputs[0].slots[0]))
+	}
+	if len(b.sources) == 1 && b.sources[0].input.AnyText && len(b.problems) == 0 && t.Rows() > 0 {
+		c.textColumn = b.sources[0].column.name
 	}
 	b.tensorCount = len(inputs)
 	if b.needsAFeature && len(b.absent) == len(b.sources) && len(b.lacking) > 0 {

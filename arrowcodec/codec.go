@@ -45,6 +45,8 @@ type Codec struct {
 	// planBytes is their memory.
 	planBytes int
 	noted     map[string]bool
+	// textColumn has fed an AnyText input, and so is the only one that may.
+	textColumn string
 	// unknown counts the unknown categories in all results, by column.
 	unknown map[string]int64
 }

@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -299,4 +300,33 @@ func TestAStreamOfJSONIsPromptedAndItsTokensAreCounted(t *testing.T) {
 	testkit.Equal(t, "results", texts, []string{`[1,"x 7"]`, `[2,null]`, `[3,"true {\"k\":1.5}"]`})
 	_, metrics := rig.Get("http://" + listen + "/metrics")
 	testkit.Equal(t, "input tokens", regexp.MustCompile(`volley_tokens_total\{kind="input".*\} 6\n`).MatchString(metrics), true)
+}
+
+func TestAPredictionThatIsNullOrWouldBeRoundedFailsAlone(t *testing.T) {
+	t.Parallel()
+	e := startEndpoint(t, func(w http.ResponseWriter, _ *http.Request, body gjson.Result, _ int) {
+		answers := map[string]string{"text 0": "null", "text 7": `{"p":18446744073709551615}`}
+		var predictions []string
+		for _, row := range body.Get("instances").Array() {
+			predictions = append(predictions, cmp.Or(answers[row.Str], `{"p":0.5}`))
+		}
+		_, _ = fmt.Fprintf(w, `{"predictions":[%s]}`, strings.Join(predictions, ","))
+	})
+	for _, rows := range []string{"1", "10"} {
+		rig.Run(t, rig.Worker("score", numberedTexts(t, 100), "--model", "json+"+e.address, "--keep", "id",
+			"--max-batch-size", rows, "--concurrency", "1")).Want(t, 3, "98 scored", "is null", "would be rounded")
+	}
+}
+
+func TestManyBadRowsAtTheEndOfAChatJobFail(t *testing.T) {
+	t.Parallel()
+	e := startEndpoint(t, func(w http.ResponseWriter, _ *http.Request, body gjson.Result, _ int) {
+		if len(promptIn(body)) > len("text 9") {
+			w.WriteHeader(http.StatusBadRequest)
+			return
+		}
+		say(w, "ok")
+	})
+	rig.Run(t, rig.Worker("score", numberedTexts(t, 30), "--model", e.chat(), "--prompt", "{review}", "--give-up-after", "10s")).
+		Want(t, 3, "10 scored, 20 failed")
 }

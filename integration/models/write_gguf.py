@@ -84,7 +84,9 @@ def main(folder: Path, output: str) -> None:
     is_bert = config["model_type"] == "bert"
 
     writer = gguf.GGUFWriter(output, config["model_type"])
-    writer.add_token_types([gguf.TokenType.CONTROL if i in special else gguf.TokenType.NORMAL for i in range(len(tokens))])
+    writer.add_token_types(
+        [gguf.TokenType.CONTROL if i in special else gguf.TokenType.NORMAL for i in range(len(tokens))]
+    )
     writer.add_embedding_length(config["hidden_size"])
     writer.add_head_count(config["num_attention_heads"])
     writer.add_feed_forward_length(config["intermediate_size"])

@@ -59,7 +59,8 @@ func TestAWorkerRunsUnderThePermissionsFile(t *testing.T) {
 	as := func(user string, args ...string) []string {
 		return append(args, "--nats", strings.Replace(server.URL, "nats://", "tls://"+user+"@", 1), "--nats-ca", cert)
 	}
-	worker := rig.StartRun(t, as("volley:secret", "--model", penguinModel)...)
+	rig.Succeed(t, as("admin:p", "score", penguins, "--model", penguinModel, "--keep", "island", "--sink", "kv:birds?key=island")...)
+	worker := rig.StartRun(t, as("volley:secret", "--model", penguinModel, "--lookup", "kv:birds?key=island")...)
 	js := natstest.Connect(t, server.URL, nats.UserInfo("admin", "p"), nats.RootCAs(cert))
 	rig.Succeed(t, as("admin:p", "send", penguins, "--subject", "volley.penguins.in")...)
 	js.Send("volley.penguins.in", []byte("not Arrow"))

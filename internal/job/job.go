@@ -8,6 +8,8 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/volley-inference/volley/internal/engine"
@@ -73,6 +75,9 @@ func Run(ctx context.Context, config Config) (*Summary, error) {
 	config.Pipeline.Columns, err = known.withTypes(ctx, config)
 	if err != nil {
 		return nil, err
+	}
+	if known.isTextFound(config.Pipeline) {
+		config.Pipeline.Columns.Features = slices.Collect(maps.Keys(known.features))
 	}
 	if config.Output == "" && config.Stdout == nil {
 		config.Stdout = io.Discard

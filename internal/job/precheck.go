@@ -19,6 +19,8 @@ import (
 	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/internal/tablecodec"
 	"github.com/volley-inference/volley/internal/wire"
+	"github.com/volley-inference/volley/model"
+	"github.com/volley-inference/volley/pipeline"
 )
 
 // filesAtOnce are opened, as most of that is waiting.
@@ -83,6 +85,15 @@ func precheck(ctx context.Context, config Config) (s *survey, err error) {
 		s.kept, err = unifyKept(ctx, config, kept)
 	}
 	return s, cmp.Or(ctx.Err(), err)
+}
+
+// isTextFound holds if the files have shown which column a text model takes. The first rows of a chunk might not.
+func (s *survey) isTextFound(p pipeline.Config) bool {
+	if p.Model == nil || len(p.Columns.Features) > 0 || len(s.features) != 1 {
+		return false
+	}
+	takesAnyText := func(in model.TensorSpec) bool { return in.AnyText && p.Columns.Inputs[in.Name].Columns == nil }
+	return slices.ContainsFunc(p.Model.Spec().Inputs, takesAnyText)
 }
 
 func hasPipe(sources []files.Source) bool {

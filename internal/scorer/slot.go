@@ -119,6 +119,8 @@ func (s *slot) call(ctx context.Context, c *call) answer {
 	case isolate.Probe:
 		a := s.caller.call(ctx, c, s.witnesses.probe(c.MustBeNew, s.batchCap.get()))
 		s.witnesses.noteProbe(a.Err != nil)
+		// Where no probe can be new, bad rows at the end of the input would else wait for ever.
+		a.Repeated = a.Repeated && s.witnesses.seen != nil
 		return a
 	case isolate.Sample:
 		return s.callSample(ctx, c)

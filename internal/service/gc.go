@@ -37,6 +37,8 @@ const (
 	objectsPerCollection = 20_000
 	// minGarbage is somewhat more than a worker holds under a full load of small messages.
 	minGarbage = 10 << 20
+	// minGarbageWithLookups is higher, as each message then brings a stored value too.
+	minGarbageWithLookups = 48 << 20
 )
 
 // spaceCollections lets large messages leave up to a fifth of --memory as
@@ -46,6 +48,10 @@ func (s Setup) spaceCollections(ctx context.Context) {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
+	var least uint64 = minGarbage
+	if len(s.Pipeline.Lookups) > 0 {
+		least = minGarbageWithLookups
+	}
 	var bytes, objects uint64
 	for percent, tick := 100, time.Tick(100*time.Millisecond); ctx.Err() == nil; <-tick {
 		bytesBefore, objectsBefore := bytes, objects
@@ -53,7 +59,7 @@ func (s Setup) spaceCollections(ctx context.Context) {
 		objects = readMetric(allocatedObjects)
 		objectBytes := (bytes - bytesBefore) / max(1, objects-objectsBefore)
 		// New pages cost more than a few collections, so a short job does without them.
-		garbage := max(minGarbage, min(objectsPerCollection*objectBytes, bytes/8))
+		garbage := max(least, min(objectsPerCollection*objectBytes, bytes/8))
 		garbage = min(garbage, uint64(s.Pipeline.Memory/5))
 		// A change stops the world, so it comes in whole steps.
 		if wanted := 50 * int(max(2, 2*garbage/max(1, readMetric(liveBytes)))); wanted != percent {

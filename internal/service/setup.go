@@ -13,15 +13,12 @@ import (
 
 	"github.com/volley-inference/volley/arrowcodec"
 	"github.com/volley-inference/volley/internal/backend"
-	"github.com/volley-inference/volley/internal/backend/text"
 	"github.com/volley-inference/volley/internal/config"
 	"github.com/volley-inference/volley/internal/files"
 	"github.com/volley-inference/volley/internal/format"
 	"github.com/volley-inference/volley/internal/format/cells"
 	"github.com/volley-inference/volley/internal/jet/broker"
-	"github.com/volley-inference/volley/internal/job"
 	"github.com/volley-inference/volley/internal/outage"
-	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -99,23 +96,6 @@ func (s Setup) checkAllAreUsed(opened backend.Model) error {
 		return nil
 	}
 	return backend.CheckAllAreUsed(s.Model, opened, s.Backend)
-}
-
-// feedsText tells whether the user has a text, and not token ids, for a model that could take either.
-func (s Setup) feedsText() bool {
-	columns := s.Pipeline.Columns
-	if len(columns.Features) > 0 {
-		return len(columns.Features) == 1
-	}
-	_, namesTokens := columns.Inputs[text.TokensInput]
-	if namesTokens || len(s.Sources) == 0 || s.Sources[0].Once {
-		return false
-	}
-	options := s.ReadOptions()
-	options.Log = nil
-	sample, _, err := job.Sample(s.Sources[0], options)
-	holdsTokens := func(f *table.Field) bool { return table.FoldName(f.Name) == table.FoldName(text.TokensInput) }
-	return err == nil && !slices.ContainsFunc(sample.Schema.Fields, holdsTokens)
 }
 
 // categorized names the features whose categories the user gives.

@@ -39,7 +39,9 @@ def check(mlflow_address, bento_address):
     assert rows.isna().any(axis=None)
     for key in ("instances", "dataframe_records"):
         served = ["--model", f"json+http://{mlflow_address}/invocations", "--request-key", key]
-        worker("score", EXAMPLES / "penguins.csv", *served, "--features", ",".join(FEATURES), "-o", folder / "out.parquet")
+        worker(
+            "score", EXAMPLES / "penguins.csv", *served, "--features", ",".join(FEATURES), "-o", folder / "out.parquet"
+        )
         got = np.stack(pd.read_parquet(folder / "out.parquet")["prediction"])
         np.testing.assert_array_equal(got, np.load(folder / "want.npy"))
 
@@ -47,7 +49,9 @@ def check(mlflow_address, bento_address):
     want = post(f"http://{bento_address}/describe", {"texts": texts, "scale": 0.5})
     texts[100] = "poison"
     bento = ["--model", f"json+http://{bento_address}/describe", "--request-key", "texts", "--response-key", ""]
-    got = score(pa.table({"id": range(301), "t": texts}), folder, *bento, "--keep", "id", "--param", "scale=0.5", ok=(3,))
+    got = score(
+        pa.table({"id": range(301), "t": texts}), folder, *bento, "--keep", "id", "--param", "scale=0.5", ok=(3,)
+    )
     assert [i for i, error in enumerate(got["_error"].to_pylist()) if error] == [100]
     want[100] = dict.fromkeys(want[0])
     assert got.drop_columns(["id", "_error"]).to_pylist() == want

@@ -72,7 +72,15 @@ def cases(model, folder):
     short, long = list(tokens_of(model, texts, 256)), list(tokens_of(model, texts, 512))
     check("embedding", [unit(t.mean(0)) for t in short], "--model", model, "--max-batch-size", 1)
     check("embedding", [t[0] for t in short], "--model", model, "--pooling", "cls", "--normalize=false")
-    check("embedding", list(tokens_of(model, texts, 9)), "--model", model, "--pooling=none", "--normalize=false", "--max-length=9")
+    check(
+        "embedding",
+        list(tokens_of(model, texts, 9)),
+        "--model",
+        model,
+        "--pooling=none",
+        "--normalize=false",
+        "--max-length=9",
+    )
 
     # Python has filled this cache, and the folder has no files of sentence-transformers.
     os.environ.update(HF_HUB_CACHE=str(model.parent / "hub"), HF_HUB_OFFLINE="1")
@@ -86,7 +94,9 @@ def cases(model, folder):
     # As optimum exports a classifier, with the graph beside the tokenizer.
     weights = np.random.default_rng(1).normal(size=(384, 3)).astype("f")
     graph = onnx.load(model / "onnx/model.onnx")
-    graph.graph.initializer.extend([numpy_helper.from_array(weights, "w"), numpy_helper.from_array(np.array(0), "first")])
+    graph.graph.initializer.extend(
+        [numpy_helper.from_array(weights, "w"), numpy_helper.from_array(np.array(0), "first")]
+    )
     graph.graph.node.append(helper.make_node("Gather", ["last_hidden_state", "first"], ["cls"], axis=1))
     graph.graph.node.append(helper.make_node("MatMul", ["cls", "w"], ["logits"]))
     graph.graph.output[0].CopyFrom(helper.make_tensor_value_info("logits", onnx.TensorProto.FLOAT, ["rows", 3]))
@@ -104,8 +114,23 @@ def cases(model, folder):
 
     # The first release fed such a folder token ids, and that still works.
     ids = Tokenizer.from_file(str(model / "tokenizer.json")).encode(texts[0])
-    fed = pa.table({"note": ["x"], "input_ids": [ids.ids], "attention_mask": [ids.attention_mask], "token_type_ids": [ids.type_ids]})
+    fed = pa.table(
+        {
+            "note": ["x"],
+            "input_ids": [ids.ids],
+            "attention_mask": [ids.attention_mask],
+            "token_type_ids": [ids.type_ids],
+        }
+    )
     np.testing.assert_allclose(score(fed, folder, "--model", classifier)["logits"].to_pylist(), logits[:1], atol=1e-3)
+    (folder / "ids.csv").write_text('note,tokens\nx,"[101, 102]"\n')
+    assert "takes token ids" in worker("check", folder / "ids.csv", "--model", classifier, ok=(1,)).stderr
+
+    # A Dense module cannot be left out.
+    dense = folder / "dense"
+    shutil.copytree(model, dense, copy_function=os.symlink, ignore=shutil.ignore_patterns("modules.json"))
+    (dense / "modules.json").write_text('[{"path": "2_Dense", "type": "sentence_transformers.models.Dense"}]')
+    assert '"Dense" module' in worker("check", "--model", dense, "--pooling", "mean", ok=(1,)).stderr
 
 
 {"write": write, "compare": compare, "cases": cases}[sys.argv[1]](*sys.argv[2:])

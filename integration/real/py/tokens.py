@@ -17,7 +17,17 @@ naïve café ÉCOLE Ångström straße İstanbul ǅ ﬁne Việt Nam e\u0301 o\u
 aaaaaaa hahahahaha ====== https://example.org/a?b=c&d=%20 name@example.org #tag {braces} <b>bold</b> ▁ ▁word ## ##ing
 😀 👍🏽 👨‍👩‍👧‍👦 🇫🇷 ❤️ 1️⃣ 🥲 🫠 𝓯𝓪𝓷𝓬𝔂 [CLS] [SEP] [MASK] [UNK] [mask] <s> </s> <mask> <unk> <pad> <|im_start|> <extra_id_1>
 <extra_id_10> Volley VOLLEY volleys ﬀ""".split()
-GAPS = [" "] * 12 + ["", "", "  ", "   ", "\t", "\n", "\r\n", "\n\n ", *"\xa0\u2003\u2028\u3000\u200b\u200d\u202e\xad\ufeff"]
+GAPS = [" "] * 12 + [
+    "",
+    "",
+    "  ",
+    "   ",
+    "\t",
+    "\n",
+    "\r\n",
+    "\n\n ",
+    *"\xa0\u2003\u2028\u3000\u200b\u200d\u202e\xad\ufeff",
+]
 GAPS += [*"\0\x01\x0b\x0c\x1b\x1c\x1f\x7f\x85\ufffd\ue000"]
 BLOCKS = [(0, 0x24F), (0x300, 0x6FF), (0x900, 0x109F), (0x1E00, 0x2BFF), (0x3000, 0x9FFF), (0xAC00, 0xD7A3)]
 BLOCKS += [(0xF900, 0xFFFF), (0x1D400, 0x1D7FF), (0x1F300, 0x1FAFF)]

@@ -35,7 +35,18 @@ def batched(server):
 def settings(server):
     table = pa.table({"value": [1.0] * 20})
     config = "features: value\ninputs: {scale: {constant: 0.5}, mode: {constant: fast}}"
-    params = ["--param", "n=3", "--param", "on=true", "--param", "t=0.25", "--param", "tag=a,b", "--param", "priority=1"]
+    params = [
+        "--param",
+        "n=3",
+        "--param",
+        "on=true",
+        "--param",
+        "t=0.25",
+        "--param",
+        "tag=a,b",
+        "--param",
+        "priority=1",
+    ]
     for ref in server.refs("tuned").values():
         for saw in score(table, ref, *params, "--text-outputs", "saw", config=config)["saw"].to_pylist():
             parameters, constants = saw.split("} ")

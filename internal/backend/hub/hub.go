@@ -67,12 +67,18 @@ func Download(ctx context.Context, ref string, choose Chooser, log *slog.Logger)
 			return Snapshot{}, fmt.Errorf("%s: %w", name, err)
 		}
 	}
-	// This comes last, so that what it names is whole.
+	// A cache that cannot be written only has to do without.
+	_ = os.WriteFile(r.wholeMark(commit), nil, 0o666)
 	return r.snapshot(commit), r.noteRevision(commit)
 }
 
 func (r *repository) snapshot(commit string) Snapshot {
 	return Snapshot{Name: path.Base(r.id), Commit: commit, Folder: filepath.Join(r.folder, "snapshots", commit)}
+}
+
+// wholeMark says that a snapshot has all that its model needs. Python may have fetched only some files.
+func (r *repository) wholeMark(commit string) string {
+	return filepath.Join(r.folder, ".volley-"+commit)
 }
 
 func (r *repository) revisionFile() string { return filepath.Join(r.folder, "refs", r.revision) }
@@ -100,10 +106,15 @@ func (r *repository) cached(choose Chooser, why error) (Snapshot, error) {
 	s := r.snapshot(r.noted())
 	top, _ := fs.Glob(os.DirFS(s.Folder), "*")
 	below, _ := fs.Glob(os.DirFS(s.Folder), "*/*")
-	if _, err := choose(append(top, below...)); err != nil || !commitHash.MatchString(s.Commit) {
-		return s, fmt.Errorf("it is not in %s, and cannot be downloaded: %w", r.cache, why)
-	}
-	if !r.isOffline {
+	_, lacking := choose(append(top, below...))
+	_, unmarked := os.Stat(r.wholeMark(s.Commit))
+	switch {
+	case lacking != nil, !commitHash.MatchString(s.Commit), unmarked != nil && !r.isOffline:
+		return s, fmt.Errorf("it is not whole in %s, and cannot be downloaded: %w", r.cache, why)
+	case unmarked != nil:
+		r.log.Warn("another program has filled the cache, and may have left out files that set the pooling or the " +
+			"limit; worker check shows what is used")
+	case !r.isOffline:
 		r.log.Warn("the hub is away, so the cache's copy of the model is used", "error", why)
 	}
 	return s, nil

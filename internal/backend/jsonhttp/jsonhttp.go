@@ -82,6 +82,5 @@ func (c *caller) call(ctx context.Context, e *remote.Endpoint, inputs []model.Te
 	if rows := inputs[0].Shape[0]; len(predictions) != rows {
 		return model.Reply{}, remote.Mismatch("the reply has %d predictions for %d rows", len(predictions), rows)
 	}
-	outputs, err := c.decode(predictions)
-	return model.Reply{Outputs: outputs}, err
+	return c.toReply(predictions)
 }

@@ -11,6 +11,19 @@ import (
 	"github.com/volley-inference/volley/model"
 )
 
+// toReply fails a row whose prediction is null, which also keeps such rows from deciding the columns.
+func (c *caller) toReply(predictions []gjson.Result) (reply model.Reply, err error) {
+	for row, prediction := range predictions {
+		if prediction.Type == gjson.Null {
+			reply.Failures = append(reply.Failures, model.Failure{Row: row, Reason: "the server's prediction is null"})
+		}
+	}
+	if len(reply.Failures) < len(predictions) {
+		reply.Outputs, err = c.decode(predictions)
+	}
+	return reply, err
+}
+
 // decode gives one output, or one for each key if the predictions are objects.
 func (c *caller) decode(predictions []gjson.Result) (outputs []model.Tensor, err error) {
 	keys, err := c.keysOf(predictions)

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -103,7 +104,7 @@ func appendValue(a *table.Array, value gjson.Result) error {
 	case kind == table.Int:
 		return appendInteger(a, value)
 	case kind == table.Float:
-		a.AppendWord(math.Float64bits(laxjson.Float(value)))
+		return appendFloat(a, value)
 	case kind == table.List:
 		for _, one := range value.Array() {
 			if err := appendValue(&a.Children[0], one); err != nil {
@@ -116,6 +117,16 @@ func appendValue(a *table.Array, value gjson.Result) error {
 	default:
 		a.AppendBytes([]byte(laxjson.Raw(value)))
 	}
+	return nil
+}
+
+// appendFloat rounds no integer, which may be an id.
+func appendFloat(a *table.Array, value gjson.Result) error {
+	isLongInteger := math.Abs(value.Num) >= 1<<53 && strings.Trim(value.Raw, "-0123456789") == ""
+	if isLongInteger && strconv.FormatFloat(value.Num, 'f', -1, 64) != value.Raw {
+		return fmt.Errorf("%s would be rounded in a column of floats", errtext.Quote(value.Raw))
+	}
+	a.AppendWord(math.Float64bits(laxjson.Float(value)))
 	return nil
 }
 

@@ -50,11 +50,13 @@ func newChat(params []remote.Param, options Options) (spec model.Spec, call remo
 		return spec, nil, fmt.Errorf("a chat model needs a %s that names a column in single braces, "+
 			"as in 'Rate this: {review}'", setting.Prompt)
 	}
+	// Another prompt gives other results, as another model would.
+	settings := fmt.Appendf(nil, "%q %q %q", options.Prompt, options.System, c.params)
 	if c.schema != nil {
 		spec.Outputs = c.schema.outputs()
+		settings = append(settings, c.schema.root.Raw...)
 	}
-	// Another prompt gives other results, as another model would.
-	digest := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", options.Prompt, options.System, c.params))
+	digest := sha256.Sum256(settings)
 	spec.Version = fmt.Sprintf("%.4x", digest[:])
 	return spec, c.call, nil
 }

@@ -22,8 +22,9 @@ const askFor = 10 * time.Second
 
 // Endpoint is one URL that takes JSON, and answers in it.
 type Endpoint struct {
-	client    *Client
-	host, url string
+	client      *Client
+	host, url   string
+	takesAPIKey bool
 	// hasAnswered says that the address is right.
 	hasAnswered atomic.Bool
 }
@@ -85,7 +86,7 @@ type Endpoints struct {
 // OpenEndpoints takes an address whose scheme ends in +http or +https. The model is
 // unavailable if none of its hosts answers.
 func OpenEndpoints(ctx context.Context, a Address, options Options, spec model.Spec, call Caller) (*Endpoints, error) {
-	_, scheme, _ := strings.Cut(a.Scheme, "+")
+	protocol, scheme, _ := strings.Cut(a.Scheme, "+")
 	path := a.Path
 	if a.HadSlash {
 		path += "/"
@@ -99,7 +100,8 @@ func OpenEndpoints(ctx context.Context, a Address, options Options, spec model.S
 		if err != nil {
 			return nil, err
 		}
-		m.all = append(m.all, &Endpoint{client: client, host: host, url: scheme + "://" + host + path})
+		e := &Endpoint{client: client, host: host, url: scheme + "://" + host + path, takesAPIKey: protocol == "openai"}
+		m.all = append(m.all, e)
 	}
 	if err := m.Ready(ctx); err != nil {
 		return nil, errors.Join(err, m.Close())

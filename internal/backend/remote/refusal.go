@@ -52,7 +52,7 @@ func (e *Endpoint) refusal(r Response) error {
 	case status == http.StatusPaymentRequired, status/100 == 4 && quotaUsedUp.Match(r.Body):
 		return mark(model.ErrMisconfigured, "; the account's quota is used up")
 	case status == http.StatusUnauthorized, status == http.StatusForbidden:
-		return mark(model.ErrMisconfigured, fmt.Sprintf(`; check the key in %s or %s`, setting.APIKey, setting.Header))
+		return mark(model.ErrMisconfigured, e.adviceOnKey())
 	case status == http.StatusRequestEntityTooLarge, status == http.StatusTooManyRequests && requestTooLarge.Match(r.Body):
 		return mark(model.ErrTooLarge, "")
 	case status == http.StatusTooManyRequests, isAway(status) && asksToWait:
@@ -64,6 +64,13 @@ func (e *Endpoint) refusal(r Response) error {
 		return mark(model.ErrMisconfigured, fmt.Sprintf("; check the address in %s", setting.Model))
 	}
 	return &Refusal{Status: r.Status, Body: r.Body, reason: reason}
+}
+
+func (e *Endpoint) adviceOnKey() string {
+	if e.takesAPIKey {
+		return fmt.Sprintf("; check the key in %s or %s", setting.APIKey, setting.Header)
+	}
+	return fmt.Sprintf(`; give the server's credentials with %s "Name: value"`, setting.Header)
 }
 
 // reasonIn knows where OpenAI, MLflow, FastAPI and their like put it.

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/model"
 )
@@ -43,6 +44,8 @@ func findEmbedding(outputs []model.TensorSpec, s settings, options Options) (*em
 	e := &embedding{output: ofTokens, pooling: cmp.Or(options.Pooling, s.pooling)}
 	e.normalizes = *cmp.Or(options.Normalize, &s.normalizes)
 	switch {
+	case pooled >= 0 && options.Pooling == "" && s.normalizes && !e.normalizes:
+		return nil, fmt.Errorf("the graph scales its embeddings itself; to do without that, give %s too", setting.Pooling)
 	case pooled >= 0 && options.Pooling == "":
 		e.output = pooled
 		e.pooling = none
@@ -51,8 +54,12 @@ func findEmbedding(outputs []model.TensorSpec, s settings, options Options) (*em
 			setting.Pooling, setting.Normalize)
 	case ofTokens < 0:
 		return nil, nil
-	case s.unsupported != nil && options.Pooling == "":
-		return nil, s.unsupported
+	case s.otherModule != "":
+		return nil, fmt.Errorf("%s has a %s module, which only the graph can apply; export it with the output %s, "+
+			"and give no %s", modulesFile, errtext.Quote(s.otherModule), pooledOutput, setting.Pooling)
+	case s.otherPooling != nil && options.Pooling == "":
+		return nil, fmt.Errorf("the folder asks for the pooling %s, and only mean and cls are supported",
+			errtext.List(s.otherPooling))
 	case !slices.Contains(Poolings, e.pooling):
 		return nil, fmt.Errorf("the folder does not say how the model's tokens become one embedding; give %s, "+
 			"cls or none, and %s if its embeddings have length 1, as the model's card says",

@@ -17,7 +17,6 @@ import (
 	"golang.org/x/text/language"
 
 	"github.com/volley-inference/volley/internal/backend/added"
-	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/internal/format/laxjson"
 	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/internal/tokenize"
@@ -36,11 +35,13 @@ const (
 	maxLimit = 1 << 20
 )
 
+var usualGraphs = []string{"model.onnx", "onnx/model.onnx"}
+
 // GraphIn chooses the ONNX file among a folder's, whose names have slashes. It is empty if there
 // is none, or no telling.
 func GraphIn(names []string) string {
 	graphs := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return path.Ext(name) != ".onnx" })
-	for _, usual := range []string{"model.onnx", "onnx/model.onnx"} {
+	for _, usual := range usualGraphs {
 		if slices.Contains(graphs, usual) {
 			return usual
 		}
@@ -54,7 +55,8 @@ func GraphIn(names []string) string {
 // NeededOf picks the files of a repository that its model needs.
 func NeededOf(names []string) (needed []string, err error) {
 	graph := GraphIn(names)
-	if graph == "" || !slices.Contains(names, TokenizerFile) {
+	// A cache may hold only a quantized copy.
+	if !slices.Contains(usualGraphs, graph) || !slices.Contains(names, TokenizerFile) {
 		return nil, fmt.Errorf("it needs a %s and a model.onnx; choose a repository that has them, "+
 			"or export the model with optimum-cli export onnx", TokenizerFile)
 	}
@@ -78,9 +80,10 @@ type settings struct {
 	// pooling is empty if the folder does not say.
 	pooling    string
 	normalizes bool
-	// unsupported is a module that only a graph which has it built in can do.
-	unsupported error
-	classes     added.Classes
+	// These are what only a graph that has them built in can do.
+	otherModule  string
+	otherPooling []string
+	classes      added.Classes
 }
 
 func (s settings) prepare(text string) string {
@@ -125,9 +128,11 @@ func readSettings(path string, tokenizer *tokenize.Tokenizer, options Options) (
 	s.readModules(f)
 	prompt := f.read(promptsFile).Get("default_prompt_name").Str
 
-	most := least(tokenizerConfig.Get("model_max_length"), config.Get("max_position_embeddings"))
-	s.limit = cmp.Or(options.MaxLength, least(sentence.Get("max_seq_length")), most, tokenizer.MaxLength)
-	switch positions := least(config.Get("max_position_embeddings")); {
+	positions := positionsIn(config)
+	stated := cmp.Or(limitIn(sentence.Get("max_seq_length")), limitIn(tokenizerConfig.Get("model_max_length")))
+	stated = min(stated, cmp.Or(positions, stated))
+	s.limit = cmp.Or(options.MaxLength, stated, positions, tokenizer.MaxLength)
+	switch {
 	case f.err != nil:
 		return s, f.err
 	case prompt != "":
@@ -144,14 +149,21 @@ func readSettings(path string, tokenizer *tokenize.Tokenizer, options Options) (
 	return s, nil
 }
 
-// least is zero if none of the values is a limit.
-func least(values ...gjson.Result) (limit int) {
-	for _, value := range values {
-		if value.Num >= 1 && value.Num <= maxLimit && (limit == 0 || int(value.Num) < limit) {
-			limit = int(value.Num)
-		}
+// limitIn is zero for a value that is none.
+func limitIn(value gjson.Result) int {
+	if value.Num < 1 || value.Num > maxLimit {
+		return 0
 	}
-	return limit
+	return int(value.Num)
+}
+
+// positionsIn is zero if it is not known. RoBERTa and its kin start counting at 2.
+func positionsIn(config gjson.Result) int {
+	positions := limitIn(config.Get("max_position_embeddings"))
+	if slices.Contains([]string{"roberta", "xlm-roberta", "camembert", "mpnet"}, config.Get("model_type").Str) {
+		return max(0, positions-2)
+	}
+	return positions
 }
 
 func (s *settings) readModules(f *folder) {
@@ -167,8 +179,7 @@ func (s *settings) readModules(f *folder) {
 		case "Normalize":
 			s.normalizes = true
 		default:
-			s.unsupported = fmt.Errorf("%s has a %s module, which is not supported; export the model so that it has "+
-				"the output %s", modulesFile, errtext.Quote(kind), pooledOutput)
+			s.otherModule = cmp.Or(kind, "nameless")
 		}
 	}
 }
@@ -190,9 +201,8 @@ func (s *settings) readPooling(config gjson.Result) {
 	})
 	if len(modes) == 1 && poolingModes[modes[0]] != "" {
 		s.pooling = poolingModes[modes[0]]
-	} else if len(modes) > 0 {
-		s.unsupported = fmt.Errorf("the folder asks for the pooling %s, and only mean and cls are supported",
-			errtext.List(modes))
+	} else {
+		s.otherPooling = modes
 	}
 }
 

@@ -12,6 +12,10 @@ const (
 	forgetAfter = 10 * time.Minute
 	// These are the calls after which the pace has doubled: in a trial, and as it creeps up later.
 	trialDoubling, creepDoubling = 50, 4000
+	// A trial doubles it in this time too, if calls are few.
+	trialDoublingTime = 5 * time.Second
+	// soonAfter tells a limit from a stray refusal: it comes again so soon after a pause.
+	soonAfter = 30 * time.Second
 	// A trial pays if it gets so much more through.
 	worthwhile = 1.25
 	// These are what is left of a pace that was refused: at once, or only after many calls.
@@ -30,11 +34,12 @@ type learnt struct {
 	isTrial   bool
 }
 
-func (l *learnt) noteRefusal(now time.Time) {
+// noteRefusal takes the time since the last pause ended.
+func (l *learnt) noteRefusal(now time.Time, unpaused time.Duration) {
 	since := now.Sub(l.refusedAt)
 	least := float64(l.taken) / since.Seconds()
 	switch {
-	case since > forgetAfter:
+	case since > forgetAfter, l.perSecond == 0 && unpaused > soonAfter:
 		*l = learnt{}
 	case l.taken < minTaken:
 		return
@@ -43,26 +48,26 @@ func (l *learnt) noteRefusal(now time.Time) {
 	case l.isTrial && least < worthwhile*l.perSecond:
 		*l = learnt{perSecond: max(least, l.perSecond)}
 	case l.isTrial || l.taken < 10*minTaken:
-		*l = learnt{perSecond: max(least, longStep*l.pace())}
+		*l = learnt{perSecond: max(least, longStep*l.pace(unpaused))}
 	default:
-		*l = learnt{perSecond: max(least, shortStep*l.pace())}
+		*l = learnt{perSecond: max(least, shortStep*l.pace(unpaused))}
 	}
 	l.refusedAt = now
 }
 
 // pace is in calls a second. It always rises, as the limit may have been raised.
-func (l *learnt) pace() float64 {
+func (l *learnt) pace(unpaused time.Duration) float64 {
 	taken := float64(l.taken)
 	if l.isTrial {
-		return l.perSecond * (1 + taken/trialDoubling)
+		return l.perSecond * max(1+taken/trialDoubling, math.Exp2(unpaused.Seconds()/trialDoublingTime.Seconds()))
 	}
 	return l.perSecond * (1 + math.Pow(taken/creepDoubling, 2))
 }
 
 // perRequest is in nanoseconds.
-func (l *learnt) perRequest(now time.Time) float64 {
+func (l *learnt) perRequest(now time.Time, unpaused time.Duration) float64 {
 	if l.perSecond == 0 || now.Sub(l.refusedAt) > forgetAfter {
 		return 0
 	}
-	return float64(time.Second) / l.pace()
+	return float64(time.Second) / l.pace(unpaused)
 }

@@ -110,7 +110,8 @@ func (p *Pacer) take(bytes int) (turn Turn, wait time.Duration) {
 	}
 	turn = Turn{began: now, bytes: bytes, tokens: float64(bytes) * p.tokens / p.bytes}
 	earliest := latest(now.Add(-catchUp), p.pausedUntil)
-	p.requestsDue = latest(p.requestsDue, earliest).Add(time.Duration(max(p.perRequest, p.learnt.perRequest(now))))
+	perRequest := max(p.perRequest, p.learnt.perRequest(now, now.Sub(p.pausedUntil)))
+	p.requestsDue = latest(p.requestsDue, earliest).Add(time.Duration(perRequest))
 	p.tokensDue = latest(p.tokensDue, earliest).Add(time.Duration(turn.tokens * p.perToken))
 	return turn, 0
 }
@@ -152,7 +153,7 @@ func (p *Pacer) pause(asked *model.WaitError, isNews bool) {
 	if isNews {
 		p.pausedAt = now
 		p.guessedPause = min(max(2*p.guessedPause, firstPause), maxGuessedPause)
-		p.learnt.noteRefusal(now)
+		p.learnt.noteRefusal(now, now.Sub(p.pausedUntil))
 	}
 	pause := cmp.Or(asked.After, p.guessedPause)
 	p.pausedUntil = latest(p.pausedUntil, now.Add(pause))

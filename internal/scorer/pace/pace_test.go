@@ -75,3 +75,26 @@ func TestOneRefusalPausesAllCalls(t *testing.T) {
 		testkit.Equal(t, "waits", waits, []time.Duration{time.Second, 2 * time.Second, 4 * time.Second, time.Hour})
 	})
 }
+
+func TestStrayRefusalsDoNotSlowALaterBurst(t *testing.T) {
+	for _, gap := range []time.Duration{time.Second, 30 * time.Second} {
+		synctest.Test(t, func(t *testing.T) {
+			p := New(0, 0, slog.New(slog.DiscardHandler))
+			for call := range 14 {
+				time.Sleep(gap)
+				turn, _ := p.Await(t.Context(), 1)
+				var err error
+				if call%13 == 0 {
+					err = &model.WaitError{After: time.Second}
+				}
+				p.Report(turn, model.Usage{}, err)
+			}
+			began := time.Now()
+			for range 1000 {
+				turn, _ := p.Await(t.Context(), 1)
+				p.Report(turn, model.Usage{}, nil)
+			}
+			testkit.Equal(t, "the burst is through in a minute", time.Since(began) < time.Minute, true)
+		})
+	}
+}
