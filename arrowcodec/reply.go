@@ -70,7 +70,8 @@ func (c *Codec) Check(reply model.Reply, rows int) (*Scores, error) {
 func (c *Codec) hintAtText(outputs []model.Tensor) {
 	isUnprintable := func(r rune) bool { return unicode.IsControl(r) && !unicode.IsSpace(r) }
 	for _, t := range outputs {
-		if t.Type == model.Bytes && len(t.Data) > 0 && utf8.Valid(t.Data) && !bytes.ContainsFunc(t.Data, isUnprintable) {
+		hasBytes := t.Type == model.Bytes && len(t.Data) > 0
+		if hasBytes && utf8.Valid(t.Data) && !bytes.ContainsFunc(t.Data, isUnprintable) {
 			c.log.Info("an output is BYTES, and is stored as binary, but looks like text; to have it as text, give "+
 				setting.TextOutputs.With(errtext.Printable(t.Name)), "output", t.Name)
 		}

@@ -13,9 +13,9 @@ func TestAConstantFeedsAnInputThatHasNoColumn(t *testing.T) {
 	inputs := []model.TensorSpec{tensor("x", model.Float32), tensor("k", model.Int32, 2), tensor("mode", model.Text, -1)}
 	config := Config{Inputs: map[string]Input{"k": {Constant: 7}, "mode": {Constant: "007"}}}
 	result := scoreColumns(t, newCodec(t, config, inputs...), csv("x", `["1","2"]`), csv("k", `["a","b"]`))
-	result.Want(t, "saw_k", "[7,7]", "[7,7]")
-	result.Want(t, "saw_mode", `["007"]`, `["007"]`)
-	result.Want(t, "k", "a", "b")
+	result.Want(t, "saw_k", "[7,7]|[7,7]")
+	result.Want(t, "saw_mode", `["007"]|["007"]`)
+	result.Want(t, "k", "a|b")
 
 	for want, settings := range map[string]map[string]Input{
 		"does not fit":        {"k": {Constant: 1.5}},

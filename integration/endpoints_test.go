@@ -109,7 +109,7 @@ func TestMistakesInTheSettingsAreRefusedBeforeAnyCall(t *testing.T) {
 		"needs a --prompt":      {input, "--model", e.chat()},
 		"in single braces":      {input, "--model", e.chat(), "--prompt", "{{review}}"},
 		"has a lone {":          {input, "--model", e.chat(), "--prompt", `As {"a": 1}: {review}`},
-		`did you mean "review"`: {input, "--model", e.chat(), "--prompt", "{reveiw}"},
+		`did you mean "review"`: {input, "--model", e.chat(), "--prompt", "{revieww}"},
 		"are for an address":    {input, "--model", e.embeddings(), "--prompt", "{review}"},
 		"only model=":           {input, "--model", e.embeddings() + "&key=hunter2"},
 		`cannot set "input"`:    {input, "--model", e.embeddings(), "--param", "input=x"},

@@ -81,22 +81,22 @@ func TestStatusShowsScoresLookupsAndARenamedKey(t *testing.T) {
 	worker := rig.StartRun(t, "--model", penguinModel, "--nats", js.URL, "--lookup", "kv:birds?key=id",
 		"--shadow", "http://"+rig.FreeAddress(t)+"/v2/models/m", "--canary", other, "--canary-share", "50%")
 	for id := range 40 {
-		js.Send("volley.penguins.in", fmt.Appendf(nil, `{"id":%d,"bill_lenght_mm":40}`, id))
+		js.Send("volley.penguins.in", fmt.Appendf(nil, `{"id":%d,"bill_lengthh_mm":40}`, id))
 	}
 	js.AwaitAcks("penguins")
 	answered := map[string]int{}
 	for _, msg := range js.All("volley.penguins.out") {
 		answered[msg.Headers().Get("Volley-Model-Role")+" "+msg.Headers().Get("Volley-Model")]++
-		testkit.WantText(t, string(msg.Data()), `"bill_lenght_mm":40,"prediction":`, `"shadow_prediction":null`)
+		testkit.WantText(t, string(msg.Data()), `"bill_lengthh_mm":40,"prediction":`, `"shadow_prediction":null`)
 	}
 	testkit.Equal(t, "who has answered", answered["main penguins"]+answered["canary other"], 40)
 	testkit.Equal(t, "both have", len(answered), 2)
 
-	rig.Succeed(t, "send", testkit.WriteFile(t, "more.jsonl", strings.Repeat(`{"id":1,"bill_lenght_mm":40}`+"\n", 20)),
+	rig.Succeed(t, "send", testkit.WriteFile(t, "more.jsonl", strings.Repeat(`{"id":1,"bill_lengthh_mm":40}`+"\n", 20)),
 		"--format", "json", "--rows", "1", "--subject", "volley.penguins.in", "--nats", js.URL)
 	js.AwaitAcks("penguins")
 	const renamed = `has been absent from every recent message, and is scored as null (did you mean`
-	status := rig.Run(t, rig.Worker("status", "--check", "--nats", js.URL)).Want(t, 1, "the shadow is away", renamed, "bill_lenght_mm").Stdout
+	status := rig.Run(t, rig.Worker("status", "--check", "--nats", js.URL)).Want(t, 1, "the shadow is away", renamed, "bill_lengthh_mm").Stdout
 	testkit.WantText(t, strings.Join(strings.Fields(status), " "), " main ", " canary ", "59 rows missed", "kv:birds 59 1 ")
 	testkit.WantText(t, worker.Log.String(), renamed)
 }

@@ -17,13 +17,14 @@ type Llama struct {
 // StartEmbeddings serves MiniLM, for texts of up to 512 tokens.
 func StartEmbeddings(t testing.TB, args ...string) *Llama {
 	t.Helper()
-	return startLlama(t, "all-MiniLM-L6-v2", "embeddings", append([]string{"--embeddings", "-c", "512", "-np", "1"}, args...))
+	own := []string{"--embeddings", "-c", "512", "-np", "1"}
+	return startLlama(t, "all-MiniLM-L6-v2", "embeddings", append(own, args...))
 }
 
 // StartChat serves SmolLM2, with 512 tokens for each of two slots.
-func StartChat(t testing.TB, args ...string) *Llama {
+func StartChat(t testing.TB) *Llama {
 	t.Helper()
-	return startLlama(t, "SmolLM2-135M-Instruct", "chat/completions", append([]string{"-c", "1024", "-np", "2"}, args...))
+	return startLlama(t, "SmolLM2-135M-Instruct", "chat/completions", []string{"-c", "1024", "-np", "2"})
 }
 
 func startLlama(t testing.TB, name, path string, args []string) *Llama {

@@ -93,7 +93,8 @@ func (c *Comparison) keep(rows ...RowDifference) {
 // describeRow names it by its place and its first kept column.
 func describeRow(c *chunk, t *result.Table, row result.Row) string {
 	if first := t.Schema.Fields[0]; first != t.Outputs()[0] {
-		return fmt.Sprintf("%s (%s %.40s)", c.locate(row.Input), first.Name, table.AppendText(nil, &row.Columns[0], row.At))
+		value := table.AppendText(nil, &row.Columns[0], row.At)
+		return fmt.Sprintf("%s (%s %.40s)", c.locate(row.Input), first.Name, value)
 	}
 	return c.locate(row.Input)
 }
@@ -118,7 +119,8 @@ func (c *Comparison) plus(other *Comparison) *Comparison {
 	sum.Guessed += other.Guessed
 	sum.OtherClass += other.OtherClass
 	sum.Measured += other.Measured
-	sum.MeanDifference += (other.MeanDifference - c.MeanDifference) * float64(other.Measured) / float64(max(1, sum.Measured))
+	weight := float64(other.Measured) / float64(max(1, sum.Measured))
+	sum.MeanDifference += weight * (other.MeanDifference - c.MeanDifference)
 	sum.LargestDifference = max(c.LargestDifference, other.LargestDifference)
 	sum.keep(other.Largest...)
 	return &sum

@@ -16,7 +16,8 @@ import (
 func (s Setup) feedsText() bool {
 	columns := s.Pipeline.Columns
 	shapesLists := func(in arrowcodec.Input) bool { return in.Pad != nil || in.Mask != "" || in.Columns != nil }
-	hasListSettings := columns.Pad != nil || slices.ContainsFunc(slices.Collect(maps.Values(columns.Inputs)), shapesLists)
+	inputs := slices.Collect(maps.Values(columns.Inputs))
+	hasListSettings := columns.Pad != nil || slices.ContainsFunc(inputs, shapesLists)
 	if hasListSettings || len(columns.Features) > 1 || slices.ContainsFunc(columns.Features, namesTokens) {
 		return false
 	}

@@ -122,6 +122,7 @@ func ColumnsFor(spec model.Spec, main arrowcodec.Config) arrowcodec.Config {
 		}
 	}
 	columns.Inputs = maps.Clone(main.Inputs)
-	maps.DeleteFunc(columns.Inputs, func(name string, _ arrowcodec.Input) bool { return !isKnown[table.FoldName(name)] })
+	isUnknown := func(name string, _ arrowcodec.Input) bool { return !isKnown[table.FoldName(name)] }
+	maps.DeleteFunc(columns.Inputs, isUnknown)
 	return columns
 }

@@ -189,7 +189,7 @@ func (l *lane) run(ctx context.Context) error {
 		l.expire(err)
 		outage.Sleep(ctx, restartAfter)
 	}
-	return nil
+	return nil //nolint:nilerr // The end of ctx is no fault.
 }
 
 // serve returns why the scorer has given up.

@@ -1,4 +1,7 @@
-"""Checks embeddings against tokenizers and onnxruntime. Usage: write FILE, compare MODEL FILE JSON, or cases MODEL FOLDER"""
+"""Checks embeddings against tokenizers and onnxruntime.
+
+Usage: write FILE, compare MODEL FILE JSON, or cases MODEL FOLDER
+"""
 
 import json
 import os

@@ -10,13 +10,17 @@ from tokenizers import Tokenizer
 tools, folder, seed, count = Path(sys.argv[1]), Path(sys.argv[2]), int(sys.argv[3]), int(sys.argv[4])
 chance = random.Random(seed)
 
-WORDS = """The quick brown fox can't jump, they'll say; I'd've DON'T we're I'm it's unbelievably antidisestablishmentarianism
-naïve café ÉCOLE Ångström straße İstanbul ǅ ﬁne Việt Nam e\u0301 o\u0302\u0301 ΟΔΟΣ οδός Σ Привет ёлка Їжак שָׁלוֹם مَرْحَبًا ١٢٣
-नमस्ते हिन्दी বাংলা தமிழ் สวัสดีครับ ქართული Հայերեն አማርኛ 你好世界 漢字 𠀀𫝆 こんにちは カタカナ ｶﾀｶﾞﾅ 한국어 \u1112\u1161\u11ab
-ＡＢＣ１２３ ① ½ x² Ⅻ ™ … ... .... ---- !!!? «» “quoted” ¿qué? 3.14159 1,000,000 2024-01-02 $5 €7 a+b=c a_b `x` ~ ^ | \\ /
-aaaaaaa hahahahaha ====== https://example.org/a?b=c&d=%20 name@example.org #tag {braces} <b>bold</b> ▁ ▁word ## ##ing
-😀 👍🏽 👨‍👩‍👧‍👦 🇫🇷 ❤️ 1️⃣ 🥲 🫠 𝓯𝓪𝓷𝓬𝔂 [CLS] [SEP] [MASK] [UNK] [mask] <s> </s> <mask> <unk> <pad> <|im_start|> <extra_id_1>
-<extra_id_10> Volley VOLLEY volleys ﬀ""".split()
+WORDS = """
+The quick brown fox can't jump, they'll say; I'd've DON'T we're I'm it's unbelievably
+antidisestablishmentarianism naïve café ÉCOLE Ångström straße İstanbul ǅ ﬁne Việt Nam
+e\u0301 o\u0302\u0301 ΟΔΟΣ οδός Σ Привет ёлка Їжак שָׁלוֹם مَرْحَبًا ١٢٣ नमस्ते
+हिन्दी বাংলা தமிழ் สวัสดีครับ ქართული Հայերեն አማርኛ 你好世界 漢字 𠀀𫝆 こんにちは カタカナ ｶﾀｶﾞﾅ 한국어
+\u1112\u1161\u11ab ＡＢＣ１２３ ① ½ x² Ⅻ ™ … ... .... ---- !!!? «» “quoted” ¿qué? 3.14159
+1,000,000 2024-01-02 $5 €7 a+b=c a_b `x` ~ ^ | \\ / aaaaaaa hahahahaha ======
+https://example.org/a?b=c&d=%20 name@example.org #tag {braces} <b>bold</b> ▁ ▁word ##
+##ing 😀 👍🏽 👨‍👩‍👧‍👦 🇫🇷 ❤️ 1️⃣ 🥲 🫠 𝓯𝓪𝓷𝓬𝔂 [CLS] [SEP] [MASK] [UNK] [mask] <s> </s>
+<mask> <unk> <pad> <|im_start|> <extra_id_1> <extra_id_10> Volley VOLLEY volleys ﬀ
+""".split()
 GAPS = [" "] * 12 + [
     "",
     "",

@@ -153,7 +153,8 @@ func (c *chat) decode(choice gjson.Result) ([]model.Tensor, error) {
 		err = fmt.Errorf("it was cut off; raise %s", setting.Params.With("max_tokens=N"))
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the reply does not fit the schema in %d tries (%.300s): %s", maxTries, err, shorten(text))
+		const format = "the reply does not fit the schema in %d tries (%.300s): %s"
+		return nil, fmt.Errorf(format, maxTries, err.Error(), shorten(text))
 	}
 	return outputs, nil
 }

@@ -53,7 +53,8 @@ func (e *Endpoint) refusal(r Response) error {
 		return mark(model.ErrMisconfigured, "; the account's quota is used up")
 	case status == http.StatusUnauthorized, status == http.StatusForbidden:
 		return mark(model.ErrMisconfigured, e.adviceOnKey())
-	case status == http.StatusRequestEntityTooLarge, status == http.StatusTooManyRequests && requestTooLarge.Match(r.Body):
+	case status == http.StatusRequestEntityTooLarge,
+		status == http.StatusTooManyRequests && requestTooLarge.Match(r.Body):
 		return mark(model.ErrTooLarge, "")
 	case status == http.StatusTooManyRequests, isAway(status) && asksToWait:
 		return &model.WaitError{After: after, Reason: reason}

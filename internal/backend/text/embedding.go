@@ -45,7 +45,8 @@ func findEmbedding(outputs []model.TensorSpec, s settings, options Options) (*em
 	e.normalizes = *cmp.Or(options.Normalize, &s.normalizes)
 	switch {
 	case pooled >= 0 && options.Pooling == "" && s.normalizes && !e.normalizes:
-		return nil, fmt.Errorf("the graph scales its embeddings itself; to do without that, give %s too", setting.Pooling)
+		return nil, fmt.Errorf("the graph scales its embeddings itself; to do without that, give %s too",
+			setting.Pooling)
 	case pooled >= 0 && options.Pooling == "":
 		e.output = pooled
 		e.pooling = none

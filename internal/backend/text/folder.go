@@ -29,7 +29,9 @@ const TokenizerFile = "tokenizer.json"
 const (
 	configFile, tokenizerConfigFile = "config.json", "tokenizer_config.json"
 	// These are those of sentence-transformers.
-	modulesFile, sentenceFile, promptsFile = "modules.json", "sentence_bert_config.json", "config_sentence_transformers.json"
+	modulesFile  = "modules.json"
+	sentenceFile = "sentence_bert_config.json"
+	promptsFile  = "config_sentence_transformers.json"
 
 	// maxLimit is above any real one. A tokenizer that has none writes 1e30.
 	maxLimit = 1 << 20

@@ -61,7 +61,8 @@ func (l *learnt) pace(unpaused time.Duration) float64 {
 	if l.isTrial {
 		return l.perSecond * max(1+taken/trialDoubling, math.Exp2(unpaused.Seconds()/trialDoublingTime.Seconds()))
 	}
-	return l.perSecond * (1 + math.Pow(taken/creepDoubling, 2))
+	progress := taken / creepDoubling
+	return l.perSecond * (1 + progress*progress)
 }
 
 // perRequest is in nanoseconds.
