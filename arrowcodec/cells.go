@@ -53,6 +53,7 @@ func (p *plan) planConversions(columns int) {
 			reader := s.cellReader()
 			reader.IsJSONValue = true
 			reader.TakesAnyText = s.input.typed != nil
+			reader.ShortensNumbers = reader.TakesAnyText && s.input.frame.RejectsNulls
 			c.reader = &reader
 			c.field = reader.Field(0)
 		case s.converted:

@@ -30,8 +30,10 @@ type Codec struct {
 	config    Config
 	frame     *model.DataFrame
 	decoupled bool
-	log       *slog.Logger
-	parser    ipc.Parser
+	// learnsColumns says that the first message decides which columns feed the model.
+	learnsColumns bool
+	log           *slog.Logger
+	parser        ipc.Parser
 	// outputs is nil until a model that declares none has answered.
 	outputs  atomic.Pointer[[]output]
 	noteNone sync.Once
@@ -66,6 +68,7 @@ func New(spec model.Spec, config Config, log *slog.Logger) (c *Codec, err error)
 		unknown:   map[string]int64{},
 	}
 	if len(spec.Inputs) == 0 {
+		c.learnsColumns = len(config.Features) == 0
 		err = checkUndeclared(config)
 	} else {
 		c.inputs, err = resolveInputs(spec.Inputs, spec.DataFrame, config)
@@ -143,6 +146,9 @@ func (c *Codec) planFor(t *table.Table) *plan {
 	p := c.bind(t, c.inputs)
 	if !p.isProvisional {
 		c.plans[schema] = p
+	}
+	if c.learnsColumns {
+		c.warnOfLateColumns(p, schema.Fields)
 	}
 	for _, note := range p.notes {
 		if c.isNews(note) {

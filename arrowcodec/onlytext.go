@@ -18,7 +18,8 @@ func (b *binder) bindOnlyText(in *input) {
 		// If the text's key were absent from a message, an id would be taken for it.
 		b.report(fmt.Errorf("the row has no key %q; name the key of the text with %s", in.Name, setting.Features))
 	case len(texts) == 0 && b.textColumn != "":
-		b.report(fmt.Errorf("column %s is missing, which has held the text so far", errtext.Quote(b.textColumn)))
+		b.report(fmt.Errorf("column %s is missing, which holds the text in another file or message",
+			errtext.Quote(b.textColumn)))
 	case len(texts) == 0:
 		b.isProvisional = true
 		b.report(fmt.Errorf("the model takes a text, and none of the columns is one (%s); name it with %s",

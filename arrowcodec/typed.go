@@ -142,8 +142,8 @@ func (b *binder) guessCells(s *source) {
 	case guessed != model.JSON:
 		s.input.typed.guessed = guessed
 		if guessed == model.Float64 {
-			b.note("the CSV cells of column %q reach the model as floats; for integers, give it type: integer under %s",
-				s.column.name, setting.Inputs)
+			b.note("from a stream or a pipe, the CSV cells of column %q reach the model as floats; "+
+				"for another type, give it one under %s", s.column.name, setting.Inputs)
 		}
 	case hasValue(s.column, b.sample):
 		// pandas leaves JSON in a cell as text.

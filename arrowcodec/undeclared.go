@@ -3,6 +3,7 @@ package arrowcodec
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -46,6 +47,22 @@ func checkUndeclared(config Config) error {
 	return nil
 }
 
+// unnamedIndex is what pandas calls its row numbers in CSV and in Parquet.
+var unnamedIndex = regexp.MustCompile(`^(|__index_level_\d+__)$`)
+
+// warnOfLateColumns is for those that the message lacked which has fixed the inputs. The caller has the lock.
+func (c *Codec) warnOfLateColumns(p *plan, fields []*table.Field) {
+	for at, f := range fields {
+		isFed := slices.ContainsFunc(p.sources, func(s *source) bool { return s.column.path[0] == at })
+		isKept := slices.ContainsFunc(p.kept, func(kept *column) bool { return kept.path[0] == at })
+		isOwn := f.Name == wire.ErrorColumn || f.Is(table.LookedUp|table.Inner) || unnamedIndex.MatchString(f.Name)
+		if !isFed && !isKept && !isOwn && c.isNews("late "+f.Name) {
+			c.log.Warn(fmt.Sprintf("a column does not reach the model, as the first message lacked it; "+
+				"name all that it takes with %s", setting.Features), "column", f.Name)
+		}
+	}
+}
+
 // bindUndeclared makes an input of each column that the user has not set aside.
 func (c *Codec) bindUndeclared(t *table.Table) *plan {
 	index := newColumnIndex(t.Schema.Fields)
@@ -59,6 +76,9 @@ func (c *Codec) bindUndeclared(t *table.Table) *plan {
 		names = namesOf(slices.DeleteFunc(index.own(), func(c *column) bool {
 			return c.consumed || c.name == wire.ErrorColumn
 		}))
+		if isTyped(c.frame) {
+			names = slices.DeleteFunc(names, unnamedIndex.MatchString)
+		}
 	}
 	config := c.config
 	config.Features = nil

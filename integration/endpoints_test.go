@@ -289,17 +289,20 @@ func TestAJSONEndpointGetsNullsAndMayWidenItsAnswers(t *testing.T) {
 func TestAStreamOfJSONIsPromptedAndItsTokensAreCounted(t *testing.T) {
 	t.Parallel()
 	js, listen := natstest.Start(t), rig.FreeAddress(t)
-	js.Send("volley.m.in", []byte(`{"id":1,"a":"x","n":7}`), []byte(`{"id":2,"n":[1]}`), []byte(`{"id":3,"a":true,"n":{"k":1.5}}`))
+	js.Send("volley.m.in", []byte(`{"id":1,"a":"x","n":7}`), []byte(`{"id":2,"n":[1]}`),
+		[]byte(`[{"id":4,"a":1.10,"n":7},{"id":5,"a":"x","n":1.5}]`), []byte(`{"id":3,"a":true,"n":{"k":1.5}}`))
 	rig.StartRun(t, "--model", startEndpoint(t, echo).chat(), "--prompt", "{a} {n}", "--nats", js.URL, "--listen", listen)
 	js.AwaitAcks("m")
 	var texts []string
 	for _, msg := range js.All("volley.m.out") {
-		texts = append(texts, gjson.GetBytes(msg.Data(), "[id,text]").Raw)
+		for _, row := range gjson.ParseBytes(msg.Data()).Array() {
+			texts = append(texts, row.Get("[id,text]").Raw)
+		}
 	}
 	slices.Sort(texts)
-	testkit.Equal(t, "results", texts, []string{`[1,"x 7"]`, `[2,null]`, `[3,"true {\"k\":1.5}"]`})
+	testkit.Equal(t, "results", texts, []string{`[1,"x 7"]`, `[2,null]`, `[3,"true {\"k\":1.5}"]`, `[4,"1.1 7"]`, `[5,"x 1.5"]`})
 	_, metrics := rig.Get("http://" + listen + "/metrics")
-	testkit.Equal(t, "input tokens", regexp.MustCompile(`volley_tokens_total\{kind="input".*\} 6\n`).MatchString(metrics), true)
+	testkit.Equal(t, "input tokens", regexp.MustCompile(`volley_tokens_total\{kind="input".*\} 12\n`).MatchString(metrics), true)
 }
 
 func TestAPredictionThatIsNullOrWouldBeRoundedFailsAlone(t *testing.T) {
@@ -329,4 +332,22 @@ func TestManyBadRowsAtTheEndOfAChatJobFail(t *testing.T) {
 	})
 	rig.Run(t, rig.Worker("score", numberedTexts(t, 30), "--model", e.chat(), "--prompt", "{review}", "--give-up-after", "10s")).
 		Want(t, 3, "10 scored, 20 failed")
+}
+
+func TestAnEndpointGetsAFilesOwnColumnsAndDigits(t *testing.T) {
+	t.Parallel()
+	e := startEndpoint(t, func(w http.ResponseWriter, _ *http.Request, body gjson.Result, _ int) {
+		_, _ = fmt.Fprintf(w, `{"predictions":%s}`, body.Get("instances.#.b").Raw)
+	})
+	// The first column is pandas' index.
+	input := testkit.WriteFile(t, "in.csv", ",id,a,b\n0,x,9007199254740993,1\n1,y,,2\n")
+	args := []string{"--model", "json+" + e.address, "--keep", "id"}
+	rig.Succeed(t, append([]string{"score", input}, args...)...)
+	testkit.Equal(t, "the request", e.requests()[0].Raw, `{"instances":[{"a":9007199254740993,"b":1},{"a":null,"b":2}]}`)
+	wider := testkit.WriteFile(t, "wider.csv", "id,a,b,c\nz,1,2,3\n")
+	rig.Run(t, rig.Worker(append([]string{"score", input, wider}, args...)...)).Want(t, 1, "another file has", "--features")
+
+	js := natstest.Start(t)
+	js.Send("volley.model.in", []byte(`{"id":1,"a":1,"b":2}`), []byte(`{"id":2,"a":1,"b":2,"late":3}`))
+	rig.StartRun(t, append(args, "--nats", js.URL)...).Await(t, `does not reach the model.*late`)
 }

@@ -12,10 +12,12 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/volley-inference/volley/arrowcodec"
+	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/internal/files"
 	"github.com/volley-inference/volley/internal/format"
 	"github.com/volley-inference/volley/internal/format/ipc"
 	"github.com/volley-inference/volley/internal/result"
+	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/internal/tablecodec"
 	"github.com/volley-inference/volley/internal/wire"
@@ -30,6 +32,8 @@ const filesAtOnce = 8
 type survey struct {
 	// codec is nil if running workers do the scoring.
 	codec *arrowcodec.Codec
+	// isServed says that the model is not in process, and so gets no frame of pandas'.
+	isServed bool
 	// shadow is nil if there is none.
 	shadow *arrowcodec.Codec
 	// features are the columns that feed the model, each with its categories.
@@ -53,6 +57,7 @@ func precheck(ctx context.Context, config Config) (s *survey, err error) {
 	if config.Pipeline.Model == nil {
 		return s, nil
 	}
+	s.isServed = !config.Pipeline.Model.Spec().Computes
 	s.codec, err = arrowcodec.New(config.Pipeline.Model.Spec(), config.Pipeline.Columns, slog.New(slog.DiscardHandler))
 	if err != nil {
 		return nil, err
@@ -123,7 +128,7 @@ func (s *survey) look(ctx context.Context, source files.Source, config Config) (
 		explanation, err = tablecodec.Explain(s.codec, sample)
 	}
 	if err == nil {
-		err = cmp.Or(CheckStored(s.codec, sample), s.checkShadow(sample))
+		err = cmp.Or(CheckStored(s.codec, sample), s.checkShadow(sample), s.checkAlike(config, explanation.Features))
 	}
 	if err != nil {
 		return nil, WithHint(fmt.Errorf("%s: %w", source.Label(), err), reader.Hint)
@@ -131,6 +136,27 @@ func (s *survey) look(ctx context.Context, source files.Source, config Config) (
 	maps.Copy(s.features, explanation.Features)
 	s.keptBySchema[schema], err = s.keptOf(&table.Table{Schema: sample.Schema})
 	return s.keptBySchema[schema], err
+}
+
+// checkAlike is for a data frame of whatever columns there are, which all files have to agree on.
+func (s *survey) checkAlike(config Config, features featureColumns) error {
+	spec := config.Pipeline.Model.Spec()
+	takesAll := len(spec.Inputs) == 0 && len(config.Pipeline.Columns.Features) == 0
+	if !takesAll || spec.DataFrame == nil || !spec.DataFrame.Typed || len(s.features) == 0 {
+		return nil
+	}
+	folded := func(columns featureColumns) (names []string) {
+		for name := range columns {
+			names = append(names, table.FoldName(name))
+		}
+		return slices.Compact(slices.Sorted(slices.Values(names)))
+	}
+	own, other := folded(features), folded(s.features)
+	if slices.Equal(own, other) {
+		return nil
+	}
+	return fmt.Errorf("it has the features %s, and another file has %s; name them with %s",
+		errtext.List(own), errtext.List(other), setting.Features)
 }
 
 // checkShadow finds a file on which the shadow would fail every row.

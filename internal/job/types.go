@@ -42,6 +42,8 @@ type typing struct {
 	// kind is empty while all values are missing.
 	kind    string
 	hasGaps bool
+	// takesGaps says that a missing value changes no type.
+	takesGaps bool
 	// isOwn says that all files so far have the column in a type that needs no change.
 	isOwn bool
 	// padded is a cell such as 007.
@@ -130,7 +132,7 @@ func (s *survey) findTypes(
 	open := map[int]*typing{}
 	for at, f := range reader.Fields {
 		if name := inputOf[f.Name]; isOpen(f) {
-			byInput[name] = cmp.Or(byInput[name], &typing{isOwn: true})
+			byInput[name] = cmp.Or(byInput[name], &typing{isOwn: true, takesGaps: s.isServed})
 			byInput[name].isOwn = byInput[name].isOwn && !cells.Untyped(f)
 			open[at] = byInput[name]
 		}
@@ -170,7 +172,7 @@ func (t *typing) note(column *table.Array) {
 	default:
 		t.noteCells(column)
 	}
-	if changed := withGaps[t.kind]; changed != "" && t.hasGaps {
+	if changed := withGaps[t.kind]; changed != "" && t.hasGaps && !t.takesGaps {
 		t.kind = changed
 		t.isOwn = false
 	}

@@ -24,40 +24,43 @@ import (
 )
 
 const (
+	linkedHash    = "X-Linked-Etag"
 	maxRedirects  = 10
 	progressEvery = 2 * time.Second
 )
 
-// get also returns the hash that the hub names for a file before it redirects to its content.
-func (r *repository) get(ctx context.Context, path string) (response *http.Response, hash string, err error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, r.endpoint+path, nil)
+// ask follows redirects, but takes the token to no other host. For a HEAD it stops at the one
+// that names a large file's hash.
+func (r *repository) ask(ctx context.Context, method, path string) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, method, r.endpoint+path, nil)
 	if err != nil {
-		return nil, "", errors.New("HF_ENDPOINT is no URL")
+		return nil, errors.New("HF_ENDPOINT is no URL")
 	}
 	if r.token != "" {
 		request.Header.Set("Authorization", "Bearer "+r.token)
 	}
 	follow := func(next *http.Request, before []*http.Request) error {
-		hash = cmp.Or(hash, next.Response.Header.Get("X-Linked-Etag"))
 		if next.URL.Host != request.URL.Host {
 			next.Header.Del("Authorization")
+		}
+		if method == http.MethodHead && next.Response.Header.Get(linkedHash) != "" {
+			return http.ErrUseLastResponse
 		}
 		if len(before) > maxRedirects {
 			return errors.New("too many redirects")
 		}
 		return nil
 	}
-	response, err = (&http.Client{CheckRedirect: follow}).Do(request)
+	response, err := (&http.Client{CheckRedirect: follow}).Do(request)
 	if err != nil {
 		// The URL of a file's content is signed, and so is left out.
-		return nil, "", fmt.Errorf("%w: the hub: %w", model.ErrUnavailable, errors.Unwrap(err))
+		return nil, fmt.Errorf("%w: the hub: %w", model.ErrUnavailable, errors.Unwrap(err))
 	}
-	if response.StatusCode != http.StatusOK {
+	if response.StatusCode >= http.StatusBadRequest {
 		_ = response.Body.Close()
-		return nil, "", refusal(response)
+		return nil, refusal(response)
 	}
-	hash = cmp.Or(hash, response.Header.Get("X-Linked-Etag"), response.Header.Get("Etag"))
-	return response, strings.Trim(strings.TrimPrefix(hash, "W/"), `"`), nil
+	return response, nil
 }
 
 func refusal(response *http.Response) error {
@@ -70,36 +73,57 @@ func refusal(response *http.Response) error {
 
 var blobName = regexp.MustCompile(`^[0-9a-f]{32,64}$`)
 
+func (r *repository) hashOf(ctx context.Context, path string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, r.listTimeout)
+	defer cancel()
+	response, err := r.ask(ctx, http.MethodHead, path)
+	if err != nil {
+		return "", err
+	}
+	_ = response.Body.Close()
+	tag := cmp.Or(response.Header.Get(linkedHash), response.Header.Get("Etag"))
+	hash := strings.Trim(strings.TrimPrefix(tag, "W/"), `"`)
+	if !blobName.MatchString(hash) {
+		return "", errors.New("the hub names no hash for it")
+	}
+	return hash, nil
+}
+
 // fetch stores a file under its hash, and links it into the snapshot, unless it is there.
 func (r *repository) fetch(ctx context.Context, commit, name string) error {
 	link := filepath.Join(r.snapshot(commit).Folder, name)
 	if _, err := os.Stat(link); err == nil {
 		return nil
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	silence := time.AfterFunc(r.silenceTimeout, cancel)
-	defer silence.Stop()
-	response, hash, err := r.get(ctx, "/"+r.id+"/resolve/"+commit+"/"+(&url.URL{Path: name}).EscapedPath())
+	path := "/" + r.id + "/resolve/" + commit + "/" + (&url.URL{Path: name}).EscapedPath()
+	hash, err := r.hashOf(ctx, path)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = response.Body.Close() }()
-	if !blobName.MatchString(hash) {
-		return errors.New("the hub names no hash for it")
-	}
-
 	blob := filepath.Join(r.folder, "blobs", hash)
 	if err := errors.Join(os.MkdirAll(filepath.Dir(blob), 0o777), os.MkdirAll(filepath.Dir(link), 0o777)); err != nil {
 		return fmt.Errorf("%w; set HF_HOME to a folder that can be written", err)
 	}
 	if _, err := os.Stat(blob); err != nil {
-		p := &progress{repository: r, name: name, size: response.ContentLength, silence: silence}
-		if err := store(io.TeeReader(response.Body, p), blob); err != nil {
+		if err := r.download(ctx, path, name, blob); err != nil {
 			return err
 		}
 	}
 	return linkTo(blob, link)
+}
+
+func (r *repository) download(ctx context.Context, path, name, blob string) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	silence := time.AfterFunc(r.silenceTimeout, cancel)
+	defer silence.Stop()
+	response, err := r.ask(ctx, http.MethodGet, path)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = response.Body.Close() }()
+	p := &progress{repository: r, name: name, size: response.ContentLength, silence: silence}
+	return store(io.TeeReader(response.Body, p), blob)
 }
 
 // store gives the blob its name only once it is whole.

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"net/http"
 	"net/url"
 	"os"
 	"path"
@@ -123,7 +124,7 @@ func (r *repository) cached(choose Chooser, why error) (Snapshot, error) {
 func (r *repository) list(ctx context.Context) (commit string, names []string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, r.listTimeout)
 	defer cancel()
-	response, _, err := r.get(ctx, "/api/models/"+r.id+"/revision/"+url.PathEscape(r.revision))
+	response, err := r.ask(ctx, http.MethodGet, "/api/models/"+r.id+"/revision/"+url.PathEscape(r.revision))
 	if err != nil {
 		return "", nil, err
 	}

@@ -33,7 +33,10 @@ func startHub(t *testing.T, content *string) (hub *httptest.Server, downloads *a
 		case r.URL.Path == "/api/models/org/name/revision/main":
 			_, _ = fmt.Fprintf(w, `{"sha":%q,"siblings":[{"rfilename":"onnx/a"},{"rfilename":"../out"}]}`, commit)
 		case r.URL.Path == "/org/name/resolve/"+commit+"/onnx/a":
-			w.Header().Set("X-Linked-Etag", fmt.Sprintf(`"%x"`, sha256.Sum256([]byte("weights"))))
+			// A mirror names the hash only for a HEAD.
+			if r.Method == http.MethodHead {
+				w.Header().Set("X-Linked-Etag", fmt.Sprintf(`"%x"`, sha256.Sum256([]byte("weights"))))
+			}
 			http.Redirect(w, r, store.URL, http.StatusFound)
 		default:
 			w.WriteHeader(http.StatusNotFound)

@@ -4,6 +4,7 @@ package jsonhttp
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -67,6 +68,9 @@ func (c *caller) call(ctx context.Context, e *remote.Endpoint, inputs []model.Te
 		return model.Reply{}, err
 	}
 	reply, err := e.Post(ctx, request)
+	if refusal, ok := errors.AsType[*remote.Refusal](err); ok && refusal.Status/100 == 4 && !e.HasAnswered() {
+		err = fmt.Errorf("%w; if no row passes, check %s, which is %q", err, setting.RequestKey, c.requestKey)
+	}
 	if err != nil {
 		return model.Reply{}, err
 	}

@@ -117,7 +117,8 @@ func (m *Model) connect(address remote.Address, options Options) (name, version 
 		version = match[3]
 	} else {
 		return "", "", errors.New(
-			"write grpc://HOST:PORT/NAME[/VERSION] or http://HOST:PORT/v2/models/NAME[/versions/VERSION]")
+			"write grpc://HOST:PORT/NAME[/VERSION] or http://HOST:PORT/v2/models/NAME[/versions/VERSION]; " +
+				"put openai+ before the address of an OpenAI-compatible server, and json+ before a plain JSON endpoint")
 	}
 	for _, host := range address.Hosts {
 		r := &replica{host: host, header: header, model: m}

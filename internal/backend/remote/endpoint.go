@@ -112,6 +112,11 @@ func OpenEndpoints(ctx context.Context, a Address, options Options, spec model.S
 // Spec implements model.Model.
 func (m *Endpoints) Spec() model.Spec { return m.spec }
 
+// Describe is for people.
+func (m *Endpoints) Describe() string {
+	return "Its server answers. Only a call can show that the path, the key and the settings are right.\n"
+}
+
 // Infer implements model.Model with the first host.
 func (m *Endpoints) Infer(ctx context.Context, inputs []model.Tensor) (model.Reply, error) {
 	return m.call(ctx, m.all[0], inputs)

@@ -1,7 +1,9 @@
 package cells
 
 import (
+	"bytes"
 	"fmt"
+	"strconv"
 
 	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/internal/table"
@@ -15,6 +17,9 @@ func (r *Reader) appendJSONValue(out, a *table.Array, i int) error {
 	takesOneValue := r.Want != Sparse && r.Want != Anything && r.ListDepth == 0
 	switch {
 	case !takesOneValue:
+	case r.Want == Texts && r.ShortensNumbers && !isString && !isNested:
+		out.AppendBytes(shortest(text))
+		return nil
 	case r.Want == Texts && (isString || r.TakesAnyText):
 		// Unlike a cell, a string is never missing.
 		out.AppendBytes(text)
@@ -27,4 +32,13 @@ func (r *Reader) appendJSONValue(out, a *table.Array, i int) error {
 		return fmt.Errorf("%.80s is no string, and the model takes text; put it in quotes", text)
 	}
 	return r.appendText(out, text)
+}
+
+// shortest leaves integers and booleans as they are.
+func shortest(text []byte) []byte {
+	value, err := strconv.ParseFloat(string(text), 64)
+	if err != nil || !bytes.ContainsAny(text, ".eE") {
+		return text
+	}
+	return bytes.TrimSuffix(table.AppendPythonFloat(nil, value), []byte(".0"))
 }

@@ -53,6 +53,8 @@ type Reader struct {
 	NeedsList bool
 	// IsJSONValue reads a value of any type by its text. TakesAnyText then lets a number stand for Texts.
 	IsJSONValue, TakesAnyText bool
+	// ShortensNumbers gives such a number one spelling, whatever type its column happens to have.
+	ShortensNumbers bool
 	// Shape is the model's, for errors.
 	Shape []int
 }
