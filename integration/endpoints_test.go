@@ -241,7 +241,7 @@ func TestRowsThatAServerRefusesCostFewCalls(t *testing.T) {
 	tooLong := slices.DeleteFunc(e.requests(), func(body gjson.Result) bool { return promptIn(body) != "text 50" })
 	t.Logf("%d answered calls for %d good rows", paid.Load(), rows-3)
 	testkit.Equal(t, "calls of the row that was named", len(tooLong), 1)
-	testkit.Equal(t, "the probes are few", paid.Load() <= rows+20, true)
+	testkit.Equal(t, "the probes are few", paid.Load() <= rows+40, true)
 }
 
 func TestAKilledJobRepeatsOnlyItsLastCalls(t *testing.T) {

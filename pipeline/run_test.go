@@ -59,7 +59,7 @@ func TestBadInputBecomesDeadLettersAndTheWorkerGoesOn(t *testing.T) {
 	t.Parallel()
 	js := natstest.Start(t)
 	ids := testkit.Col("id", arrow.PrimitiveTypes.Int64, "[1,2,3]")
-	js.Send(in, []byte(`{"x": 1}`), nil,
+	js.Send(in, []byte("x,y\n1,2\n"), nil,
 		testkit.Stream(t, ids, testkit.Col("x", arrow.PrimitiveTypes.Int64, "[5,null,7]")),
 		testkit.Stream(t, ids, testkit.Col("xx", arrow.PrimitiveTypes.Int64, "[5,6,7]")))
 	w := start(t, js, Config{Model: &doubler.Model{}})
@@ -74,7 +74,7 @@ func TestBadInputBecomesDeadLettersAndTheWorkerGoesOn(t *testing.T) {
 	}
 	letters, results := bySource(dead), bySource(out)
 	testkit.Equal(t, "letters and results", []int{len(letters), len(results)}, []int{4, 2})
-	testkit.Equal(t, "unreadable bytes", string(letters["1"].Data()), `{"x": 1}`)
+	testkit.Equal(t, "unreadable bytes", string(letters["1"].Data()), "x,y\n1,2\n")
 	testkit.WantText(t, letters["1"].Headers().Get("Volley-Error"), "not an Arrow IPC stream")
 	testkit.WantText(t, letters["2"].Headers().Get("Volley-Error"), "empty")
 	testkit.WantText(t, letters["3"].Headers().Get("Volley-Error"), `row 2: column "x" has a null`)

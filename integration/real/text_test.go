@@ -74,7 +74,7 @@ func TestAChatJobOutlivesItsServerAndItself(t *testing.T) {
 	output := filepath.Join(t.TempDir(), "out.arrows")
 	args := []string{
 		"score", testkit.WriteFile(t, "in.csv", input), "--model", server.Ref, "--prompt", "Rate this as JSON: {review}",
-		"--schema", rig.Path("examples", "review.schema.json"), "--param", "temperature=0", "--param", "max_tokens=80",
+		"--schema", rig.Path("examples", "review.schema.json"), "--param", "temperature=0", "--param", "max_tokens=200",
 		"--max-failed", "1", "--json", "-o", output,
 	}
 	saved := func() int64 {

@@ -171,7 +171,10 @@ func (s *Summary) Print(out io.Writer) {
 	}
 	printCounts(line, "Nulls", s.Nulls)
 	printCounts(line, "Categories that the model does not know", s.Unknown)
-	s.Histogram.print(line)
+	// The largest number of an embedding tells nothing.
+	if isEmbedding := s.Histogram != nil && s.Histogram.IsList && s.Usage.InputTokens > 0; !isEmbedding {
+		s.Histogram.print(line)
+	}
 	s.Shadow.print(line)
 	_, _ = io.WriteString(out, text.String())
 }

@@ -66,6 +66,7 @@ var (
 	Canary        = Setting{"Config.Canary", "--canary"}
 	CanaryShare   = Setting{"Config.CanaryShare", "--canary-share"}
 	OutputFormat  = Setting{"Config.OutputFormat", "--output-format"}
+	NATS          = Setting{"Config.JetStream", "--nats"}
 	// Domain belongs to the connection, which a program makes itself.
 	Domain = Setting{"the JetStream domain", "--nats-domain"}
 )

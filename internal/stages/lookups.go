@@ -15,6 +15,7 @@ import (
 	"github.com/volley-inference/volley/internal/lookup"
 	"github.com/volley-inference/volley/internal/lookup/kv"
 	"github.com/volley-inference/volley/internal/lookup/postgres"
+	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/internal/wire"
 )
 
@@ -92,7 +93,7 @@ func newBucket(js jetstream.JetStream, name string) lookup.Store {
 type noServer struct{ lookup.Store }
 
 func (noServer) Check(context.Context) ([]byte, error) {
-	return nil, errors.New("a bucket needs a server; give --nats")
+	return nil, fmt.Errorf("a bucket needs a server; give %s", setting.NATS)
 }
 
 func (noServer) Close() {}
