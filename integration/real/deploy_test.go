@@ -3,12 +3,15 @@
 package real
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/nats-io/nats.go"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/volley-inference/volley/integration/rig"
 	"github.com/volley-inference/volley/internal/testkit"
@@ -37,17 +40,64 @@ func TestTheComposeFile(t *testing.T) {
 	testkit.Equal(t, "scored rows", strings.Count(lines, `"_error":null`), 344)
 }
 
+func helm(t *testing.T, values string, args ...string) rig.Outcome {
+	t.Helper()
+	args = append(args, rig.Path("deploy/helm/volley"), "--values", testkit.WriteFile(t, "values.yaml", values))
+	return rig.Run(t, rig.Command(rig.Tool(t, "deploy/bin/helm"), args...))
+}
+
+// render returns the chart's objects as JSON, by their kind.
+func render(t *testing.T, values string) map[string]gjson.Result {
+	t.Helper()
+	helm(t, values, "lint", "--strict").Want(t, 0)
+	decoder := yaml.NewDecoder(strings.NewReader(helm(t, values, "template", "scorer", "--namespace", "ml").Want(t, 0).Stdout))
+	objects := map[string]gjson.Result{}
+	for object := map[string]any{}; decoder.Decode(&object) == nil; object = nil {
+		data, err := json.Marshal(object)
+		testkit.Must(t, err)
+		objects[gjson.GetBytes(data, "kind").Str] = gjson.ParseBytes(data)
+	}
+	return objects
+}
+
 func TestTheHelmChart(t *testing.T) {
 	t.Parallel()
-	helm, chart := rig.Tool(t, "deploy/bin/helm"), rig.Path("deploy/helm/volley")
-	const all = "keda.enabled=true,secrets.env=e,secrets.natsCreds=c,env.A=1,drainSeconds=50,volumes[0].name=v,volumeMounts[0].name=v"
-	rig.Run(t, rig.Command(helm, "lint", "--strict", chart)).Want(t, 0)
-	rig.Run(t, rig.Command(helm, "lint", "--strict", chart, "--set", all)).Want(t, 0)
-	rendered := rig.Run(t, rig.Command(helm, "template", "scorer", chart, "--set", all)).Want(t, 0).Stdout
-	testkit.WantText(t, rendered, "terminationGracePeriodSeconds: 60", "drain_timeout: 50s", `stream: "VOLLEY_FRAUD_IN"`, "nats_creds: /etc/nats/user.creds")
-	var configMap struct{ Data map[string]string }
-	testkit.Must(t, yaml.Unmarshal([]byte(rendered), &configMap))
-	testkit.WantText(t, runRendered(t, configMap.Data["volley.yaml"], "fraud", penguinModel, "--nats-creds", ""), `"prediction":[0.9`)
+	objects := render(t, `
+config: {name: fraud, model: m}
+keda: {enabled: true}
+serviceMonitor: {enabled: true, labels: {release: prometheus}}
+secrets: {env: e, natsCreds: c}
+env: {A: 1}
+drainSeconds: 50
+volumes: [{name: v}]
+volumeMounts: [{name: v}]
+nodeSelector: {pool: cpu}
+tolerations: [{key: spot, operator: Exists}]`)
+	pod := objects["Deployment"].Get("spec.template")
+	testkit.Equal(t, "the pod", pod.Get("spec.[terminationGracePeriodSeconds,nodeSelector.pool,tolerations.0.key]").Raw, `[60,"cpu","spot"]`)
+	for kind, selector := range map[string]string{
+		"Service": "spec.selector", "PodDisruptionBudget": "spec.selector.matchLabels", "ServiceMonitor": "spec.selector.matchLabels",
+	} {
+		testkit.Equal(t, "what the "+kind+" selects", objects[kind].Get(selector).Raw, pod.Get("metadata.labels").Raw)
+	}
+	testkit.Equal(t, "the trigger", objects["ScaledObject"].Get("spec.triggers.0.metadata.[natsServerMonitoringEndpoint,stream]").Raw,
+		`["nats.ml.svc:8222","VOLLEY_FRAUD_IN"]`)
+	config := objects["ConfigMap"].Get(`data.volley\.yaml`).Str
+	testkit.WantText(t, config, "drain_timeout: 50s", "nats_creds: /etc/nats/user.creds")
+	testkit.WantText(t, runRendered(t, config, "fraud", penguinModel, "--nats-creds", ""), `"prediction":[0.9`)
+}
+
+func TestTheHelmChartTakesSeveralPipelinesAndRefusesATypo(t *testing.T) {
+	t.Parallel()
+	objects := render(t, `
+config: {pipelines: [{name: a, model: m}, {name: b, model: m}]}
+keda: {enabled: true, monitoringEndpoint: "nats.example.org:1"}`)
+	testkit.Equal(t, "the triggers", objects["ScaledObject"].Get("spec.triggers.#.metadata.[natsServerMonitoringEndpoint,consumer]").Raw,
+		`[["nats.example.org:1","a"],["nats.example.org:1","b"]]`)
+	config := objects["ConfigMap"].Get(`data.volley\.yaml`).Str
+	testkit.Equal(t, "the example shows", strings.Contains(config, "fraud"), false)
+	testkit.WantText(t, runRendered(t, config, "b", penguinModel), `"prediction":[0.9`)
+	helm(t, "keda: {enable: true}", "template", "scorer").Want(t, 1, "enable")
 }
 
 func TestAWorkerRunsUnderThePermissionsFile(t *testing.T) {

@@ -1,4 +1,4 @@
 apiVersion: v2
 name: volley
-description: Workers that score Arrow record batches from NATS JetStream
-version: 0.1.0
+description: Workers that score Arrow and JSON messages from NATS JetStream
+version: 0.2.0

@@ -22,6 +22,8 @@ spec:
       automountServiceAccountToken: false
       serviceAccountName: {{ .Values.serviceAccountName | quote }}
       imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
+      nodeSelector: {{ toJson .Values.nodeSelector }}
+      tolerations: {{ toJson .Values.tolerations }}
       securityContext: {runAsNonRoot: true, runAsUser: 65532, fsGroup: 65532, seccompProfile: {type: RuntimeDefault}}
       containers:
         - name: worker

@@ -1,5 +1,9 @@
 {{- if .Values.keda.enabled }}
-{{- $name := required "keda.enabled needs config.name" .Values.config.name }}
+{{- $config := include "volley.config" . | fromYaml }}
+{{- $pipelines := $config.pipelines | default (list $config) }}
+{{- if and .Values.keda.stream (gt (len $pipelines) 1) }}
+{{- fail "keda.stream is for one pipeline; leave it out" }}
+{{- end }}
 apiVersion: keda.sh/v1alpha1
 kind: ScaledObject
 metadata:
@@ -10,11 +14,14 @@ spec:
   minReplicaCount: {{ .Values.keda.minReplicas }}
   maxReplicaCount: {{ .Values.keda.maxReplicas }}
   triggers:
+    {{- range $pipelines }}
+    {{- $name := required "keda.enabled needs config.name, or a name for each of config.pipelines" .name | toString }}
     - type: nats-jetstream
       metadata:
-        natsServerMonitoringEndpoint: {{ .Values.keda.monitoringEndpoint | quote }}
-        account: {{ .Values.keda.account | quote }}
-        stream: {{ .Values.keda.stream | default (printf "VOLLEY_%s_IN" (upper $name)) | quote }}
+        natsServerMonitoringEndpoint: {{ include "volley.monitoringEndpoint" $ | quote }}
+        account: {{ $.Values.keda.account | quote }}
+        stream: {{ $.Values.keda.stream | default (printf "VOLLEY_%s_IN" (upper $name)) | quote }}
         consumer: {{ $name | quote }}
-        lagThreshold: {{ int .Values.keda.lagThreshold | quote }}
+        lagThreshold: {{ int $.Values.keda.lagThreshold | quote }}
+    {{- end }}
 {{- end }}
