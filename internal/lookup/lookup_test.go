@@ -78,6 +78,7 @@ func begin(t *testing.T, store *slowStore, config Config) run {
 func (r run) send(wait time.Duration, messages ...[]byte) {
 	r.source.Add(messages...)
 	time.Sleep(wait)
+	synctest.Wait()
 }
 
 func TestKeysAreFetchedInBatchesAndEachOnce(t *testing.T) {

@@ -129,6 +129,13 @@ def cases(model, folder):
     (folder / "ids.csv").write_text('note,tokens\nx,"[101, 102]"\n')
     assert "takes token ids" in worker("check", folder / "ids.csv", "--model", classifier, ok=(1,)).stderr
 
+    # With one input, a stream's one feature may be ids too.
+    types = [helper.make_tensor_value_info(name, onnx.TensorProto.INT64, ["n", "t"]) for name in ("input_ids", "y")]
+    copy = helper.make_graph([helper.make_node("Identity", ["input_ids"], ["y"])], "copy", types[:1], types[1:])
+    onnx.save(helper.make_model(copy, ir_version=8, opset_imports=graph.opset_import), classifier / "model.onnx")
+    assert 'Input "input_ids"' in worker("check", "--model", classifier, "--features", "tokens").stdout
+    assert score(table, folder, "--model", classifier, "--max-length", 4)["y"][0].as_py() == [*ids.ids[:3], 102]
+
     # A Dense module cannot be left out.
     dense = folder / "dense"
     shutil.copytree(model, dense, copy_function=os.symlink, ignore=shutil.ignore_patterns("modules.json"))

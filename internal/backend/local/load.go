@@ -68,7 +68,7 @@ func load(path string, config modelconfig.Config, options Options, log *slog.Log
 		return loadMLflow(path, config, options)
 	}
 	if isText(path, config, options) {
-		return loadText(path, options)
+		return loadText(path, options, mayTakeIDs(path, options))
 	}
 	file, err := modelFile(path, config)
 	if err != nil {

@@ -34,7 +34,7 @@ func isText(folder string, config modelconfig.Config, options Options) bool {
 	if graph == "" || config.Config != nil {
 		return false
 	}
-	if path.Dir(graph) != "." || !options.Text.IsZero() || options.Text.IsFed != nil && options.Text.IsFed() {
+	if !mayTakeIDs(folder, options) || options.Text.IsFed != nil && options.Text.IsFed() {
 		return true
 	}
 	options.log.Info(fmt.Sprintf("the model takes token ids; to give it a text, name that column with %s",
@@ -42,7 +42,12 @@ func isText(folder string, config modelconfig.Config, options Options) bool {
 	return false
 }
 
-func loadText(folder string, options Options) (*version, error) {
+// mayTakeIDs holds for a folder that the first release has loaded as a plain ONNX model.
+func mayTakeIDs(folder string, options Options) bool {
+	return path.Dir(graphIn(folder)) == "." && options.Text.IsZero()
+}
+
+func loadText(folder string, options Options, mayTakeIDs bool) (*version, error) {
 	// Calls side by side use the cores better than threads within one call do.
 	cores := runtime.GOMAXPROCS(0)
 	options.ONNX.Threads = max(1, cores/cmp.Or(options.Python.Processes, cores))
@@ -50,6 +55,11 @@ func loadText(folder string, options Options) (*version, error) {
 	warn(options.log, notes)
 	if err != nil {
 		return nil, err
+	}
+	if mayTakeIDs && len(graph.Spec().Inputs) == 1 {
+		// The one column that the user has named may be that input's ids.
+		options.log.Info(fmt.Sprintf("the model takes token ids; to give it a text, set %s", setting.MaxLength))
+		return newVersion(graph), nil
 	}
 	m, err := text.Load(folder, graph.(onnx.Model), options.Text)
 	if err != nil {
@@ -66,7 +76,7 @@ func OpenFromHub(ctx context.Context, ref string, options Options, log *slog.Log
 	}
 	options.log = log
 	m := &Model{name: snapshot.Name, options: options, log: log}
-	m.current, err = loadText(snapshot.Folder, options)
+	m.current, err = loadText(snapshot.Folder, options, false)
 	if err != nil {
 		return nil, err
 	}
