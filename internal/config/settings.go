@@ -173,11 +173,13 @@ func (s *Settings) table() []setting {
 			"whether an MLServer or KServe model takes a data frame or one array",
 		},
 		{
-			"prompt", "TEXT", Scoring, &b.OpenAI.Prompt, "what a chat model is asked for each row, with {COL} for a column",
+			"prompt", "TEXT", Scoring, &b.OpenAI.Prompt,
+			"what a chat model is asked for each row, with {COL} for a column",
 		},
 		{"system", "TEXT", Scoring, &b.OpenAI.System, "system message that comes before it"},
 		{
-			"schema", "FILE", Scoring, &b.OpenAI.Schema, "JSON Schema of a chat model's reply, whose fields become columns",
+			"schema", "FILE", Scoring, &b.OpenAI.Schema,
+			"JSON Schema of a chat model's reply, whose fields become columns",
 		},
 		{
 			"param", "KEY=VALUE", Scoring, (*params)(&b.Params),
