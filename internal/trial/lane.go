@@ -39,7 +39,7 @@ type lane struct {
 	// awaited has the oldest first. Some may be closed already.
 	awaited      []*errand
 	awaitedCount int
-	// isLate holds from a missed deadline until an answer comes in time.
+	// isLate holds from a missed deadline or a failure until an answer comes in time.
 	isLate  bool
 	lastTry time.Time
 }
@@ -159,8 +159,15 @@ func (l *lane) start(ctx context.Context) (*attempt, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.current = &attempt{Scorer: s}
-	l.isLate = false
 	return l.current, nil
+}
+
+// resume ends an outage without waiting for an answer.
+func (l *lane) resume() {
+	l.mu.Lock()
+	l.isLate = false
+	l.mu.Unlock()
+	l.outage.Succeed()
 }
 
 func (l *lane) attempt() *attempt {
@@ -171,12 +178,17 @@ func (l *lane) attempt() *attempt {
 
 // run returns an error only if the lane waits for ever.
 func (l *lane) run(ctx context.Context) error {
+	// A model whose calls have failed may well open again. It is back only once it answers.
+	haveCallsFailed := false
 	for ctx.Err() == nil {
 		a, err := l.start(ctx)
 		if err == nil {
-			l.outage.Succeed()
+			if !haveCallsFailed {
+				l.resume()
+			}
 			err = l.serve(ctx, a)
 		}
+		haveCallsFailed = a != nil
 		if ctx.Err() != nil {
 			break
 		}

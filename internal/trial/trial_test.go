@@ -109,6 +109,9 @@ func TestAShadowNeverFailsARowOrStallsTheStream(t *testing.T) {
 					testkit.Equal(t, "at most a second's messages are held", r.sent-len(r.output.All()) <= 5, true)
 				}
 				testkit.WantError(t, r.Warning(), "the shadow is away")
+				// It is opened again meanwhile, which is no answer.
+				time.Sleep(5 * restartAfter)
+				testkit.WantError(t, r.Warning(), "the shadow is away")
 				isOn.Store(false)
 				r.send(t, 200, 2*time.Minute)
 				testkit.Equal(t, "shadowed after", countShadowed(t, r.send(t, 20, time.Second)), 20)
