@@ -70,13 +70,12 @@ func (c *Codec) explainTable(t *table.Table) (Explanation, error) {
 	for _, note := range p.notes {
 		row("\nNote: " + note)
 	}
-	explanation := Explanation{Features: map[string][]string{}}
 	for _, warning := range unlikePadding(inputs) {
 		row("\nWarning: " + warning)
 	}
 	_ = columns.Flush()
 
-	explanation.Text = text.String()
+	explanation := Explanation{Text: text.String(), Features: map[string][]string{}}
 	for _, s := range p.sources {
 		explanation.Features[s.column.name] = nil
 		if categories := s.rule.categories; categories != nil {

@@ -28,13 +28,7 @@ type path []int
 
 // at finds the value in a row. The array is nil for a null.
 func (p path) at(batch *table.Batch, row int) (*table.Array, int) {
-	a, i := batch.Columns[p[0]].At(row)
-	for _, field := range p[1:] {
-		if a != nil {
-			a, i = a.Children[field].At(i)
-		}
-	}
-	return a, i
+	return batch.At(p, row)
 }
 
 // fullyConsumed is also true of a struct whose fields all feed the model.

@@ -13,9 +13,8 @@ import (
 func CheckAllAreUsed(ref string, m Model, options Options) error {
 	scheme, _, isServed := strings.Cut(strings.ToLower(ref), "://")
 	isChat := openai.IsChat(ref)
-	chat := options.OpenAI
 	switch {
-	case !isChat && chat.Prompt+chat.System+chat.Schema != "":
+	case !isChat && !options.OpenAI.IsZero():
 		return fmt.Errorf("%s, %s and %s are for an address such as openai+http://HOST/v1/chat/completions?model=NAME",
 			setting.Prompt, setting.System, setting.Schema)
 	case options.JSON != (jsonhttp.Options{}) && !strings.HasPrefix(scheme, "json+"):

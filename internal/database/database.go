@@ -39,6 +39,9 @@ func Name(schema, table string) pgx.Identifier {
 	return pgx.Identifier{schema, table}
 }
 
+// Quote keeps a column's name from being read as SQL.
+func Quote(name string) string { return pgx.Identifier{name}.Sanitize() }
+
 // Close takes nil too, and does not wait long for a server that is silent.
 func Close(conn *pgx.Conn) {
 	if conn != nil {

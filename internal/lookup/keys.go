@@ -46,12 +46,7 @@ func findColumn(fields []*table.Field, name string) path {
 
 // at gives nil for a null.
 func (p path) at(batch *table.Batch, row int) (*table.Array, int) {
-	a, i := batch.Columns[p[0]].At(row)
-	for _, field := range p[1:] {
-		if a != nil {
-			a, i = a.Children[field].At(i)
-		}
-	}
+	a, i := batch.At(p, row)
 	if a != nil && cells.Untyped(a.Field) && len(a.Bytes(i)) == 0 {
 		return nil, 0
 	}

@@ -15,6 +15,18 @@ type Batch struct {
 	Columns []Array
 }
 
+// At finds a row's value by a column's index, then that of each field on the way down.
+// The array is nil for a null.
+func (b *Batch) At(path []int, row int) (*Array, int) {
+	a, i := b.Columns[path[0]].At(row)
+	for _, field := range path[1:] {
+		if a != nil {
+			a, i = a.Children[field].At(i)
+		}
+	}
+	return a, i
+}
+
 // New makes a table of these fields.
 func New(fields []*Field, metadata []KeyValue, batches ...Batch) *Table {
 	return &Table{Schema: &Schema{Fields: fields}, Metadata: metadata, Batches: batches}

@@ -13,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/volley-inference/volley/internal/database"
 	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/internal/jet/streams"
 	"github.com/volley-inference/volley/internal/wire"
@@ -29,12 +30,10 @@ type column struct {
 	IsArray    bool
 }
 
-func quote(name string) string { return pgx.Identifier{name}.Sanitize() }
-
 func quoteAll(prefix string, names []string) string {
 	quoted := make([]string, len(names))
 	for i, name := range names {
-		quoted[i] = prefix + quote(name)
+		quoted[i] = prefix + database.Quote(name)
 	}
 	return strings.Join(quoted, ", ")
 }
@@ -114,7 +113,7 @@ func (t *target) check(ctx context.Context, conn *pgx.Conn) error {
 		t.conflict = append(t.conflict, c.Name)
 	}
 	key := quoteAll("", t.conflict)
-	first := quote(t.conflict[0])
+	first := database.Quote(t.conflict[0])
 	_, err := conn.Exec(ctx,
 		fmt.Sprintf("EXPLAIN INSERT INTO %s (%s) SELECT %[2]s FROM %[1]s ON CONFLICT (%[2]s) DO UPDATE SET %[3]s = "+
 			"EXCLUDED.%[3]s", t.name, key, first))
@@ -143,7 +142,7 @@ func (s *store) create(ctx context.Context, e *spool.Entry) (reason, err error) 
 		if f.Name == s.vector {
 			columnType = vectorType
 		}
-		definitions = append(definitions, quote(f.Name)+" "+columnType)
+		definitions = append(definitions, database.Quote(f.Name)+" "+columnType)
 	}
 	_, err = s.conn.Exec(ctx, fmt.Sprintf("CREATE TABLE %s (%s, PRIMARY KEY (%s)); COMMENT ON TABLE %[1]s IS '%[4]s'",
 		s.name.Sanitize(), strings.Join(definitions, ", "), quoteAll("", s.key), formatComment+wire.Format))
@@ -164,7 +163,7 @@ func (t *target) upsert(ctx context.Context, conn *pgx.Conn, columns []column, l
 	var names, updates []string
 	for _, c := range columns {
 		names = append(names, c.Name)
-		updates = append(updates, fmt.Sprintf("%s = EXCLUDED.%[1]s", quote(c.Name)))
+		updates = append(updates, fmt.Sprintf("%s = EXCLUDED.%[1]s", database.Quote(c.Name)))
 	}
 	hash := fnv.New64a()
 	_, _ = fmt.Fprint(hash, t.name, columns)

@@ -67,8 +67,8 @@ func load(path string, config modelconfig.Config, options Options, log *slog.Log
 	if exists(path, python.MLflowFile) && config.GetDefaultModelFilename() == "" {
 		return loadMLflow(path, config, options)
 	}
-	if isText(path, config, options) {
-		return loadText(path, options, mayTakeIDs(path, options))
+	if graph := graphIn(path); isText(graph, config, options) {
+		return loadText(path, graph, options, mayTakeIDs(graph, options))
 	}
 	file, err := modelFile(path, config)
 	if err != nil {

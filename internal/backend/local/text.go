@@ -29,12 +29,11 @@ func graphIn(folder string) string {
 }
 
 // isText is careful with a graph beside its tokenizer, as such a folder may also be fed token ids.
-func isText(folder string, config modelconfig.Config, options Options) bool {
-	graph := graphIn(folder)
+func isText(graph string, config modelconfig.Config, options Options) bool {
 	if graph == "" || config.Config != nil {
 		return false
 	}
-	if !mayTakeIDs(folder, options) || options.Text.IsFed != nil && options.Text.IsFed() {
+	if !mayTakeIDs(graph, options) || options.Text.IsFed != nil && options.Text.IsFed() {
 		return true
 	}
 	options.log.Info(fmt.Sprintf("the model takes token ids; to give it a text, name that column with %s",
@@ -42,16 +41,16 @@ func isText(folder string, config modelconfig.Config, options Options) bool {
 	return false
 }
 
-// mayTakeIDs holds for a folder that the first release has loaded as a plain ONNX model.
-func mayTakeIDs(folder string, options Options) bool {
-	return path.Dir(graphIn(folder)) == "." && options.Text.IsZero()
+// mayTakeIDs holds for a graph that the first release has loaded as a plain ONNX model.
+func mayTakeIDs(graph string, options Options) bool {
+	return path.Dir(graph) == "." && options.Text.IsZero()
 }
 
-func loadText(folder string, options Options, mayTakeIDs bool) (*version, error) {
+func loadText(folder, graphFile string, options Options, mayTakeIDs bool) (*version, error) {
 	// Calls side by side use the cores better than threads within one call do.
 	cores := runtime.GOMAXPROCS(0)
 	options.ONNX.Threads = max(1, cores/cmp.Or(options.Python.Processes, cores))
-	graph, notes, err := loadONNX(filepath.Join(folder, graphIn(folder)), modelconfig.Config{}, options)
+	graph, notes, err := loadONNX(filepath.Join(folder, graphFile), modelconfig.Config{}, options)
 	warn(options.log, notes)
 	if err != nil {
 		return nil, err
@@ -76,7 +75,7 @@ func OpenFromHub(ctx context.Context, ref string, options Options, log *slog.Log
 	}
 	options.log = log
 	m := &Model{name: snapshot.Name, options: options, log: log}
-	m.current, err = loadText(snapshot.Folder, options, false)
+	m.current, err = loadText(snapshot.Folder, graphIn(snapshot.Folder), options, false)
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/volley-inference/volley/internal/database"
 	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/internal/table"
 )
@@ -48,7 +49,7 @@ func (c Config) queryFor(columns []column) (string, error) {
 		}
 		arrays = append(arrays, fmt.Sprintf("$%d::text[]", i+1))
 		parts = append(parts, fmt.Sprint("part", i))
-		matches = append(matches, fmt.Sprintf("stored.%s = wanted.part%d::%s", quote(key.Name), i, key.Type))
+		matches = append(matches, fmt.Sprintf("stored.%s = wanted.part%d::%s", database.Quote(key.Name), i, key.Type))
 	}
 	moment := "NULL"
 	if c.Time != "" {
@@ -56,7 +57,7 @@ func (c Config) queryFor(columns []column) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		moment = "stored." + quote(found.Name)
+		moment = "stored." + database.Quote(found.Name)
 	}
 	return fmt.Sprintf("SELECT wanted.number, row_to_json(stored.*)::text, %s::timestamptz "+
 		"FROM unnest(%s) WITH ORDINALITY AS wanted(%s, number) JOIN %s AS stored ON %s",
@@ -77,5 +78,3 @@ func find(columns []column, name, advice string) (column, error) {
 	}
 	return column{}, fmt.Errorf("the table has no column %q%s; %s", name, errtext.Nearest(name, names), advice)
 }
-
-func quote(name string) string { return pgx.Identifier{name}.Sanitize() }
