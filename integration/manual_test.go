@@ -39,6 +39,23 @@ func TestEveryCommandHasHelpWithAnExample(t *testing.T) {
 	testkit.WantText(t, rig.Succeed(t, "completion", "bash"), "complete ")
 }
 
+func TestHelpStartsWithAFewFlagsAndGroupsTheRest(t *testing.T) {
+	t.Parallel()
+	for _, command := range []string{"score", "run", "check"} {
+		_, flags, _ := strings.Cut(rig.Succeed(t, command, "--help"), "\nFlags:\n")
+		testkit.Equal(t, "the first flag", strings.Fields(flags)[0], "--model")
+		testkit.WantText(t, flags, "\nColumns and nulls:\n", "\nNATS:\n")
+		for _, once := range []string{"--model REF", "--features COL", "--nats URL", "--config FILE"} {
+			testkit.Equal(t, "how often it shows "+once, strings.Count(flags, once), 1)
+		}
+		for group := range strings.SplitSeq(flags, "\n\n") {
+			if strings.Count(group, "\n") > 14 {
+				t.Errorf("%s has too long a list:\n%s", command, group)
+			}
+		}
+	}
+}
+
 func TestTheArchitectureNamesEveryPackage(t *testing.T) {
 	t.Parallel()
 	page := string(testkit.ReadFile(t, rig.Path("docs", "architecture.md")))

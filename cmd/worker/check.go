@@ -31,8 +31,9 @@ func checkCommand() *cobra.Command {
 With --expect, also score all its rows, and compare the scores with those that your
 own code has put in that column. With --nats, also vet the streams and the
 consumer that exist. Nothing is created.`,
-		Example: "  worker check --model examples/penguins.json examples/penguins.csv",
-		Args:    cobra.MaximumNArgs(1),
+		Example:     "  worker check --model examples/penguins.json examples/penguins.csv",
+		Args:        cobra.MaximumNArgs(1),
+		Annotations: commonFlags("model features"),
 	}
 	var e expectation
 	command.Flags().StringVar(&e.column, "expect", "", "`COLUMN` of the sample that has the scores to compare with")

@@ -31,13 +31,16 @@ func execute() int {
 	started := false
 	root := &cobra.Command{
 		Use:   "worker",
-		Short: "Volley scores Arrow or JSON messages from NATS JetStream, or files",
+		Short: "Volley scores files, or Arrow and JSON messages from NATS JetStream",
+		Long: "Volley scores files, or Arrow and JSON messages from NATS JetStream.\n\n" +
+			"Each command has a --help of its own.",
 		Example: `  worker score examples/penguins.csv --model examples/penguins.json --output scores.csv
   worker run --model examples/penguins.json`,
 		SilenceUsage:     true,
 		SilenceErrors:    true,
 		PersistentPreRun: func(*cobra.Command, []string) { started = true },
 	}
+	root.SetUsageFunc(printUsage)
 	cobra.EnableCommandSorting = false
 	root.AddCommand(scoreCommand(), runCommand(), checkCommand(), sendCommand(), tailCommand(), statusCommand(),
 		deadLettersCommand(), versionCommand())

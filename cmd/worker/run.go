@@ -33,7 +33,8 @@ func runCommand() *cobra.Command {
   worker run --model examples/penguins.json --send examples/penguins.csv --until-idle --sink stdout
   worker run --model grpc://127.0.0.1:8001/fraud --nats nats://127.0.0.1:4222 --keep id
   worker run --config volley.yaml`,
-		Args: cobra.NoArgs,
+		Args:        cobra.NoArgs,
+		Annotations: commonFlags("model nats name keep sink listen"),
 	}
 	var o runOptions
 	set := command.Flags()

@@ -47,7 +47,8 @@ goes on from where it was. With --nats and no --model, running workers do the
 scoring.`,
 		Example: `  worker score examples/penguins.csv --model examples/penguins.json --output scores.csv
   worker score 'events/day=*/' --model grpc://127.0.0.1:8001/fraud --keep id --output scores.parquet`,
-		Args: cobra.MinimumNArgs(1),
+		Args:        cobra.MinimumNArgs(1),
+		Annotations: commonFlags("model output keep features add limit"),
 	}
 	var o scoreOptions
 	set := command.Flags()

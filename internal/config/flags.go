@@ -34,6 +34,12 @@ func (v *flagValue) Set(text string) error {
 	return nil
 }
 
+// IsSetting reports whether AddFlags has made a flag from a setting.
+func IsSetting(flag *pflag.Flag) bool {
+	_, ok := flag.Value.(*flagValue)
+	return ok
+}
+
 // AddFlags gives a command the settings of some groups, and --config.
 func AddFlags(set *pflag.FlagSet, groups Group) *Flags {
 	f := &Flags{groups: groups | Connection, given: map[string]*flagValue{}}

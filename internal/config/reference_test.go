@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -90,13 +91,31 @@ func TestTheSchemaListsEverySetting(t *testing.T) {
 func TestTheManualListsEverySetting(t *testing.T) {
 	const path = "../../docs/configuration.md"
 	text, _, _ := strings.Cut(string(testkit.ReadFile(t, path)), "## Settings\n")
-	text += "## Settings\n\n| Key | Value | Default | Meaning |\n|---|---|---|---|\n"
-	for _, s := range new(defaults()).table() {
-		text += fmt.Sprintf("| `%s` | %s | %s | %s |\n", s.key, s.placeholder, s.shown(), s.description())
+	text += "## Settings\n"
+	table := new(defaults()).table()
+	for _, topic := range Topics {
+		text += "\n### " + topic.Title + "\n\n| Key | Value | Default | Meaning |\n|---|---|---|---|\n"
+		for _, key := range topic.Keys {
+			s := find(table, key)
+			text += fmt.Sprintf("| `%s` | %s | %s | %s |\n", s.key, s.placeholder, s.shown(), s.description())
+		}
 	}
 	text += "\n## Settings under `inputs`\n\n| Key | Meaning |\n|---|---|\n"
 	for _, s := range inputTable(new(arrowcodec.Input)) {
 		text += fmt.Sprintf("| `%s` | %s |\n", s.key, s.description())
 	}
 	wantFile(t, path, text)
+}
+
+func TestEachSettingHasOneTopic(t *testing.T) {
+	var settings, listed []string
+	for _, s := range new(Settings).table() {
+		settings = append(settings, s.key)
+	}
+	for _, topic := range Topics {
+		listed = append(listed, topic.Keys...)
+	}
+	slices.Sort(settings)
+	slices.Sort(listed)
+	testkit.Equal(t, "the keys under the topics", strings.Join(listed, " "), strings.Join(settings, " "))
 }

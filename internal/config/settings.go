@@ -162,7 +162,7 @@ func (s *Settings) table() []setting {
 		{"reasons", "N", Scoring, &b.Added.Reasons, "reasons for each row; by default 3"},
 		{
 			"python", "PATH", Scoring, &b.Python,
-			"interpreter or environment of a Python model; by default the active one",
+			"interpreter or environment of a Python model; by default the worker's own, or the active one",
 		},
 		{
 			"trees", "WHICH", Scoring, choice{&s.Backend.Trees, []string{"all", "best"}},
