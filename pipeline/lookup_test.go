@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/volley-inference/volley/arrowcodec"
+	"github.com/volley-inference/volley/internal/figures"
 	"github.com/volley-inference/volley/internal/testkit"
 	"github.com/volley-inference/volley/internal/testkit/doubler"
 	"github.com/volley-inference/volley/internal/testkit/natstest"
@@ -65,7 +66,7 @@ func TestEachRowGetsWhatIsStoredUnderItsKey(t *testing.T) {
 			testkit.WantText(t, together[i], c[1])
 		}
 		testkit.Equal(t, "the dead letter has only the row's own keys", string(js.All(dead)[0].Data()), cases[2][0])
-		testkit.Equal(t, "misses", w.status().Figures.Lookups[0].Misses, 8)
+		testkit.Equal(t, "misses", figures.Of(w.status()).Lookups[0].Misses, 8)
 	}
 }
 

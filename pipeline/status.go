@@ -26,8 +26,12 @@ type Status struct {
 	// fail, a feature has stopped coming, a shadow or canary is not in use, or a part of the
 	// input is not being read.
 	Warning error
-	// Figures are those of the scores and the lookups, as worker status shows them.
-	Figures *figures.Figures
+
+	figures *figures.Figures
+}
+
+func init() {
+	figures.Of = func(status any) *figures.Figures { return status.(Status).figures }
 }
 
 // component is something that a pipeline depends on.
@@ -65,7 +69,7 @@ func (p *pipeline) status() Status {
 		Storing:      progress.Storing,
 		Problem:      errors.Join(problems...),
 		Warning:      errors.Join(p.source.Warning(), p.engine.Warning(), p.stages.Models.Warning()),
-		Figures:      p.stages.Figures(),
+		figures:      p.stages.Figures(),
 	}
 }
 

@@ -8,6 +8,9 @@ type Figures struct {
 	Usage   Usage    `json:"usage,omitzero"`
 }
 
+// Of returns those in a pipeline.Status, which keeps them out of the public API. Package pipeline sets it.
+var Of func(status any) *Figures
+
 // Usage is that of a main model that reads or writes text.
 type Usage struct {
 	InputTokens  int64 `json:"input_tokens"`

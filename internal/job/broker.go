@@ -156,7 +156,7 @@ func (r *remote) figures() *figures.Figures {
 	if status == nil {
 		return &figures.Figures{}
 	}
-	return (*status)().Figures
+	return figures.Of((*status)())
 }
 
 // withoutRoutine drops what the pipeline says of its subjects, which mean

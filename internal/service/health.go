@@ -11,6 +11,7 @@ import (
 
 	"github.com/volley-inference/volley/internal/backend"
 	"github.com/volley-inference/volley/internal/config"
+	"github.com/volley-inference/volley/internal/figures"
 	"github.com/volley-inference/volley/internal/jet/roster"
 	"github.com/volley-inference/volley/internal/telemetry"
 )
@@ -103,7 +104,7 @@ func (s *supervisor) describe(w *roster.Worker) (problem error) {
 	w.Failed = status.Failed
 	w.Scoring = status.Scoring
 	w.Storing = status.Storing
-	w.Figures = *status.Figures
+	w.Figures = *figures.Of(status)
 	problem = errors.Join(status.Problem, status.Warning)
 	if s.rollout != nil {
 		return errors.Join(problem, s.rollout.Problem())
