@@ -8,7 +8,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 
+	"github.com/volley-inference/volley/internal/backend/pyenv"
 	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/model"
 )
@@ -44,23 +46,24 @@ func findLibrary(given string) (string, error) {
 	}
 	roots := []string{given}
 	if given == "" {
-		home, _ := os.UserHomeDir()
-		python, _ := exec.LookPath("python3")
-		roots = []string{
-			os.Getenv("VIRTUAL_ENV"), os.Getenv("CONDA_PREFIX"), filepath.Dir(filepath.Dir(python)),
-			filepath.Join(home, ".local"), "/usr/local",
-		}
+		roots = usualPlaces()
 	}
 	for _, root := range roots {
-		for _, below := range []string{"", "lib", "capi", "lib/python3*/*-packages/onnxruntime/capi"} {
+		for _, below := range []string{"", "lib/", "capi/", "lib*/python3*/*-packages/onnxruntime/capi/"} {
 			for _, name := range []string{"libonnxruntime.so*", "libonnxruntime.*dylib"} {
-				// A library is code, so the working folder is never searched unasked.
-				found, _ := filepath.Glob(filepath.Join(root, below, name))
-				if len(found) > 0 && (given != "" || filepath.IsAbs(root)) {
-					return found[0], nil
+				if found := pyenv.Find(root, below+name); found != "" {
+					return found, nil
 				}
 			}
 		}
 	}
 	return "", errors.New("ONNX Runtime was not found; " + installAdvice())
+}
+
+func usualPlaces() []string {
+	home, _ := os.UserHomeDir()
+	python, _ := exec.LookPath("python3")
+	places := append(pyenv.Folders(), filepath.Dir(filepath.Dir(python)), filepath.Join(home, ".local"), "/usr/local")
+	// A library is code, so the working folder is never searched unasked.
+	return slices.DeleteFunc(places, func(place string) bool { return !filepath.IsAbs(place) })
 }

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/volley-inference/volley/internal/backend/pyenv"
 	"github.com/volley-inference/volley/internal/setting"
 )
 
@@ -93,10 +94,8 @@ func findInterpreter(given string) (string, error) {
 
 func activeInterpreter() (string, error) {
 	var candidates []string
-	for _, variable := range []string{"VIRTUAL_ENV", "CONDA_PREFIX"} {
-		if environment := os.Getenv(variable); environment != "" {
-			candidates = append(candidates, filepath.Join(environment, "bin", "python"))
-		}
+	for _, environment := range pyenv.Folders() {
+		candidates = append(candidates, filepath.Join(environment, "bin", "python"))
 	}
 	for _, candidate := range append(candidates, "python3", "python") {
 		if path, err := exec.LookPath(candidate); err == nil {
