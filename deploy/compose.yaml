@@ -1,4 +1,4 @@
-# docker compose -f deploy/compose.yaml up --build
+# Build and load the image as docs/install.md says, and run: docker compose -f deploy/compose.yaml up
 # Then: worker send examples/penguins.csv --subject volley.bills.in, and open http://127.0.0.1:3000
 name: volley
 
@@ -14,7 +14,9 @@ services:
     volumes: ["./model:/mnt/models:ro"]
 
   worker:
-    build: {context: .., dockerfile: deploy/Dockerfile}
+    image: volley:latest
+    pull_policy: never
+    read_only: true
     command: [run, --config, /etc/volley.yaml]
     configs: [{source: volley, target: /etc/volley.yaml}]
     depends_on: [nats, mlserver]

@@ -113,8 +113,13 @@ install_debian() { debian_packages debian prometheus postgresql-15; }
 
 install_pgbouncer() { debian_packages pgbouncer pgbouncer libc-ares2 libevent-2.1-7; }
 
+# The first converts the image, and the second unpacks it.
+install_image_tools() { conda_env skopeo skopeo && debian_packages umoci umoci; }
+
+install_qemu() { debian_packages qemu qemu-user-static; }
+
 [ $# -gt 0 ] || set -- python nats nats-cli nats-oldest release mlserver kserve triton bentoml minilm tokenizers \
-  pgvector llama s3 deploy debian pgbouncer
+  pgvector llama s3 deploy debian pgbouncer image-tools
 for tool in "$@"; do
   echo "installing $tool"
   "install_${tool//[-.]/_}"

@@ -70,11 +70,12 @@ secrets: {env: e, natsCreds: c}
 env: {A: 1}
 drainSeconds: 50
 volumes: [{name: v}]
-volumeMounts: [{name: v}]
+volumeMounts: [{name: v, mountPath: /data/}]
 nodeSelector: {pool: cpu}
 tolerations: [{key: spot, operator: Exists}]`)
 	pod := objects["Deployment"].Get("spec.template")
 	testkit.Equal(t, "the pod", pod.Get("spec.[terminationGracePeriodSeconds,nodeSelector.pool,tolerations.0.key]").Raw, `[60,"cpu","spot"]`)
+	testkit.Equal(t, "the mounts", pod.Get("spec.containers.0.volumeMounts.#.mountPath").Raw, `["/etc/volley","/etc/nats","/data/","/tmp"]`)
 	for kind, selector := range map[string]string{
 		"Service": "spec.selector", "PodDisruptionBudget": "spec.selector.matchLabels", "ServiceMonitor": "spec.selector.matchLabels",
 	} {

@@ -1,4 +1,4 @@
-# Build deploy/Dockerfile, and push it where your cluster can pull it.
+# Build it with deploy/release, and push it where your cluster can pull it.
 image: volley:latest
 imagePullSecrets: []
 replicas: 2

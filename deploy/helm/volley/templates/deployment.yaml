@@ -46,11 +46,21 @@ spec:
             {{- if .Values.secrets.natsCreds }}
             - {name: nats-creds, mountPath: /etc/nats, readOnly: true}
             {{- end }}
+            {{- /* The root is read-only, and downloads and Python need somewhere to write. */}}
+            {{- $mounted := list }}
             {{- range .Values.volumeMounts }}
+            {{- $mounted = append $mounted (clean (default "" .mountPath)) }}
             - {{ toJson . }}
+            {{- end }}
+            {{- range list "data" "tmp" }}
+            {{- if not (has (print "/" .) $mounted) }}
+            - {name: volley-{{ . }}, mountPath: /{{ . }}}
+            {{- end }}
             {{- end }}
       volumes:
         - {name: config, configMap: {name: {{ .Release.Name }}}}
+        - {name: volley-data, emptyDir: {}}
+        - {name: volley-tmp, emptyDir: {}}
         {{- with .Values.secrets.natsCreds }}
         - {name: nats-creds, secret: {secretName: {{ . | quote }}}}
         {{- end }}

@@ -1,0 +1,1 @@
+"""Builds what users install: archives, wheels and the image."""
