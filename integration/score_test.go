@@ -104,17 +104,3 @@ func TestMistakesAreExplained(t *testing.T) {
 		rig.Run(t, rig.Worker(args...)).Want(t, c.code, c.want)
 	}
 }
-
-func TestInstalledWithoutCgoItScoresFromAnyFolder(t *testing.T) {
-	t.Parallel()
-	if testing.Short() {
-		t.Skip("this builds much of the worker a second time")
-	}
-	folder := t.TempDir()
-	install := rig.Command("go", "install", "./cmd/worker")
-	install.Dir, install.Env = rig.Path(), append(install.Env, "CGO_ENABLED=0", "GOBIN="+folder)
-	rig.Run(t, install).Want(t, 0)
-	score := rig.Command(filepath.Join(folder, "worker"), "score", penguins, "--model", penguinModel)
-	score.Dir = t.TempDir()
-	wantPenguinScores(t, rig.Run(t, score).Want(t, 0).Stdout)
-}

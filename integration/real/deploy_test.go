@@ -101,6 +101,19 @@ keda: {enabled: true, monitoringEndpoint: "nats.example.org:1"}`)
 	helm(t, "keda: {enable: true}", "template", "scorer").Want(t, 1, "enable")
 }
 
+func TestTheManualsChartCommand(t *testing.T) {
+	t.Parallel()
+	output := rig.NewPage(t, rig.Tool(t, "deploy/bin")).RunSection("docs/deploy.md", "Deploying")
+	testkit.WantText(t, output, "kind: Deployment", "model: grpc://triton:8001/fraud")
+}
+
+func TestTheManualsPageOnServers(t *testing.T) {
+	t.Parallel()
+	page := rig.NewPage(t)
+	page.Addresses = []string{"127.0.0.1:8081", rig.MLServer(t, "mlserver").GRPC}
+	rig.WantOutputOf(t, "docs/servers.md", page.Run("docs/servers.md"))
+}
+
 func TestAWorkerRunsUnderThePermissionsFile(t *testing.T) {
 	t.Parallel()
 	cert, key := rig.Certificate(t)

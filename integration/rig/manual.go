@@ -12,14 +12,30 @@ import (
 )
 
 // Blocks are those of one language in a page of the manual.
-func Blocks(t *testing.T, page, language string) (texts []string) {
+func Blocks(t *testing.T, page, language string) []string {
+	t.Helper()
+	return blocksIn(t, string(testkit.ReadFile(t, Path(page))), language)
+}
+
+func blocksIn(t *testing.T, text, language string) (blocks []string) {
 	t.Helper()
 	block := regexp.MustCompile("(?s)```" + language + "\n(.*?)```")
-	for _, match := range block.FindAllStringSubmatch(string(testkit.ReadFile(t, Path(page))), -1) {
-		texts = append(texts, match[1])
+	for _, match := range block.FindAllStringSubmatch(text, -1) {
+		blocks = append(blocks, match[1])
 	}
-	testkit.Equal(t, "there are blocks", len(texts) > 0, true)
-	return texts
+	testkit.Equal(t, "there are blocks", len(blocks) > 0, true)
+	return blocks
+}
+
+// WantOutputOf looks for all the output that a page shows. There, … stands for any part of a line.
+func WantOutputOf(t *testing.T, page, output string) {
+	t.Helper()
+	for _, block := range Blocks(t, page, "text") {
+		pattern := strings.ReplaceAll(regexp.QuoteMeta(block), "…", ".*")
+		if !regexp.MustCompile(pattern).MatchString(output) {
+			t.Errorf("%s shows\n%s\nwhich is not in\n%s", page, block, output[max(0, len(output)-6000):])
+		}
+	}
 }
 
 // checkout stands in for a clone, so that the commands' files land elsewhere.
@@ -41,16 +57,17 @@ type Page struct {
 	Env    []string
 	// Addresses has pairs: one that the page names, and the one that stands in for it.
 	Addresses []string
-	t         *testing.T
-	broker    string
+	// Broker is where a worker's own broker listens.
+	Broker string
+	t      *testing.T
 }
 
 // NewPage puts these folders first on the path.
 func NewPage(t *testing.T, folders ...string) *Page {
-	p := &Page{Folder: checkout(t), t: t, broker: FreeAddress(t)}
+	p := &Page{Folder: checkout(t), t: t, Broker: FreeAddress(t)}
 	path := strings.Join(append(folders, Shared, os.Getenv("PATH")), ":")
 	p.Env = []string{
-		"PATH=" + path, "VOLLEY_BROKER_LISTEN=" + p.broker, "NATS_URL=" + p.broker,
+		"PATH=" + path, "VOLLEY_BROKER_LISTEN=" + p.Broker, "NATS_URL=" + p.Broker,
 		"GOFLAGS=-buildvcs=false", "VIRTUAL_ENV=", "CONDA_PREFIX=",
 	}
 	return p
@@ -59,7 +76,20 @@ func NewPage(t *testing.T, folders ...string) *Page {
 // Run runs a page's commands, and returns all that they print.
 func (p *Page) Run(page string) (output string) {
 	p.t.Helper()
-	commands := strings.ReplaceAll(strings.Join(Blocks(p.t, page, "sh"), ""), "\\\n", "")
+	return p.run(Blocks(p.t, page, "sh"))
+}
+
+// RunSection is Run for the commands under one heading.
+func (p *Page) RunSection(page, heading string) (output string) {
+	p.t.Helper()
+	_, rest, _ := strings.Cut(string(testkit.ReadFile(p.t, Path(page))), "# "+heading+"\n")
+	section, _, _ := strings.Cut(rest, "\n#")
+	return p.run(blocksIn(p.t, section, "sh"))
+}
+
+func (p *Page) run(blocks []string) (output string) {
+	p.t.Helper()
+	commands := strings.ReplaceAll(strings.Join(blocks, ""), "\\\n", "")
 	commands = strings.NewReplacer(p.Addresses...).Replace(commands)
 	for line := range strings.Lines(commands) {
 		line, inBackground := strings.CutSuffix(line, " &\n")
@@ -67,9 +97,9 @@ func (p *Page) Run(page string) (output string) {
 		command.Dir = p.Folder
 		command.Env = append(command.Env, p.Env...)
 		if inBackground {
-			Start(p.t, command).Await(p.t, `"scoring"`)
+			Start(p.t, command).Await(p.t, `"scoring"|INFO scoring`)
 			// One that the test has given comes later, and so wins.
-			p.Env = slices.Insert(p.Env, 0, "VOLLEY_NATS="+p.broker)
+			p.Env = slices.Insert(p.Env, 0, "VOLLEY_NATS="+p.Broker)
 			continue
 		}
 		outcome := Run(p.t, command).Want(p.t, 0)
