@@ -40,10 +40,15 @@ type Bin struct {
 
 func isNumber(f *table.Field) bool { return f.Kind == table.Float || f.Kind == table.Int }
 
-// histogramOf takes the model's first output of numbers. It is nil if there is none.
+// histogramOf takes a Python classifier's probabilities, since its labels may be numbers too, or
+// else the model's first output of numbers. It is nil if there is none.
 func histogramOf(t *result.Table) *Histogram {
 	holdsNumbers := func(f *table.Field) bool { return isNumber(f) || f.IsList() && isNumber(f.Children[0]) }
-	at := slices.IndexFunc(t.Outputs(), holdsNumbers)
+	isProbabilities := func(f *table.Field) bool { return f.Name == "predict_proba" && holdsNumbers(f) }
+	at := slices.IndexFunc(t.Outputs(), isProbabilities)
+	if at < 0 {
+		at = slices.IndexFunc(t.Outputs(), holdsNumbers)
+	}
 	if at < 0 {
 		return nil
 	}

@@ -279,3 +279,20 @@ func (f countedFile) Read(p []byte) (int, error) {
 	f.bytes.Add(int64(n))
 	return n, err
 }
+
+// classifier has numbers for labels, as a Python model that was trained on 0 and 1.
+type classifier struct{ halver }
+
+func (classifier) Infer(_ context.Context, inputs []model.Tensor) (model.Reply, error) {
+	rows := inputs[0].Shape[0]
+	return model.Reply{Outputs: []model.Tensor{
+		model.NewTensor("prediction", make([]int64, rows)),
+		model.NewTensor("predict_proba", slices.Repeat([]float64{0.75}, rows)),
+	}}, nil
+}
+
+func TestTheHistogramShowsProbabilitiesAndNotLabels(t *testing.T) {
+	input, _ := numbers(t, 0, 10)
+	summary, _ := run(t, configFor(t, classifier{}, input))
+	testkit.Equal(t, "the column", summary.Histogram.Column, "predict_proba")
+}
