@@ -186,6 +186,10 @@ func placeSideBySide(in *input, sources []*source) []error {
 			open = s
 		}
 	}
+	if in.AnyText && len(sources) > 1 {
+		return []error{fmt.Errorf("the model takes one text, and %s names %d columns; "+
+			"name one of them, or join them into one column beforehand", setting.Features, len(sources))}
+	}
 	if open != nil && rest > 0 {
 		open.lengths = []int{rest}
 	} else if open != nil || rest != 0 {

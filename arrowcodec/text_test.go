@@ -34,6 +34,8 @@ func TestATextModelTakesTheOnlyText(t *testing.T) {
 	scoreColumns(t, newCodec(t, Config{Features: []string{"title"}}, input), review, title).Want(t, "saw_text", "Hi")
 	wantFailed(t, scoreColumns(t, newCodec(t, Config{}, input), review, title), 0, "there are several", "Features")
 	wantFailed(t, scoreColumns(t, newCodec(t, Config{}, input), title, csv("review", "[null]")), 0, "there are several")
+	both := Config{Features: []string{"title", "review"}}
+	wantFailed(t, scoreColumns(t, newCodec(t, both, input), review, title), 0, "one text", "join them")
 	codec := newCodec(t, Config{}, input)
 	scoreColumns(t, codec, review).Want(t, "saw_text", "fine")
 	wantFailed(t, scoreColumns(t, codec, title), 0, `"review" is missing`)

@@ -27,11 +27,12 @@ import (
 
 func deadLettersCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:     "dead-letters",
-		Short:   "List the rows that failed, or send them again",
-		Example: "  worker dead-letters list\n  worker dead-letters replay --error island --delete",
-		Args:    cobra.NoArgs,
-		RunE:    func(*cobra.Command, []string) error { return config.Usage("choose list or replay") },
+		Use:   "dead-letters",
+		Short: "List the rows that failed, or send them again",
+		Example: `  worker dead-letters list --name penguins
+  worker dead-letters replay --name penguins --error island --delete`,
+		Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error { return config.Usage("choose list or replay") },
 	}
 	command.AddCommand(listLettersCommand(), replayLettersCommand())
 	return command

@@ -10,6 +10,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/spf13/cobra"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/volley-inference/volley/internal/config"
 	"github.com/volley-inference/volley/internal/dataset"
 	"github.com/volley-inference/volley/internal/errtext"
@@ -95,6 +97,7 @@ func sendFiles(ctx context.Context, s service.Setup, names []string, subject str
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(os.Stderr, "sent %d rows in %d messages to %s\n", sent.Rows, sent.Messages, subject)
+	fmt.Fprintf(os.Stderr, "sent %s in %s to %s\n",
+		english.Plural(int(sent.Rows), "row", ""), english.Plural(int(sent.Messages), "message", ""), subject)
 	return nil
 }

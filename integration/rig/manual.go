@@ -93,7 +93,8 @@ func (p *Page) run(blocks []string) (output string) {
 	commands = strings.NewReplacer(p.Addresses...).Replace(commands)
 	for line := range strings.Lines(commands) {
 		line, inBackground := strings.CutSuffix(line, " &\n")
-		command := Command("sh", "-c", line)
+		// The two outputs mix, as on a terminal.
+		command := Command("sh", "-c", "exec 2>&1; "+line)
 		command.Dir = p.Folder
 		command.Env = append(command.Env, p.Env...)
 		if inBackground {
@@ -102,8 +103,7 @@ func (p *Page) run(blocks []string) (output string) {
 			p.Env = slices.Insert(p.Env, 0, "VOLLEY_NATS="+p.Broker)
 			continue
 		}
-		outcome := Run(p.t, command).Want(p.t, 0)
-		output += outcome.Stdout + outcome.Stderr
+		output += Run(p.t, command).Want(p.t, 0).Stdout
 	}
 	return output
 }

@@ -244,7 +244,10 @@ func (s *Settings) table() []setting {
 		},
 		{"column_names", "COL,...", Reading, (*names)(&s.ColumnNames), "columns of CSV files that have no header"},
 
-		{"nats", "URL", Connection, &s.Remote.URL, "NATS server; without it run starts its own, and score needs none"},
+		{
+			"nats", "URL", Connection, &s.Remote.URL,
+			"NATS server; by default 127.0.0.1:4222, where run starts one of its own; score and check need none",
+		},
 		{"nats_creds", "FILE", Connection, &s.Remote.Creds, "NATS credentials file"},
 		{"nats_nkey", "FILE", Connection, &s.Remote.NKey, "file with an NKey seed"},
 		{"nats_ca", "FILE", Connection, &s.Remote.CA, "certificate authority of the NATS server"},

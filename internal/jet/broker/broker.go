@@ -70,7 +70,7 @@ func Connect(remote Remote, log *slog.Logger) (*Broker, error) {
 		return nil, fmt.Errorf("NATS at %s: %w; check --nats-creds, --nats-nkey, or the user in --nats",
 			redact(remote.URL), err)
 	case err != nil:
-		return nil, fmt.Errorf("NATS at %s: %w; check --nats and its TLS flags, and that the server is running",
+		return nil, fmt.Errorf("NATS at %s: %w; check that the server is running, and --nats and its TLS flags",
 			redact(remote.URL), err)
 	}
 	return b, nil
