@@ -118,8 +118,9 @@ install_image_tools() { conda_env skopeo skopeo && debian_packages umoci umoci; 
 
 install_qemu() { debian_packages qemu qemu-user-static; }
 
-[ $# -gt 0 ] || set -- python nats nats-cli nats-oldest release mlserver kserve triton bentoml minilm tokenizers \
-  pgvector llama s3 deploy debian pgbouncer image-tools
+# Those that Go builds come last. By then, tests that run beside this script have compiled their libraries.
+[ $# -gt 0 ] || set -- python mlserver kserve triton bentoml minilm tokenizers pgvector llama s3 deploy debian \
+  pgbouncer image-tools nats-oldest nats-cli nats release
 for tool in "$@"; do
   echo "installing $tool"
   "install_${tool//[-.]/_}"

@@ -33,7 +33,8 @@ def environment(name: str) -> dict[str, str]:
         "GOARCH": architecture,
         "GOAMD64": "v1",
         "GOARM64": "v8.0",
-        "GOFLAGS": "-trimpath -buildvcs=true",
+        # The linker would only throw the debug information away.
+        "GOFLAGS": "-trimpath -buildvcs=true -gcflags=all=-dwarf=false",
         "GOWORK": "off",
         "CGO_ENABLED": "1" if compiler else "0",
         "CC": compiler,

@@ -72,7 +72,7 @@ func newUser(t *testing.T, folder string) *rig.Page {
 	page.Folder = filepath.Join(folder, "volley")
 	environment := filepath.Join(folder, "environment")
 	page.Env = append(page.Env, "PATH="+environment+"/bin:"+os.Getenv("PATH"), "VIRTUAL_ENV="+environment,
-		"GOFLAGS=-buildvcs=auto", "VOLLEY_TOOLS="+rig.Tool(t, ""), "PIP_CONSTRAINT="+constraints(t), "PIP_NO_COMPILE=0")
+		rig.GoFlags("-buildvcs=auto"), "VOLLEY_TOOLS="+rig.Tool(t, ""), "PIP_CONSTRAINT="+constraints(t), "PIP_NO_COMPILE=0")
 	return page
 }
 

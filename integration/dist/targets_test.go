@@ -12,7 +12,7 @@ import (
 )
 
 // asReleased lets a command use what deploy/release has compiled for a target with no cgo.
-const asReleased = "export CGO_ENABLED=0 GOFLAGS='-trimpath -tags=grpcnotrace'\n"
+const asReleased = "export CGO_ENABLED=0 GOFLAGS='-trimpath -gcflags=all=-dwarf=false -tags=grpcnotrace'\n"
 
 func TestTwoBuildsOfOneCommitHaveTheSameChecksums(t *testing.T) {
 	onlyWithEverything(t)

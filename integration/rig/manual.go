@@ -68,10 +68,13 @@ func NewPage(t *testing.T, folders ...string) *Page {
 	path := strings.Join(append(folders, Shared, os.Getenv("PATH")), ":")
 	p.Env = []string{
 		"PATH=" + path, "VOLLEY_BROKER_LISTEN=" + p.Broker, "NATS_URL=" + p.Broker,
-		"GOFLAGS=-buildvcs=false", "VIRTUAL_ENV=", "CONDA_PREFIX=",
+		GoFlags("-buildvcs=false"), "VIRTUAL_ENV=", "CONDA_PREFIX=",
 	}
 	return p
 }
+
+// GoFlags adds one to the caller's own, as other flags would have Go compile everything again.
+func GoFlags(flag string) string { return "GOFLAGS=" + os.Getenv("GOFLAGS") + " " + flag }
 
 // Run runs a page's commands, and returns all that they print.
 func (p *Page) Run(page string) (output string) {
