@@ -82,7 +82,7 @@ func TestCredentialsNKeysAndTLS(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			url := serveWithConfig(t, c.server)
-			rig.Run(t, rig.Worker("run", "--model", penguinModel, "--nats", url)).Want(t, 1, "TLS flags")
+			rig.Run(t, rig.Worker("run", "--model", penguinModel, "--nats", url)).Want(t, 1, "check", "--nats")
 			rig.StartRun(t, append(c.flags, "--model", penguinModel, "--nats", url)...)
 			sendAndTail(t, "penguins", append(c.flags, "--nats", url)...)
 		})
