@@ -55,7 +55,8 @@ func (m *Machine[T]) seekWitnessOn(r *replica) *Call[T] {
 	if w.hasProbe && m.config.MayCache && m.expectsRows() && !m.isAwaitedByWitnessed(r) {
 		return nil
 	}
-	if w.hasProbe && !r.probesAreUseless {
+	// Once the rows have waited long enough, a probe counts where the last one did not.
+	if w.hasProbe && (!r.probesAreUseless || m.leaveForProbe(false) != r.lastLeave) {
 		return m.probeAsWitness(r)
 	}
 	if r.isResting(m.state.Time) {

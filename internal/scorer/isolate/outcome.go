@@ -74,6 +74,7 @@ func (m *Machine[T]) noteUselessSuccess(call *Call[T], r *replica) {
 		r.probesAreUseless = true
 	}
 	if r.probesAreUseless {
+		r.lastLeave = m.leaveForProbe(false)
 		r.pause(m.state.Time, m.config.Random)
 	}
 }

@@ -38,8 +38,9 @@ type replica struct {
 	restUntil time.Time
 	// checks counts those that were paced, to vary them.
 	checks int
-	// probesAreUseless says that one has succeeded and settled nothing.
+	// probesAreUseless says that one has succeeded and settled nothing, with lastLeave.
 	probesAreUseless bool
+	lastLeave        leave
 	problem          error
 }
 
