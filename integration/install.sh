@@ -9,21 +9,28 @@ cd "$(dirname "$0")/.."
 tools=${VOLLEY_TOOLS:-$PWD/.tools}
 mkdir -p "$tools/bin"
 
+# uv installs several times as fast as pip.
+pip_install() {
+  if [ ! -x "$tools/uv/bin/uv" ]; then
+    "${PYTHON:-python3}" -m venv "$tools/uv"
+    "$tools/uv/bin/pip" install --quiet --disable-pip-version-check uv==0.13.15
+  fi
+  "$tools/uv/bin/uv" pip install --quiet --system-certs --python "$tools/$1/bin/python" "${@:2}"
+}
+
 python_env() {
   "${PYTHON:-python3}" -m venv "$tools/$1"
-  "$tools/$1/bin/pip" install --quiet --disable-pip-version-check --no-compile -r "integration/requirements/$1.txt"
+  pip_install "$1" -r "integration/requirements/$1.txt"
 }
 
 # Its own requirements would add a plotting library.
-add_catboost() {
-  "$tools/$1/bin/pip" install --quiet --disable-pip-version-check --no-compile --no-deps catboost==1.2.10 six==1.17.0
-}
+add_catboost() { pip_install "$1" --no-deps catboost==1.2.10 six==1.17.0; }
 
 install_python() {
   python_env python
   add_catboost python
   # Its own requirements would hold huggingface_hub back.
-  "$tools/python/bin/pip" install --quiet --disable-pip-version-check --no-deps tokenizers==0.22.2
+  pip_install python --no-deps tokenizers==0.22.2
 }
 
 install_nats() { go build -o "$tools/bin/nats-server" github.com/nats-io/nats-server/v2; }
@@ -32,8 +39,7 @@ install_mlserver() {
   python_env mlserver
   add_catboost mlserver
   # Their own requirements would add XGBoost's GPU libraries, and all of MLflow.
-  "$tools/mlserver/bin/pip" install --quiet --disable-pip-version-check --no-deps \
-    mlserver-sklearn==1.7.1 mlserver-xgboost==1.7.1 mlserver-mlflow==1.7.1
+  pip_install mlserver --no-deps mlserver-sklearn==1.7.1 mlserver-xgboost==1.7.1 mlserver-mlflow==1.7.1
 }
 
 install_mlserver_1_6() { python_env mlserver-1.6; }
@@ -48,7 +54,8 @@ install_onedal() { python_env onedal; }
 install_triton() {
   python_env triton
   local server=$tools/triton/lib/python3.11/site-packages/pytriton/tritonserver
-  cp "$server/python_backend_stubs/3.11/triton_python_backend_stub" "$server/backends/python/"
+  # The old file may be a link into uv's cache.
+  cp --remove-destination "$server/python_backend_stubs/3.11/triton_python_backend_stub" "$server/backends/python/"
   chmod +x "$server/backends/python/triton_python_backend_stub" "$server/bin/tritonserver"
 }
 

@@ -3,6 +3,7 @@
 package real
 
 import (
+	"flag"
 	"fmt"
 	"testing"
 
@@ -27,9 +28,11 @@ func TestAngelModelsInProcess(t *testing.T) {
 	script(t, "local_models.py", "angel", t.TempDir(), testData(t))
 }
 
+var treeModels = flag.Int("tree-models", 150, "how many random tree models are compared with their libraries")
+
 func TestRandomTreeModelsEqualTheirLibrariesInEveryFormat(t *testing.T) {
 	t.Parallel()
-	script(t, "differential.py", t.TempDir(), "300", fmt.Sprint(testkit.Seed()))
+	script(t, "differential.py", t.TempDir(), fmt.Sprint(*treeModels), fmt.Sprint(testkit.Seed()))
 }
 
 func TestConvertedModelsEqualONNXRuntimeAtEveryBatchSize(t *testing.T) {

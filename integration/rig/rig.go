@@ -12,10 +12,10 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -32,9 +32,16 @@ var (
 
 // Path joins a path below the repository's root.
 func Path(parts ...string) string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(append([]string{filepath.Dir(file), "..", ".."}, parts...)...)
+	return filepath.Join(append([]string{root()}, parts...)...)
 }
+
+var root = sync.OnceValue(func() string {
+	file, err := exec.Command("go", "env", "GOMOD").Output()
+	if err != nil {
+		panic(err)
+	}
+	return filepath.Dir(string(file))
+})
 
 // Main builds the worker, and runs so many tests at once.
 func Main(m *testing.M, parallel int) {

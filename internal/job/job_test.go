@@ -187,6 +187,9 @@ func (m *inProcess) Spec() model.Spec {
 }
 
 func TestGoodRowsBehindMoreBadOnesThanAJobHolds(t *testing.T) {
+	if testing.Short() {
+		t.Skip("under the race detector this takes minutes")
+	}
 	const bad = 5000
 	for _, isPipe := range []bool{false, true} {
 		config := configFor(t, &inProcess{}, testkit.WriteFile(t, "in.csv", badFirst(bad)))
