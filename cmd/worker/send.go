@@ -98,6 +98,6 @@ func sendFiles(ctx context.Context, s service.Setup, names []string, subject str
 		return err
 	}
 	fmt.Fprintf(os.Stderr, "sent %s in %s to %s\n",
-		english.Plural(int(sent.Rows), "row", ""), english.Plural(sent.Messages, "message", ""), subject)
+		english.Plural(sent.Rows, "row", ""), english.Plural(sent.Messages, "message", ""), subject)
 	return nil
 }
