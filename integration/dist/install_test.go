@@ -63,7 +63,7 @@ func TestTheArchiveScoresItsOwnExample(t *testing.T) {
 }
 
 func TestAllOfTheREADMEWorksInAFreshClone(t *testing.T) {
-	t.Parallel()
+	onlyWithEverything(t)
 	user := newUser(t, t.TempDir())
 	user.Env = append(user.Env, "HF_HUB_CACHE="+rig.Tool(t, "hub"), "HF_HUB_OFFLINE=1")
 	user.Addresses = []string{"127.0.0.1:4222", user.Broker}

@@ -15,7 +15,7 @@ import (
 	"github.com/volley-inference/volley/internal/testkit"
 )
 
-var everything = flag.Bool("everything", false, "also run the tests that compile all again, which take most of an hour")
+var everything = flag.Bool("everything", false, "also run the tests that are too slow for CI")
 
 func TestMain(m *testing.M) { rig.Main(m, 2) }
 
