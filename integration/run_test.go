@@ -82,7 +82,11 @@ func TestCredentialsNKeysAndTLS(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			url := serveWithConfig(t, c.server)
-			rig.Run(t, rig.Worker("run", "--model", penguinModel, "--nats", url)).Want(t, 1, "check", "--nats")
+			advice := "check --nats"
+			if name == "tls" {
+				advice = "check that the server is running, and --nats and its TLS flags"
+			}
+			rig.Run(t, rig.Worker("run", "--model", penguinModel, "--nats", url)).Want(t, 1, advice)
 			rig.StartRun(t, append(c.flags, "--model", penguinModel, "--nats", url)...)
 			sendAndTail(t, "penguins", append(c.flags, "--nats", url)...)
 		})
