@@ -1,4 +1,4 @@
-# Build and load the image as docs/install.md says, and run: docker compose -f deploy/compose.yaml up
+# Build and load the image as docs/deploy.md says, and run: docker compose -f deploy/compose.yaml up
 # Then: worker send examples/penguins.csv --subject volley.bills.in, and open http://127.0.0.1:3000
 name: volley
 

@@ -62,7 +62,7 @@ func printFlags(out io.Writer, command *cobra.Command) {
 	for _, topic := range config.Topics {
 		list := newFlagList()
 		for _, key := range topic.Keys {
-			name := strings.ReplaceAll(key, "_", "-")
+			name := config.FlagName(key)
 			if flag := all.Lookup(name); flag != nil && first.Lookup(name) == nil {
 				list.AddFlag(flag)
 			}

@@ -7,10 +7,9 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/spf13/cobra"
-
-	"github.com/dustin/go-humanize/english"
 
 	"github.com/volley-inference/volley/internal/config"
 	"github.com/volley-inference/volley/internal/dataset"

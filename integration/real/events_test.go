@@ -18,7 +18,7 @@ func TestTheManualsPagesOnJSONAndShadowsWork(t *testing.T) {
 	t.Parallel()
 	for _, page := range []string{"docs/json.md", "docs/rollout.md"} {
 		output := rig.RunPage(t, page, rig.Tool(t, "python/bin"), rig.Tool(t, "bin"))
-		testkit.WantText(t, output, rig.Blocks(t, page, "text")...)
+		rig.WantOutputOf(t, page, output)
 	}
 }
 

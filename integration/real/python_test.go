@@ -221,7 +221,7 @@ func TestAGoProgramCallsAPythonModel(t *testing.T) {
 func TestTheManualsPythonExampleWorks(t *testing.T) {
 	t.Parallel()
 	output := rig.RunPage(t, "docs/python.md", rig.Tool(t, "python/bin"))
-	testkit.WantText(t, output, rig.Blocks(t, "docs/python.md", "text")...)
+	rig.WantOutputOf(t, "docs/python.md", output)
 }
 
 func TestAJobIsStoredInPostgreSQL(t *testing.T) {

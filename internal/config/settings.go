@@ -83,7 +83,10 @@ type setting struct {
 	help             string
 }
 
-func (s setting) flag() string { return strings.ReplaceAll(s.key, "_", "-") }
+// FlagName spells a key as its flag, without the leading dashes.
+func FlagName(key string) string { return strings.ReplaceAll(key, "_", "-") }
+
+func (s setting) flag() string { return FlagName(s.key) }
 
 func (s setting) variable() string { return "VOLLEY_" + strings.ToUpper(s.key) }
 
