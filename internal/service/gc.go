@@ -35,6 +35,8 @@ const (
 	allocatedObjects = "/gc/heap/allocs:objects"
 	// objectsPerCollection is fewer than small messages leave anyway.
 	objectsPerCollection = 20_000
+	// ticksPerCollection allows five collections a second, which cost next to nothing.
+	ticksPerCollection = 2
 	// minGarbage is somewhat more than a worker holds under a full load of small messages.
 	minGarbage = 10 << 20
 	// minGarbageWithLookups is higher, as each message then brings a stored value too.
@@ -57,9 +59,14 @@ func (s Setup) spaceCollections(ctx context.Context) {
 		bytesBefore, objectsBefore := bytes, objects
 		bytes = readMetric(allocatedBytes)
 		objects = readMetric(allocatedObjects)
-		objectBytes := (bytes - bytesBefore) / max(1, objects-objectsBefore)
+		newBytes := bytes - bytesBefore
+		objectBytes := newBytes / max(1, objects-objectsBefore)
+		garbage := objectsPerCollection * objectBytes
 		// New pages cost more than a few collections, so a short job does without them.
-		garbage := max(least, min(objectsPerCollection*objectBytes, bytes/8))
+		garbage = min(garbage, bytes/8)
+		// So does a slow model, whose memory would otherwise grow with its backlog.
+		garbage = min(garbage, ticksPerCollection*newBytes)
+		garbage = max(garbage, least)
 		garbage = min(garbage, uint64(s.Pipeline.Memory/5))
 		// A change stops the world, so it comes in whole steps.
 		if wanted := 50 * int(max(2, 2*garbage/max(1, readMetric(liveBytes)))); wanted != percent {
