@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [real]
+  build-tags: [real, slow]
   timeout: 10m
 linters:
   enable: [bodyclose, copyloopvar, errorlint, lll, misspell, nilerr, nolintlint, unconvert, usestdlibvars, wastedassign]

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/volley-inference/volley/internal/drift"
 	"github.com/volley-inference/volley/internal/format/ipc"
+	"github.com/volley-inference/volley/internal/schema"
 	"github.com/volley-inference/volley/internal/table"
-	"github.com/volley-inference/volley/internal/tensors"
+	"github.com/volley-inference/volley/internal/table/tensors"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -44,7 +44,7 @@ func (o output) conformArray(t model.Tensor) (model.Tensor, error) {
 	if t.Type == model.Arrow && array.Field.Type() == o.field.Type() {
 		return t, nil
 	}
-	cast, err := drift.Cast(array, o.field)
+	cast, err := schema.Cast(array, o.field)
 	if err != nil {
 		return t, fmt.Errorf("%w another type than before: %w", errValue, err)
 	}
@@ -57,7 +57,7 @@ func (o output) widerArray(given model.Tensor) (output, bool) {
 	if err != nil {
 		return o, false
 	}
-	wider := drift.Wider(o.field, table.Plain(array.Field, false))
+	wider := schema.Wider(o.field, table.Plain(array.Field, false))
 	if wider == nil {
 		return o, false
 	}

@@ -72,8 +72,8 @@ func TestSchemaThatDoesNotFitFailsItsRows(t *testing.T) {
 		`"weight" is missing (did you mean "wieght"?)`: {features("a", "weight"), Config{}, columns{a, col("wieght", float8, "[1]")}},
 		`"b" is missing`:                       {features("a", "b"), Config{}, columns{a, list("v")}},
 		`"A" is missing`:                       {features("a", "A"), Config{}, columns{a}},
-		`"n__2" is missing`:                    {features("n__2"), Config{}, columns{col("n", float8, "[1]"), col("n__1", float8, "[1]")}},
-		`"b" is "string", but feature`:         {features("a", "b"), Config{}, columns{a, col("b", texts, `["2"]`)}},
+		`"n__2" is missing`:                    {features("n__2"), Config{}, columns{col("m", float8, "[1]"), col("n__1", float8, "[1]")}},
+		`"b" is "binary", but feature`:         {features("a", "b"), Config{}, columns{a, col("b", arrow.BinaryTypes.Binary, `["Mg=="]`)}},
 		`"b" is "date32"`:                      {features("a", "b"), Config{}, columns{a, col("b", arrow.FixedWidthTypes.Date32, `["2026-01-01"]`)}},
 		`takes one value`:                      {features("a", "b"), Config{}, columns{a, col("b", arrow.FixedSizeListOf(2, float8), "[[1,2]]")}},
 		`"a" matches 2 columns`:                {features("a"), Config{}, columns{a, a}},
@@ -92,7 +92,7 @@ func TestSchemaThatDoesNotFitFailsItsRows(t *testing.T) {
 			result := score(t, codec, payload)
 			wantFailed(t, result, 0, want)
 			result.Want(t, "saw_x", null)
-			_, err := codec.Explain(payload)
+			err := codec.Explain(parse(t, payload)).Problem
 			testkit.WantError(t, err, want)
 		})
 	}
@@ -116,14 +116,14 @@ func TestSettingsThatCannotWorkAreRefusedAtTheStart(t *testing.T) {
 		`no output "y"`:                                             {Rename: map[string]string{"y": "z"}},
 		`two columns named "saw_n"`:                                 {Rename: map[string]string{"saw_x": "saw_n"}},
 	} {
-		_, err := New(echoSpec(features("age", "weight"), tensor("n", model.Int32)), config, quiet)
+		_, err := open(echoSpec(features("age", "weight"), tensor("n", model.Int32)), config, quiet)
 		testkit.WantError(t, err, want)
 	}
 }
 
 func TestInexactBindingIsLoggedOnce(t *testing.T) {
 	var log bytes.Buffer
-	codec, err := New(echoSpec(features("age")), Config{}, slog.New(slog.NewTextHandler(&log, nil)))
+	codec, err := open(echoSpec(features("age")), Config{}, slog.New(slog.NewTextHandler(&log, nil)))
 	testkit.Must(t, err)
 	for _, dataType := range []arrow.DataType{float4, float4, int64s} {
 		scoreColumns(t, codec, col("AGE", dataType, "[1]"))

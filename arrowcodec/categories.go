@@ -5,10 +5,11 @@ import (
 	"fmt"
 	"strconv"
 
-	"github.com/volley-inference/volley/internal/errtext"
-	"github.com/volley-inference/volley/internal/number"
-	"github.com/volley-inference/volley/internal/setting"
+	"github.com/volley-inference/volley/internal/config/setting"
+	"github.com/volley-inference/volley/internal/report/errtext"
 	"github.com/volley-inference/volley/internal/table"
+	"github.com/volley-inference/volley/internal/table/lexicon"
+	"github.com/volley-inference/volley/internal/table/number"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -16,6 +17,7 @@ import (
 type categories struct {
 	names []string
 	codes map[string]int
+	texts *lexicon.Lexicon
 	// byValue is nil unless they are numbers, which match however they are spelt.
 	byValue map[number.Number]int
 	// areNumbers says that the model itself has them as numbers.
@@ -38,6 +40,7 @@ func newCategories(listed []string, feature *model.Feature) (*categories, error)
 		}
 		c.codes[name] = code
 	}
+	c.texts = lexicon.New(c.codes)
 	if c.areNumbers || listed != nil {
 		c.byValue = codesByValue(c.names)
 	}
@@ -119,16 +122,16 @@ func (r *rule) whyUnknown(a *table.Array, i int) error {
 func quoteValue(a *table.Array, i int) string { return errtext.Quote(table.AppendText(nil, a, i)) }
 
 // putUnknown counts an unknown category, and makes it a null or fails its row.
-func (s *source) putUnknown(m *Message, a *table.Array, i, at int) error {
+func (s *source) putUnknown(p *part, a *table.Array, i, at int) error {
 	r := s.rule
-	m.unknown = count(m.unknown, s.slot.column)
+	p.countUnknown(s.want)
 	if r.unknownIsNull && r.policy != NullsReject {
-		if !r.warned.Load() && !r.warned.Swap(true) {
-			m.codec.log.Warn("a value that is not one of the model's categories counts as missing; "+
+		if c := p.message.codec; c.counts[s.want].unknown.Load() == 1 {
+			c.log.Warn("a value that is not one of the model's categories counts as missing; "+
 				"later ones in this column are counted, and not logged",
-				"column", s.column.name, "value", quoteValue(a, i))
+				"column", s.field.Name, "value", quoteValue(a, i))
 		}
-		return s.putNulls(m, at, 1)
+		return s.putNulls(p, at, 1)
 	}
 	advice := ""
 	if r.policy != NullsReject {
@@ -139,14 +142,6 @@ func (s *source) putUnknown(m *Message, a *table.Array, i, at int) error {
 	}
 	return fmt.Errorf("%s is not one of the model's categories (%s)%s",
 		quoteValue(a, i), errtext.List(r.categories.names), advice)
-}
-
-func count(counts map[string]int64, column string) map[string]int64 {
-	if counts == nil {
-		counts = map[string]int64{}
-	}
-	counts[column]++
-	return counts
 }
 
 func noCategories() string {

@@ -1,5 +1,5 @@
-// Package arrowcodec turns Arrow tables into a model's tensors, and the model's
-// replies into result tables. Outside Volley, both tables are Arrow IPC streams.
+// Package arrowcodec turns tables into a model's inputs, and the model's replies into result
+// tables. A Go program needs only its [Config]; the rest is for the pipeline.
 //
 // A message is checked, bound and encoded once, when it arrives. Batches are
 // then plain copies of encoded rows, so a row's encoding cannot depend on which
@@ -7,83 +7,77 @@
 package arrowcodec
 
 import (
-	"cmp"
+	"fmt"
 	"log/slog"
+	"strings"
 	"sync"
 	"sync/atomic"
 
-	"github.com/volley-inference/volley/internal/format/ipc"
+	"github.com/volley-inference/volley/internal/schema/pick"
 	"github.com/volley-inference/volley/internal/table"
-	"github.com/volley-inference/volley/internal/wire"
-	"github.com/volley-inference/volley/model"
 )
 
 const (
-	maxPlans = 256
-	// columnCost is about what a plan keeps for each column, the schema included.
+	maxBound = 256
+	// columnCost is about what is remembered of each column, the schema included.
 	columnCost = 1024
 	maxNotes   = 1024
+	// maxProblems is how many faults of a schema are spelled out, and maxProblemsInRow how many in a row's error.
+	maxProblems, maxProblemsInRow = 20, 3
 )
 
-// Codec serves one model. Its methods are safe for concurrent use.
+// Codec runs a Plan. Its methods are safe for concurrent use. Nothing that it remembers of one
+// message changes what becomes of another's inputs.
 type Codec struct {
-	config    Config
-	frame     *model.DataFrame
-	decoupled bool
-	// learnsColumns says that the first message decides which columns feed the model.
-	learnsColumns bool
-	log           *slog.Logger
-	parser        ipc.Parser
+	*Plan
+	picker *pick.Picker
+	log    *slog.Logger
 	// outputs is nil until a model that declares none has answered.
 	outputs  atomic.Pointer[[]output]
 	noteNone sync.Once
 	noteText sync.Once
-	absences absences
+	// counts has one for each feature, and last for a list that stands in for them.
+	counts []struct{ nulls, unknown atomic.Int64 }
 
-	mu sync.Mutex
-	// inputs is nil until a message has fixed those of a model that declares none.
-	inputs []*input
-	plans  map[*table.Schema]*plan
-	// planBytes is their memory.
-	planBytes int
-	noted     map[string]bool
-	// textColumn has fed an AnyText input, and so is the only one that may.
-	textColumn string
-	// unknown counts the unknown categories in all results, by column.
-	unknown map[string]int64
+	mu       sync.Mutex
+	tables   map[*table.Schema]*boundTable
+	bindings map[bindingKey]*binding
+	// boundBytes is their memory.
+	boundBytes int
+	noted      map[string]bool
 }
 
-// New checks the config against the model. Bindings that are not exact are
-// logged, once each. A nil log is slog.Default().
-func New(spec model.Spec, config Config, log *slog.Logger) (c *Codec, err error) {
-	config.MaxMessageBytes = cmp.Or(config.MaxMessageBytes, wire.MaxDecodedBytes)
-	c = &Codec{
-		config:    config,
-		frame:     spec.DataFrame,
-		decoupled: spec.Decoupled,
-		log:       cmp.Or(log, slog.Default()),
-		parser:    ipc.Parser{Limits: ipc.Limits{Rows: wire.MaxRows, Bytes: config.MaxMessageBytes}},
-		plans:     map[*table.Schema]*plan{},
-		noted:     map[string]bool{},
-		unknown:   map[string]int64{},
+// boundTable is what follows from the schema of a message.
+type boundTable struct {
+	layout *pick.Layout
+	// failure, if set, is why every row fails.
+	failure string
+	// typings go with the picked features.
+	typings []typing
+	result  atomic.Pointer[resultShape]
+}
+
+// binding is what follows from the types of some rows.
+type binding struct {
+	encoder
+	fields []*table.Field
+	// failure, if set, is why those rows fail.
+	failure string
+}
+
+type bindingKey struct {
+	table *boundTable
+	types string
+}
+
+// New logs, once each, the names that are not matched exactly.
+func New(plan *Plan, log *slog.Logger) *Codec {
+	c := &Codec{Plan: plan, picker: plan.NewPicker(), log: log, noted: map[string]bool{}}
+	c.counts = make([]struct{ nulls, unknown atomic.Int64 }, len(plan.features)+1)
+	if plan.outputs != nil {
+		c.outputs.Store(&plan.outputs)
 	}
-	if len(spec.Inputs) == 0 {
-		c.learnsColumns = len(config.Features) == 0
-		err = checkUndeclared(config)
-	} else {
-		c.inputs, err = resolveInputs(spec.Inputs, spec.DataFrame, config)
-	}
-	if err == nil {
-		for _, warning := range unlikePadding(c.inputs) {
-			c.log.Warn(warning)
-		}
-	}
-	if err != nil || len(spec.Outputs) == 0 {
-		return c, err
-	}
-	outputs, err := c.resolveOutputs(spec.Outputs, false)
-	c.outputs.Store(&outputs)
-	return c, err
+	return c
 }
 
 func (c *Codec) currentOutputs() []output {
@@ -93,114 +87,86 @@ func (c *Codec) currentOutputs() []output {
 	return nil
 }
 
-// Decode reads a message and encodes its rows. The error is for a payload that
-// is unreadable; rows that the model cannot take are marked as failed instead.
-// The Message points into payload until it is released.
-func (c *Codec) Decode(payload []byte) (*Message, error) {
-	var t table.Table
-	extraBytes, err := c.parser.ParseInto(&t, payload)
-	if err != nil {
-		return nil, err
-	}
-	m, err := c.bindTable(&t)
-	if err != nil {
-		return nil, err
-	}
-	m.payload = payload
-	m.size += extraBytes
-	return m, nil
-}
-
-// bindTable is Decode for Volley's own sources, which have a table already. The Message
-// points into the table's buffers until it is released, but not into the table
-// itself. It has no DeadLetter.
-func (c *Codec) bindTable(t *table.Table) (*Message, error) {
-	return newMessage(c, c.planFor(t), t)
-}
-
 // maxTensorBytes is twice the limit on a message, which leaves room for narrow
 // columns that feed wide types.
 func (c *Codec) maxTensorBytes() int { return 2 * c.config.MaxMessageBytes }
 
-func (c *Codec) planFor(t *table.Table) *plan {
+// makeRoom needs the lock.
+func (c *Codec) makeRoom(columns int) {
+	c.boundBytes += columns * columnCost
+	if c.tables == nil || len(c.tables) >= maxBound || c.boundBytes > c.config.MaxMessageBytes/4 {
+		c.tables = map[*table.Schema]*boundTable{}
+		c.bindings = map[bindingKey]*binding{}
+		c.boundBytes = columns * columnCost
+	}
+}
+
+func (c *Codec) boundTable(s *table.Schema) *boundTable {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.inputs == nil {
-		p := c.bindUndeclared(t)
-		if len(p.problems) > 0 || t.Rows() == 0 {
-			return p
-		}
-		c.inputs = p.inputs
-		c.log.Info("the model declares no inputs, so this message fixes them", "inputs", describeInputs(c.inputs))
+	if b := c.tables[s]; b != nil {
+		return b
 	}
-	schema := t.Schema
-	if p := c.plans[schema]; p != nil {
-		return p
-	}
-	bytes := columnCost * len(schema.Fields)
-	if len(c.plans) >= maxPlans || c.planBytes+bytes > c.config.MaxMessageBytes/2 {
-		clear(c.plans)
-		c.planBytes = 0
-	}
-	c.planBytes += bytes
-	p := c.bind(t, c.inputs)
-	if !p.isProvisional {
-		c.plans[schema] = p
-	}
-	if c.learnsColumns {
-		c.warnOfLateColumns(p, schema.Fields)
-	}
-	for _, note := range p.notes {
-		if c.isNews(note) {
+	b := &boundTable{layout: c.picker.LayoutOf(s)}
+	b.failure = summarize(b.layout.Problems, maxProblemsInRow, "; ")
+	b.typings = c.typingsOf(b.layout.Features)
+	c.makeRoom(len(s.Fields))
+	c.tables[s] = b
+	for _, note := range b.layout.Notes {
+		if !c.noted[note] && len(c.noted) < maxNotes {
+			c.noted[note] = true
 			c.log.Info(note)
 		}
 	}
-	return p
+	return b
 }
 
-// isNews holds once for each topic. The caller has the lock.
-func (c *Codec) isNews(topic string) bool {
-	if c.noted[topic] || len(c.noted) >= maxNotes {
-		return false
-	}
-	c.noted[topic] = true
-	return true
-}
-
-// Nulls counts the nulls seen so far, by the name of the column that was asked for.
-func (c *Codec) Nulls() map[string]int64 {
+// binding asks for the fields only if their types are new.
+func (c *Codec) binding(t *boundTable, types []byte, fields func() []*table.Field) *binding {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if b := c.bindings[bindingKey{t, string(types)}]; b != nil {
+		return b
+	}
+	b := &binding{fields: fields()}
+	encoder, problems := c.form.bind(b.fields)
+	b.encoder = encoder
+	b.failure = summarize(problems, maxProblemsInRow, "; ")
+	c.makeRoom(len(b.fields))
+	c.bindings[bindingKey{t, string(types)}] = b
+	return b
+}
+
+// summarize is empty if there is no problem.
+func summarize(problems []error, limit int, separator string) string {
+	var texts []string
+	for _, problem := range problems[:min(len(problems), limit)] {
+		texts = append(texts, problem.Error())
+	}
+	if rest := len(problems) - limit; rest > 0 {
+		texts = append(texts, fmt.Sprintf("and %d more", rest))
+	}
+	return strings.Join(texts, separator)
+}
+
+// Nulls counts those of each feature so far.
+func (c *Codec) Nulls() map[string]int64 {
 	counts := map[string]int64{}
-	for _, in := range c.inputs {
-		for _, s := range in.slots {
-			counts[s.column] += s.nulls.Load()
-		}
-		if whole := in.whole; whole != nil && whole.nulls != in.slots[0].nulls && whole.nulls.Load() > 0 {
-			counts[whole.column] += whole.nulls.Load()
-		}
+	for w, f := range c.features {
+		counts[f.Name] += c.counts[w].nulls.Load()
+	}
+	if inList := c.counts[len(c.features)].nulls.Load(); inList > 0 && c.picks.List != nil {
+		counts[c.picks.List.Name] += inList
 	}
 	return counts
 }
 
-func (c *Codec) addUnknown(counts map[string]int64) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for column, count := range counts {
-		c.unknown[column] += count
-	}
-}
-
-// countUnknown has an entry for each feature that is categorical.
-func (c *Codec) countUnknown() map[string]int64 {
-	c.mu.Lock()
-	defer c.mu.Unlock()
+// Unknown counts the unknown categories so far, of each feature that is categorical.
+func (c *Codec) Unknown() map[string]int64 {
 	counts := map[string]int64{}
-	for _, in := range c.inputs {
-		for _, s := range in.slots {
-			if s.rule.categorical {
-				counts[s.column] = c.unknown[s.column]
-			}
+	for w, f := range c.features {
+		if f.isCategorical {
+			counts[f.Name] += c.counts[w].unknown.Load()
 		}
 	}
 	return counts

@@ -19,15 +19,15 @@ type dictionaryCodes struct {
 
 // encodeCodes is the quick way for a plain column of categories. It leaves nulls and
 // unknown categories to encodeRow, and reports false for a column that it does not take.
-func (s *source) encodeCodes(m *Message, batch *table.Batch, first, from, to int) bool {
+func (s *source) encodeCodes(p *part, batch *table.Batch, from, to int) bool {
 	r, in := s.rule, s.input
 	isFloat := r.dataType == model.Float32 || r.dataType == model.Float64
 	hasOwnNulls := r.mask != nil || r.standIns != nil
 	if !s.isPlain() || r.categories == nil || hasOwnNulls || !isFloat || len(r.categories.names) > 1<<24 {
 		return false
 	}
-	column, out := &batch.Columns[s.path[0]], &m.tensors[in.index]
-	codes := m.codesOf(s, column)
+	column, out := &batch.Columns[s.at], &p.tensors[in.index]
+	codes := p.codesOf(s, column)
 	for i := from; i < to; i++ {
 		code := int32(noCode)
 		switch {
@@ -40,9 +40,9 @@ func (s *source) encodeCodes(m *Message, batch *table.Batch, first, from, to int
 			}
 			code = codes[index]
 		}
-		switch at := (first+i)*in.width + s.offset; {
+		switch at := i*in.width + s.offset; {
 		case code == noCode:
-			s.encodeRow(m, batch, first, i)
+			s.encodeRow(p, batch, i)
 		case out.size == 4:
 			le.PutUint32(out.data[4*at:], math.Float32bits(float32(code)))
 		default:
@@ -63,15 +63,15 @@ func (r *rule) lookUp(a *table.Array, i int) int32 {
 }
 
 // codesOf is nil unless the column has a dictionary that is not much longer than itself.
-func (m *Message) codesOf(s *source, column *table.Array) []int32 {
+func (p *part) codesOf(s *source, column *table.Array) []int32 {
 	if column.Field.Kind != table.Dictionary || column.Dictionary.Len > 16*column.Len {
 		return nil
 	}
-	if m.codes[s].dictionary != column.Dictionary {
-		if m.codes == nil {
-			m.codes = map[*source]dictionaryCodes{}
+	if p.codes[s].dictionary != column.Dictionary {
+		if p.codes == nil {
+			p.codes = map[*source]dictionaryCodes{}
 		}
-		m.codes[s] = dictionaryCodes{column.Dictionary, slices.Repeat([]int32{notLookedUp}, column.Dictionary.Len)}
+		p.codes[s] = dictionaryCodes{column.Dictionary, slices.Repeat([]int32{notLookedUp}, column.Dictionary.Len)}
 	}
-	return m.codes[s].codes
+	return p.codes[s].codes
 }

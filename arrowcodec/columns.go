@@ -5,7 +5,7 @@ import (
 	"sync"
 
 	"github.com/volley-inference/volley/internal/table"
-	"github.com/volley-inference/volley/internal/tensors"
+	"github.com/volley-inference/volley/internal/table/tensors"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -37,33 +37,38 @@ func (w *ownColumns) release() {
 }
 
 // build gives a batch of the result for each batch of the message.
-func (w *ownColumns) build(m *Message, outputs []output, answers []Answer) ([]table.Batch, error) {
-	keptCount := m.Kept()
-	ownCount := m.codec.ownCount(outputs)
+func (w *ownColumns) build(m *Message, shape *resultShape, answers []Answer) ([]table.Batch, error) {
+	outputs := shape.outputs
+	keptCount := len(shape.kept)
+	ownCount := len(shape.schema.Fields) - keptCount
 	width := keptCount + ownCount
 	w.message = m
 	w.outputs = outputs
-	w.arrays = resize(w.arrays, len(m.batchRows)*ownCount)
-	w.columns = resize(w.columns, len(m.batchRows)*width)
+	w.arrays = resize(w.arrays, len(m.picked)*ownCount)
+	w.columns = resize(w.columns, len(m.picked)*width)
 	w.batches = w.batches[:0]
 	w.pieces = resize(w.pieces, len(outputs))
 
 	first := 0
-	for i, rows := range m.batchRows {
+	for i := range m.picked {
+		rows := m.picked[i].Rows
 		w.own = w.arrays[i*ownCount:][:ownCount]
 		answers = w.fill(answers, first, first+rows)
 		if err := w.joinArrays(); err != nil {
 			return nil, err
 		}
-		kept := table.Batch{Rows: rows, Columns: m.kept[i*keptCount:][:keptCount]}
-		if m.codec.decoupled {
+		columns := w.columns[i*width:][:width:width]
+		for c, at := range shape.kept {
+			columns[c] = m.picked[i].Kept[at]
+		}
+		kept := table.Batch{Rows: rows, Columns: columns[:keptCount]}
+		if m.codec.spec.Decoupled {
 			var err error
 			kept, err = kept.Repeat(w.repeats, m.codec.maxTensorBytes())
 			if err != nil {
 				return nil, fmt.Errorf("repeating the kept columns for each answer: %w", err)
 			}
 		}
-		columns := w.columns[i*width:][:width:width]
 		copy(columns, kept.Columns)
 		copy(columns[keptCount:], w.own)
 		w.batches = append(w.batches, table.Batch{Rows: kept.Rows, Columns: columns})
@@ -96,7 +101,7 @@ func (w *ownColumns) fill(answers []Answer, from, to int) []Answer {
 		}
 		answer := answers[0]
 		at := answer.At + row - answer.From
-		if m.codec.decoupled {
+		if m.codec.spec.Decoupled {
 			for _, given := range answer.Scores.answers[at] {
 				w.appendScores(given, nil, 0, row, 1)
 				w.appendRowNumber(row, from)
@@ -114,7 +119,7 @@ func (w *ownColumns) fill(answers []Answer, from, to int) []Answer {
 }
 
 func (w *ownColumns) appendRowNumber(row, batchStart int) {
-	if w.message.codec.decoupled {
+	if w.message.codec.spec.Decoupled {
 		w.own[len(w.outputs)].AppendFixed(le.AppendUint64(nil, uint64(row)))
 		w.repeats = append(w.repeats, table.Range{From: row - batchStart, To: row - batchStart + 1})
 	}
@@ -131,11 +136,12 @@ func (w *ownColumns) appendScores(given []model.Tensor, arrays []*table.Array, a
 			w.pieces[i].Add(arrays[i], at, at+count)
 		case given == nil || given[i].Type == 0:
 			a.AppendNulls(count)
-		case out.trimTo == nil || w.message.tensors[out.trimTo.index].unpadded == nil:
+		case out.trimTo == nil:
 			tensors.Append(a, &given[i], given[i].Shape[1:], at, count)
 		default:
 			shape := given[i].Shape[1:]
-			for n, length := range w.message.tensors[out.trimTo.index].unpadded[row : row+count] {
+			for n := range count {
+				length := w.message.unpadded(out.trimTo, row+n)
 				tensors.Append(&a.Children[0], &given[i], shape[1:], (at+n)*shape[0], min(length, shape[0]))
 				a.EndList()
 			}

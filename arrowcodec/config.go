@@ -1,5 +1,12 @@
 package arrowcodec
 
+import (
+	"maps"
+	"slices"
+
+	"github.com/volley-inference/volley/internal/schema"
+)
+
 // Config says which columns feed the model and which go into the result. The
 // zero value binds columns by name, and keeps those that the model does not use.
 type Config struct {
@@ -24,7 +31,9 @@ type Config struct {
 	Missing []string      `json:",omitempty"`
 	Unknown UnknownPolicy `json:",omitempty"`
 
-	// MaxMessageBytes bounds what one message may decode to. Zero is 64 MiB.
+	// Absent applies to every feature and kept column that has none of its own.
+	Absent AbsentPolicy `json:",omitempty"`
+	// MaxMessageBytes bounds what one message may decode to. Zero is an eighth of the memory.
 	MaxMessageBytes int
 }
 
@@ -43,6 +52,7 @@ type Input struct {
 	Missing []string      `json:",omitempty"`
 	Unknown UnknownPolicy `json:",omitempty"`
 
+	Absent AbsentPolicy `json:",omitempty"`
 	// Pad is the value that short lists are filled up with. Without it, rows
 	// share a batch only if they have one shape.
 	Pad any
@@ -52,9 +62,9 @@ type Input struct {
 	// so lose those for the padding.
 	Trim []string
 
-	// Type fixes a column of a data frame as one of: number, integer, text,
-	// boolean, nullable_boolean, json, datetime, bytes. By default the first
-	// message decides, or in a typed data frame the column itself.
+	// Type fixes a column of a data frame as one of: number, integer, unsigned,
+	// text, boolean, nullable_boolean, json, datetime, bytes. By default a job's whole
+	// input decides, and in a stream each row's own value.
 	Type string
 	// Constant is the number, boolean or string that feeds the whole input, in place of a column.
 	Constant any `json:",omitempty"`
@@ -90,17 +100,27 @@ const (
 	UnknownReject UnknownPolicy = "reject"
 )
 
+// AbsentPolicy says what becomes of a row that lacks a key or column. By default it fails, unless that
+// has a Fill, or the row is in a file in which other rows have the key.
+type AbsentPolicy string
+
+const (
+	// AbsentNull gives it a null.
+	AbsentNull AbsentPolicy = "null"
+	// AbsentFail fails it in any case.
+	AbsentFail AbsentPolicy = "fail"
+)
+
 // defaults are the settings of an input that has none of its own.
 func (c Config) defaults() Input {
-	return Input{Nulls: c.Nulls, Fill: c.Fill, Missing: c.Missing, Unknown: c.Unknown}
+	return Input{Nulls: c.Nulls, Fill: c.Fill, Missing: c.Missing, Unknown: c.Unknown, Absent: c.Absent}
 }
 
-// settingsOf finds those under the first of the names that has any.
-func (c Config) settingsOf(names ...string) Input {
-	for _, name := range names {
-		if settings, ok := c.Inputs[name]; ok {
-			return settings
-		}
+// settingsOf finds those of a column, however it is spelt.
+func (c Config) settingsOf(name string) Input {
+	keys := slices.Sorted(maps.Keys(c.Inputs))
+	if at := schema.Place(name, keys); at >= 0 {
+		return c.Inputs[keys[at]]
 	}
 	return Input{}
 }

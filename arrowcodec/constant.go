@@ -36,7 +36,7 @@ func resolveConstants(inputs []*input, config Config) error {
 // setConstant gives a size that may vary the length 1.
 func (in *input) setConstant(settings Input, isMask bool) error {
 	switch {
-	case in.typed != nil || in.Sparse:
+	case in.Sparse:
 		return errors.New("the model takes none")
 	case isMask || len(settings.Columns) > 0:
 		return errors.New("it cannot have columns or be a mask too")

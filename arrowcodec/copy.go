@@ -3,11 +3,12 @@ package arrowcodec
 import (
 	"encoding/binary"
 	"math"
+	"math/bits"
 	"sync"
 
-	"github.com/volley-inference/volley/internal/number"
-	"github.com/volley-inference/volley/internal/number/transpose"
 	"github.com/volley-inference/volley/internal/table"
+	"github.com/volley-inference/volley/internal/table/number"
+	"github.com/volley-inference/volley/internal/table/number/transpose"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -19,14 +20,14 @@ const tileRows, tileColumns, minTileRows = 1040, 32, 8
 
 var tiles = sync.Pool{New: func() any { return &encoded{size: 4, data: make([]byte, 4*tileRows*tileColumns)} }}
 
-// isPlain holds for a column with one value a row, outside any list or struct.
+// isPlain holds for a column with one value a row, outside any list.
 func (s *source) isPlain() bool {
-	return len(s.path) == 1 && s.depth() == 0 && !s.input.variable && !s.packed
+	return s.depth() == 0 && !s.input.variable && !s.packed
 }
 
 // encodeTile writes the rows from..to for as many of the sources as lie side by
 // side in a float32 tensor, and returns how many that were.
-func (m *Message) encodeTile(sources []*source, batch *table.Batch, first, from, to int) (count int) {
+func (p *part) encodeTile(sources []*source, batch *table.Batch, from, to int) (count int) {
 	in := sources[0].input
 	offset := sources[0].offset
 	if in.Type != model.Float32 || to-from < minTileRows {
@@ -36,40 +37,39 @@ func (m *Message) encodeTile(sources []*source, batch *table.Batch, first, from,
 	defer tiles.Put(tile)
 	for _, s := range sources[:min(len(sources), tileColumns)] {
 		isNext := s.input == in && s.offset == offset+count
-		if !isNext || !s.isPlain() || !s.copyPlain(tile, &batch.Columns[s.path[0]], from, to, count*tileRows, 1) {
+		if !isNext || !s.isPlain() || !s.copyPlain(p, tile, &batch.Columns[s.at], from, to, count*tileRows, 1) {
 			break
 		}
 		count++
 	}
 	if count > 0 {
-		rows := m.tensors[in.index].floats()[(first+from)*in.width+offset:]
+		rows := p.tensors[in.index].floats()[from*in.width+offset:]
 		transpose.Copy(rows, in.width, tile.floats(), tileRows, count, to-from)
 	}
 	return count
 }
 
 // encodeLoneRow spares the floats of a small message the steps that pay only for many rows.
-func (m *Message) encodeLoneRow(batch *table.Batch, row int) {
-	for _, s := range m.plan.sources {
-		if a := &batch.Columns[s.path[0]]; s.isPlainFloat && a.Nulls == 0 {
+func (p *part) encodeLoneRow(sources []*source, batch *table.Batch) {
+	for _, s := range sources {
+		if a := &batch.Columns[s.at]; s.isPlainFloat && a.Nulls == 0 {
 			if value := a.Float(0); math.Abs(value) <= math.MaxFloat32 {
-				at := row*s.input.width + s.offset
-				le.PutUint32(m.tensors[s.input.index].data[4*at:], math.Float32bits(float32(value)))
+				le.PutUint32(p.tensors[s.input.index].data[4*s.offset:], math.Float32bits(float32(value)))
 				continue
 			}
 		}
 		if !s.isValues {
-			s.encode(m, batch, row, 0, 1)
+			s.encode(p, batch, 0, 1)
 		}
 	}
 }
 
-// findPlainFloats comes when all else of the plan is settled.
-func (p *plan) findPlainFloats() {
-	for _, s := range p.sources {
+// findPlainFloats comes when all else is settled.
+func (e *tensorEncoder) findPlainFloats() {
+	for _, s := range e.sources {
 		r := s.rule
 		isAsItIs := !r.categorical && r.mask == nil && r.standIns == nil && r.dataType == model.Float32
-		s.isPlainFloat = isAsItIs && s.isPlain() && s.column.field.Kind == table.Float && !s.converted
+		s.isPlainFloat = isAsItIs && s.isPlain() && s.field.Kind == table.Float && !s.converted
 	}
 }
 
@@ -80,12 +80,16 @@ func (e *encoded) floats() []float32 {
 // copyPlain is the fast way to write the values from..to of a, at every
 // stride-th position from at on. It reports false for anything that could fail
 // a row, which then has to be written a value at a time.
-func (s *source) copyPlain(out *encoded, a *table.Array, from, to, at, stride int) bool {
+func (s *source) copyPlain(p *part, out *encoded, a *table.Array, from, to, at, stride int) bool {
 	r := s.rule
 	if from == to {
 		return true
 	}
 	if r.categorical || r.mask != nil || r.standIns != nil || a.Nulls > 0 && r.policy == NullsReject {
+		return false
+	}
+	nulls := countNaN(a, from, to)
+	if nulls > 0 && r.policy != NullsNaN && r.policy != NullsNone {
 		return false
 	}
 	switch f := a.Field; {
@@ -111,14 +115,58 @@ func (s *source) copyPlain(out *encoded, a *table.Array, from, to, at, stride in
 		return false
 	}
 	if a.Nulls > 0 {
-		var nulls int64
 		for i := range a.Unmarked(from, to) {
 			out.set(at+(i-from)*stride, r.fill)
 			nulls++
 		}
-		s.nulls.Add(nulls)
 	}
+	p.countNulls(s.want, nulls)
 	return true
+}
+
+// isNaN holds for the other spelling of a null.
+func isNaN(a *table.Array, i int) bool { return a.Field.Kind == table.Float && math.IsNaN(a.Float(i)) }
+
+// countNaN leaves out those that are marked as null.
+func countNaN(a *table.Array, from, to int) (count int) {
+	if a.Field.Kind != table.Float {
+		return 0
+	}
+	width := a.Field.Width
+	count, rest := countNaNInBlocks(a.Values[from*width:to*width], width)
+	for i := to - rest/width; i < to; i++ {
+		if math.IsNaN(a.Float(i)) {
+			count++
+		}
+	}
+	if count > 0 && a.Nulls > 0 {
+		for i := range a.Unmarked(from, to) {
+			if math.IsNaN(a.Float(i)) {
+				count--
+			}
+		}
+	}
+	return count
+}
+
+// countNaNInBlocks takes 32 bytes at a time, and says how many are left. Adding a full fraction to
+// the size of a float carries into its sign only if it is NaN.
+func countNaNInBlocks(floats []byte, width int) (count, rest int) {
+	var signs, fractions uint64
+	switch width {
+	case 4:
+		signs, fractions = 0x8000_0000_8000_0000, 0x007f_ffff_007f_ffff
+	case 8:
+		signs, fractions = 0x8000_0000_0000_0000, 0x000f_ffff_ffff_ffff
+	default:
+		return 0, len(floats)
+	}
+	carries := func(word []byte) uint64 { return (le.Uint64(word)&^signs + fractions) & signs }
+	for ; len(floats) >= 32; floats = floats[32:] {
+		all := carries(floats) | carries(floats[8:])>>1 | carries(floats[16:])>>2 | carries(floats[24:])>>3
+		count += bits.OnesCount64(all)
+	}
+	return count, len(floats)
 }
 
 func sameType(f *table.Field, t model.DataType) bool {

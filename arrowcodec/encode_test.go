@@ -67,15 +67,15 @@ func TestNullPoliciesReachEveryDepth(t *testing.T) {
 	wantFailed(t, result, 3, `column "x"`, "has 1 values", "takes 2")
 
 	result = scoreColumns(t, newCodec(t, Config{Nulls: NullsReject}, x), column)
-	result.Want(t, "saw_x", `[1,2]|(null)|(null)|(null)|["NaN",6]`)
+	result.Want(t, "saw_x", `[1,2]|(null)|(null)|(null)|(null)`)
 	wantFailed(t, result, 1, `column "x" has a null`, `Config.Inputs["x"].Fill`)
 
 	result = scoreColumns(t, newCodec(t, Config{Fill: -1}, x), column)
-	result.Want(t, "saw_x", `[1,2]|[-1,4]|[-1,-1]|(null)|["NaN",6]`)
+	result.Want(t, "saw_x", `[1,2]|[-1,4]|[-1,-1]|(null)|[-1,6]`)
 
 	result = scoreColumns(t, newCodec(t, Config{Inputs: map[string]Input{"x": {Mask: "present", Fill: 0}}}, x, present), column)
-	result.Want(t, "saw_x", `[1,2]|[0,4]|[0,0]|(null)|["NaN",6]`)
-	result.Want(t, "saw_present", `[true,true]|[false,true]|[false,false]|(null)|[true,true]`)
+	result.Want(t, "saw_x", `[1,2]|[0,4]|[0,0]|(null)|[0,6]`)
+	result.Want(t, "saw_present", `[true,true]|[false,true]|[false,false]|(null)|[false,true]`)
 }
 
 func TestEachFeatureHasItsOwnPolicy(t *testing.T) {
@@ -160,12 +160,16 @@ func TestTensorEqualsWhatTheLibraryReads(t *testing.T) {
 			}
 		}
 
-		m, err := codec.Decode(testkit.WriteStream(t, records...))
+		m, err := codec.decode(testkit.WriteStream(t, records...))
 		testkit.Must(t, err)
 		defer m.Release()
 		var batch Batch
-		batch.Add(m, 0, m.Rows())
-		if got := model.Values[float32](batch.Tensors()[0]); fmt.Sprint(got) != fmt.Sprint(want) || m.Failed() > 0 {
+		var got []float32
+		for span := range m.Unfailed() {
+			batch.Add(m, span.From, span.To)
+			got = model.Values[float32](batch.Tensors()[0])
+		}
+		if fmt.Sprint(got) != fmt.Sprint(want) || m.Failed() > 0 {
 			t.Fatalf("got %v, want %v", got, want)
 		}
 	})

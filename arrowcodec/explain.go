@@ -4,150 +4,212 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
 
-	"github.com/volley-inference/volley/internal/errtext"
+	"github.com/volley-inference/volley/internal/report/errtext"
+	"github.com/volley-inference/volley/internal/schema/cells"
+	"github.com/volley-inference/volley/internal/schema/pick"
 	"github.com/volley-inference/volley/internal/table"
+	"github.com/volley-inference/volley/internal/wire"
 )
 
 // Explanation is how a sample would be scored.
 type Explanation struct {
+	Sample *table.Table
 	// Text is for people.
 	Text string
-	// Features has the columns that feed the model, with their categories if any.
-	Features map[string][]string
+	// Problem lists all that would fail every row.
+	Problem error
+	// Features names the columns that feed the model, and Absent those that it wants and no row has.
+	Features, Absent []string
+	// Kept are the first columns of the result.
+	Kept []*table.Field
+	// Uses says what each of the sample's columns is needed for.
+	Uses map[string]table.Use
 }
 
-// Explain lays out, for people, which column feeds which tensor and what the
-// result holds. It goes by the schema of sample, an IPC stream, and the error
-// lists all that would fail its rows. With no sample, it shows what is wanted.
-func (c *Codec) Explain(sample []byte) (Explanation, error) {
-	if sample == nil {
-		return c.explainTable(nil)
-	}
-	t, err := c.parser.Parse(sample)
-	if err != nil {
-		return Explanation{}, err
-	}
-	return c.explainTable(t)
-}
-
-func (c *Codec) explainTable(t *table.Table) (Explanation, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	p, inputs := &plan{}, c.inputs
-	if t != nil {
-		if inputs == nil {
-			p = c.bindUndeclared(t)
-			inputs = p.inputs
-		} else {
-			p = c.bind(t, inputs)
+// Explain lays out which column feeds which input, and what the result holds. With no sample, it shows what is wanted.
+func (p *Plan) Explain(sample *table.Table) (e Explanation) {
+	e.Sample = sample
+	var sources []pick.Source
+	picked := &pick.Columns{}
+	var problems []error
+	if sample != nil {
+		layout := p.NewPicker().LayoutOf(sample.Schema)
+		found := layout.Explain(sample)
+		sources, picked, problems = found.Sources, &layout.Columns, found.Problems
+		e.noteUses(p, found, picked)
+		if len(problems) == 0 {
+			_, problems = p.form.bind(p.likelyFields(sources, picked.Features))
 		}
+	}
+	shape := p.newResultShape(picked, p.outputs)
+	e.Kept = shape.schema.Fields[:len(shape.kept)]
+	if text := summarize(append(problems, shape.clashes...), maxProblems, "\n"); text != "" {
+		e.Problem = errors.New(text)
 	}
 
 	var text strings.Builder
 	columns := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	row := func(cells ...string) { _, _ = fmt.Fprintln(columns, strings.Join(cells, "\t")) }
-	if inputs == nil {
-		row("The model declares no inputs: the first message fixes them. Give a sample to see how.\n")
+	line := func(cells ...string) { _, _ = fmt.Fprintln(columns, strings.Join(cells, "\t")) }
+	p.form.explain(p.withWanted(sources), line)
+	line("Result:")
+	for _, f := range shape.schema.Fields {
+		line("  "+strconv.Quote(f.Name), describeType(f))
 	}
-	for i, in := range inputs {
-		explainHeading(in, row)
-		explainInput(in, p, t != nil, row)
-		if in.typed == nil || i == len(inputs)-1 {
-			row()
-		}
+	if p.outputs == nil {
+		line("  and the outputs of the model's first reply")
 	}
-	row("Result:")
-	for _, f := range c.resultFields(p.kept, c.currentOutputs()) {
-		row("  "+strconv.Quote(f.Name), f.Type())
-	}
-	if c.currentOutputs() == nil {
-		row("  and the outputs of the model's first reply")
-	}
-	for _, note := range p.notes {
-		row("\nNote: " + note)
-	}
-	for _, warning := range unlikePadding(inputs) {
-		row("\nWarning: " + warning)
+	for _, note := range picked.Notes {
+		line("\nNote: " + note)
 	}
 	_ = columns.Flush()
-
-	explanation := Explanation{Text: text.String(), Features: map[string][]string{}}
-	for _, s := range p.sources {
-		explanation.Features[s.column.name] = nil
-		if categories := s.rule.categories; categories != nil {
-			explanation.Features[s.column.name] = categories.names
-		}
-	}
-	if len(p.problems) > 0 {
-		return explanation, errors.New(summarize(p.problems, maxProblems, "\n"))
-	}
-	return explanation, nil
+	e.Text = text.String()
+	return e
 }
 
-// explainHeading gives all columns of a typed data frame one heading.
-func explainHeading(in *input, row func(...string)) {
-	switch {
-	case in.typed == nil:
-		row(fmt.Sprintf("Input %q, %s %v:", in.Name, in.Type, in.Shape))
-	case in.index == 0:
-		row("The data frame:")
+func (e *Explanation) noteUses(p *Plan, found pick.Explanation, picked *pick.Columns) {
+	e.Uses = map[string]table.Use{wire.ErrorColumn: table.Whole}
+	for name := range found.Columns {
+		e.Uses[name] = table.Whole
+	}
+	hasList := found.Sources[len(p.features)].Field != nil
+	for at, source := range found.Sources {
+		switch {
+		case source.Field != nil:
+			e.Features = append(e.Features, source.Field.Name)
+		case at < len(p.features) && !hasList:
+			e.Absent = append(e.Absent, p.features[at].Name)
+		}
+		if source.Field != nil && at < len(p.features) && p.features[at].hasCategories {
+			e.Uses[source.Field.Name] = table.OnlyCategories
+		}
+	}
+	for _, f := range picked.Kept {
+		e.Uses[f.Name] = table.Whole
+	}
+}
+
+// likelyFields leaves out what the sample does not have, and has a null for what only its values can give a type.
+func (p *Plan) likelyFields(sources []pick.Source, picked []*table.Field) []*table.Field {
+	fields := slices.Clone(picked)
+	list := len(p.features)
+	for at, t := range p.typingsOf(picked) {
+		switch {
+		case at == list && sources[at].Field == nil:
+			fields[at] = nil
+		case fields[at] != nil && sources[at].Field != nil && isAlwaysNested(sources[at].Field):
+			fields[at] = sources[at].Field.Values
+		case t >= ownIfNested:
+			fields[at] = table.NewField(fields[at].Name, table.Null)
+		}
+	}
+	return fields
+}
+
+func isAlwaysNested(f *table.Field) bool {
+	return f.Is(table.RawJSON) && f.Values != nil && len(f.Values.Children) > 0
+}
+
+// withWanted says what became of each feature that has no source, in the place of a store.
+func (p *Plan) withWanted(sources []pick.Source) []pick.Source {
+	all := append(slices.Clone(sources), make([]pick.Source, max(0, len(p.features)+1-len(sources)))...)
+	for w, f := range p.features {
+		switch {
+		case all[w].Field != nil:
+			continue
+		case f.Absent == pick.LeftOut:
+			all[w].Store = "optional"
+		case sources == nil:
+			all[w].Store = "-"
+		case f.Absent == pick.IsNull:
+			all[w].Store = "ABSENT, so null"
+		default:
+			all[w].Store = "NOT FOUND"
+		}
+		all[w].Field = table.NewField(f.Name, 0)
+	}
+	return all
+}
+
+// describeSource gives the cells under COLUMN and TYPE.
+func describeSource(s pick.Source) string {
+	switch name := errtext.Quote(s.Field.Name); {
+	case s.Field.Kind == 0:
+		return name + "\t" + s.Store
+	case s.Store != "":
+		return name + "\tfrom " + errtext.Printable(s.Store)
 	default:
-		return
+		return name + "\t" + describeType(s.Field)
 	}
-	if in.constant != nil {
-		row("  the constant " + errtext.Quote(in.constant.text))
-		return
-	}
-	if len(in.slots) == 0 {
-		row("  a mask")
-		return
-	}
-	row("  FEEDS", "COLUMN", "TYPE", "NULLS", "TAKES")
 }
 
-func (in *input) describeValues(s *slot) string {
+func describeType(f *table.Field) string {
 	switch {
-	case in.typed == nil:
-		return s.rule.describeValues()
-	case in.typed.wants == 0:
-		return "as it comes"
+	case f.Is(table.RawJSON):
+		return "JSON"
+	case cells.Untyped(f):
+		return "CSV text"
 	}
-	return cmp.Or(in.typed.stated, in.typed.wants.String())
+	return f.Type()
 }
 
-func explainInput(in *input, p *plan, hasSample bool, row func(...string)) {
-	bound := map[*slot]*source{}
-	for _, s := range p.sources {
-		bound[s.slot] = s
+var headings = []string{"  FEEDS", "COLUMN", "TYPE", "NULLS", "TAKES"}
+
+func (f *tensorForm) explain(sources []pick.Source, line func(...string)) {
+	for _, in := range f.inputs {
+		line(fmt.Sprintf("Input %q, %s %v:", in.Name, in.Type, in.Shape))
+		slots := in.slots
+		switch {
+		case in.constant != nil:
+			line("  the constant " + errtext.Quote(in.constant.text))
+		case len(slots) == 0:
+			line("  a mask")
+		default:
+			line(headings...)
+		}
+		if in.whole != nil && sources[f.list].Field != nil {
+			slots = []slot{*in.whole}
+		}
+		for _, s := range slots {
+			line("  "+in.label(&s), describeSource(sources[s.want]), s.rule.describeNulls(), s.rule.describeValues())
+		}
+		line()
 	}
-	slots := []*slot{in.whole}
-	if bound[in.whole] == nil {
-		slots = nil
-		for i := range in.slots {
-			slots = append(slots, &in.slots[i])
+}
+
+func (f *undeclaredForm) explain(sources []pick.Source, line func(...string)) {
+	fields := make([]*table.Field, len(sources))
+	for at, s := range sources {
+		if s.Field != nil && s.Field.Kind != 0 {
+			fields[at] = s.Field
 		}
 	}
-	for _, s := range slots {
-		column := errtext.Quote(s.column)
-		dataType := "-"
-		switch src := bound[s]; {
-		case src != nil && src.column.path[0] >= p.ownColumns:
-			dataType = "ABSENT, so null"
-		case src != nil && src.converted && !src.column.field.Is(table.FromJSON):
-			column = errtext.Quote(src.column.name)
-			dataType = "CSV text"
-		case src != nil:
-			column = errtext.Quote(src.column.name)
-			dataType = src.column.field.Type()
-		case in.Optional:
-			dataType = "optional"
-		case hasSample:
-			dataType = "NOT FOUND"
-		}
-		row("  "+in.label(s), column, dataType, s.rule.describeNulls(), in.describeValues(s))
+	if typed, err := f.typedAs(fields); err == nil {
+		typed.explain(sources, line)
 	}
+}
+
+func (f *frameForm) explain(sources []pick.Source, line func(...string)) {
+	if len(f.columns) == 0 {
+		line("The model declares no inputs, and gets all that each row has and does not keep.\n")
+		return
+	}
+	line("The data frame:")
+	line(headings...)
+	for at, c := range f.columns {
+		nulls := string(c.policy)
+		if c.policy == NullsFill {
+			nulls += " " + strconv.Quote(c.fill)
+		}
+		takes := cmp.Or(c.wants.String(), "as it comes")
+		if c.feature.Categorical {
+			takes += ", one of " + errtext.List(c.categories.names)
+		}
+		line(fmt.Sprintf("  input %q", c.name), describeSource(sources[at]), nulls, takes)
+	}
+	line()
 }

@@ -2,12 +2,9 @@ package arrowcodec
 
 import (
 	"cmp"
-	"fmt"
 	"strings"
 
-	"github.com/volley-inference/volley/internal/format/ipc"
-	"github.com/volley-inference/volley/internal/result"
-	"github.com/volley-inference/volley/internal/table"
+	"github.com/volley-inference/volley/internal/table/result"
 )
 
 const (
@@ -39,32 +36,6 @@ func (m *Message) Fail(from, to int, reason string) {
 func (m *Message) Failed() int { return m.failed }
 
 func (m *Message) hasFailed(row int) bool { return m.reasons != nil && m.reasons[row] != "" }
-
-// DeadLetter is the failed rows of a message.
-type DeadLetter struct {
-	// Data is an IPC stream of those rows, with all their original columns.
-	Data []byte
-	// Reason is that of the first row.
-	Reason string
-	// Rows is a short name for this set of rows.
-	Rows string
-}
-
-// DeadLetter copies the failed rows, of which there must be some.
-func (m *Message) DeadLetter() (DeadLetter, error) {
-	failures := m.failures()
-	letter := DeadLetter{Data: m.payload, Reason: failures.Reason(), Rows: table.NameRanges(failures.Rows)}
-	if m.failed == m.rows {
-		return letter, nil
-	}
-	// Failures are rare, so the columns were not kept for this.
-	var err error
-	letter.Data, err = ipc.CopyRows(m.payload, failures.Rows)
-	if err != nil {
-		return DeadLetter{}, fmt.Errorf("%s; copying the failed rows: %w", letter.Reason, err)
-	}
-	return letter, nil
-}
 
 func (m *Message) failures() result.Failures {
 	var failures result.Failures

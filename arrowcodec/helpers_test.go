@@ -4,6 +4,11 @@ import (
 	"log/slog"
 	"slices"
 
+	"github.com/volley-inference/volley/internal/format/ipc"
+	"github.com/volley-inference/volley/internal/format/message"
+	"github.com/volley-inference/volley/internal/table"
+	"github.com/volley-inference/volley/internal/table/result"
+
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/volley-inference/volley/internal/testkit"
@@ -57,7 +62,7 @@ func echo(inputs []model.Tensor) (reply model.Reply) {
 
 func newCodec(t testkit.Fataler, config Config, inputs ...model.TensorSpec) *Codec {
 	t.Helper()
-	codec, err := New(echoSpec(inputs...), config, quiet)
+	codec, err := open(echoSpec(inputs...), config, quiet)
 	testkit.Must(t, err)
 	return codec
 }
@@ -66,7 +71,7 @@ func newCodec(t testkit.Fataler, config Config, inputs ...model.TensorSpec) *Cod
 // the result as the Arrow library reads it.
 func score(t testkit.Fataler, codec *Codec, payload []byte) testkit.Table {
 	t.Helper()
-	m, err := codec.Decode(payload)
+	m, err := codec.decode(payload)
 	testkit.Must(t, err)
 	defer m.Release()
 	var answers []Answer
@@ -77,13 +82,13 @@ func score(t testkit.Fataler, codec *Codec, payload []byte) testkit.Table {
 			batch.Reset()
 			batch.Add(m, from, from+1)
 			batch.Add(m, from, to)
-			scores, err := codec.Check(echo(batch.Tensors()), batch.Rows())
+			scores, err := codec.Check(echo(batch.Tensors()), batch.rows)
 			testkit.Must(t, err)
 			answers = append(answers, Answer{From: from, To: to, At: 1, Scores: scores})
 		}
 	}
 	slices.Reverse(answers)
-	result, err := m.Result(answers)
+	result, err := m.resultStream(answers)
 	testkit.Must(t, err)
 	return testkit.ReadStream(t, result)
 }
@@ -100,4 +105,39 @@ func wantFailed(t testkit.Fataler, result testkit.Table, row int, parts ...strin
 
 func csv(name, values string) testkit.Column {
 	return testkit.Column{Name: name, Type: texts, Values: values, Metadata: map[string]string{"volley.cells": "text"}}
+}
+
+func open(spec model.Spec, config Config, log *slog.Logger) (*Codec, error) {
+	plan, err := NewPlan(spec, config)
+	if err != nil {
+		return nil, err
+	}
+	return New(plan, log), nil
+}
+
+func parse(t testkit.Fataler, payload []byte) *table.Table {
+	parsed, err := message.NewParser(64 << 20).Parse(payload)
+	testkit.Must(t, err)
+	return parsed
+}
+
+// decode takes Arrow or JSON.
+func (c *Codec) decode(payload []byte) (*Message, error) {
+	parsed, err := message.NewParser(c.config.MaxMessageBytes).Parse(payload)
+	if err != nil {
+		return nil, err
+	}
+	return c.Bind(parsed)
+}
+
+func (m *Message) resultStream(answers []Answer) ([]byte, error) {
+	var scored result.Table
+	if err := m.Result(&scored, answers); err != nil {
+		return nil, err
+	}
+	typed, err := scored.InColumns()
+	if err != nil {
+		return nil, err
+	}
+	return ipc.Encode(&typed.Table), nil
 }

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/volley-inference/volley/internal/errtext"
-	"github.com/volley-inference/volley/internal/number"
+	"github.com/volley-inference/volley/internal/report/errtext"
+	"github.com/volley-inference/volley/internal/table/number"
 )
 
 // mask is an input that tells the model which values of another were present.

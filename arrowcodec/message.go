@@ -1,148 +1,127 @@
 package arrowcodec
 
 import (
-	"cmp"
 	"fmt"
 	"iter"
+	"math"
 	"slices"
-	"strconv"
 	"sync"
 
-	"github.com/volley-inference/volley/internal/setting"
+	"github.com/volley-inference/volley/internal/config/setting"
+	"github.com/volley-inference/volley/internal/schema/pick"
 	"github.com/volley-inference/volley/internal/table"
-	"github.com/volley-inference/volley/internal/tensors"
+	"github.com/volley-inference/volley/internal/table/result"
+	"github.com/volley-inference/volley/model"
 )
 
-const (
-	// textCost is the memory of a reference to a text value.
-	textCost = 24
-	// These keep a rare large message from staying in the pool.
-	maxPooledBytes, maxPooledColumns = 4 << 20, 1024
-)
+// These keep a rare large message from staying in the pool.
+const maxPooledBytes, maxPooledColumns, maxPooledParts = 4 << 20, 1024, 8
 
-// Message is one input message, with its rows encoded for the model. Batches
+// Message is one table, with its rows encoded for the model. Batches
 // may read it concurrently; all else is for one goroutine at a time.
 type Message struct {
 	codec    *Codec
-	plan     *plan
-	payload  []byte
+	table    *boundTable
 	metadata []table.KeyValue
 	rows     int
 	size     int
-	// group is the plan's, with the categories of a typed data frame.
-	group string
-
-	// kept holds the kept columns of each batch in turn.
-	kept      []table.Array
-	batchRows []int
-	tensors   []encoded
-	// lengths and entries are room to work on one row in.
-	lengths []int
-	entries []entry
-	codes   map[*source]dictionaryCodes
+	// picked has one for each batch of the table.
+	picked []pick.Picked
+	// spare takes their Features back to the pool.
+	spare *[]table.Array
+	parts []part
+	// places is nil if one part has all rows.
+	places []place
+	groups grouper
 
 	// reasons is nil until a row fails, and then has an entry for each row.
 	reasons             []string
 	failed, reasonBytes int
-
-	// unknown and standIns count, by column, the values that were read as nulls or refused.
-	unknown, standIns map[string]int64
-
+	// counts has the features that have any, and countAt the place of each there, from 1.
+	counts  []result.Count
+	countAt []int
 	// own is nil until the result is made.
 	own *ownColumns
 }
 
-var messages = sync.Pool{New: func() any { return new(Message) }}
+// place is where a row is encoded.
+type place struct{ part, row int32 }
 
-func newMessage(c *Codec, p *plan, t *table.Table) (*Message, error) {
+var (
+	messages      = sync.Pool{New: func() any { return new(Message) }}
+	spareFeatures = sync.Pool{New: func() any { return new([]table.Array) }}
+)
+
+// Bind encodes the rows of a table. The error is for one that is too large; rows that the model cannot take
+// are marked as failed instead. The Message points into the table's buffers until it is released.
+func (c *Codec) Bind(t *table.Table) (*Message, error) {
 	m := messages.Get().(*Message)
 	m.codec = c
-	m.plan = p
+	m.table = c.boundTable(t.Schema)
 	m.metadata = t.Metadata
 	m.rows = t.Rows()
-	m.group = p.group
 	if err := m.encodeAll(t.Batches); err != nil {
 		m.Release()
-		return nil, err
+		return nil, fmt.Errorf("%w: %w", table.ErrTooLarge, err)
 	}
 	return m, nil
 }
 
-func (m *Message) encodeAll(batches []table.Batch) (err error) {
-	if len(m.plan.absent) > 0 {
-		batches = m.plan.withAbsentColumns(batches)
-	}
-	if m.plan.keysMayLack && m.plan.failure == "" && m.rows > 0 {
-		m.codec.noteAbsent(m.plan, batches)
-	}
-	for _, batch := range batches {
-		m.batchRows = append(m.batchRows, batch.Rows)
-		for _, c := range m.plan.kept {
-			m.kept = append(m.kept, batch.Columns[c.path[0]])
-		}
-	}
-	isBound := m.plan.failure == ""
-	hasColumns := isBound && isTyped(m.codec.frame)
-	if isBound {
-		err = m.makeTensors()
-	}
-	if hasColumns && err == nil {
-		batches, err = m.plan.withOneDictionary(batches)
-	}
-	if err != nil {
-		return err
-	}
+func (m *Message) encodeAll(batches []table.Batch) error {
+	m.picked = resize(m.picked, len(batches))
 	first := 0
+	fail := func(row int, reason string) { m.Fail(first+row, first+row+1, reason) }
 	for i := range batches {
-		m.encode(&batches[i], first)
-		first += batches[i].Rows
+		picked := &m.picked[i]
+		if picked.Features == nil {
+			m.spare = spareFeatures.Get().(*[]table.Array)
+			picked.Features = *m.spare
+		}
+		if m.table.layout.Pick(picked, &batches[i], fail) != nil {
+			return m.errTooLarge()
+		}
+		if err := m.spend(picked.Size + partCost*min(i, 1)*len(picked.Features)); err != nil {
+			return err
+		}
+		if m.table.failure != "" {
+			m.Fail(first, first+picked.Rows, m.table.failure)
+		} else if err := m.encodeBatch(picked, first); err != nil {
+			return err
+		}
+		first += picked.Rows
 	}
-	if hasColumns {
-		return m.joinColumns()
-	}
+	m.failClashes(m.codec.resultShape(m.table, m.codec.currentOutputs()))
+	m.placeRows()
 	return nil
 }
 
-func (m *Message) makeTensors() error {
-	m.tensors = resize(m.tensors, m.plan.tensorCount)
-	for _, in := range m.plan.inputs {
-		if in.typed != nil {
-			m.tensors[in.index] = encoded{}
-			continue
-		}
-		if err := m.spend(m.rows * (in.width*in.valueCost() + in.rowCost())); err != nil {
-			return fmt.Errorf("%w: %w", table.ErrTooLarge, err)
-		}
-		t := &m.tensors[in.index]
-		values := m.rows * in.width
-		*t = encoded{size: in.Type.Size(), data: resize(t.data, values*in.Type.Size()), keys: t.keys[:0]}
-		if t.size == 0 {
-			t.texts = make([][]byte, values)
-		}
-		if in.constant != nil {
-			in.constant.fill(t)
-		}
-		if in.variable {
-			t.starts = make([]int, m.rows+1)
-			t.shapes = make([]int, m.rows*len(in.Shape))
+func (m *Message) placeRows() {
+	if len(m.parts) == 1 && m.parts[0].rows == m.rows || m.failed == m.rows {
+		return
+	}
+	m.places = make([]place, m.rows)
+	for i := range m.parts {
+		for row := range m.parts[i].rows {
+			m.places[m.parts[i].inMessage(row)] = place{int32(i), int32(row)}
 		}
 	}
-	return nil
 }
 
-// valueCost is the memory of one value.
-func (in *input) valueCost() int {
-	if in.Sparse {
-		return in.Type.Size() + 8
+// locate takes a row that has not failed.
+func (m *Message) locate(row int) (_ *part, at int) {
+	if m.places == nil {
+		return &m.parts[0], row
 	}
-	return cmp.Or(in.Type.Size(), textCost)
+	return &m.parts[m.places[row].part], int(m.places[row].row)
 }
 
-func (in *input) rowCost() int {
-	if in.variable {
-		return 8 * (1 + len(in.Shape))
+// unpadded is the length that a row's list had for an input.
+func (m *Message) unpadded(in *input, row int) int {
+	p, at := m.locate(row)
+	if lengths := p.tensors[in.index].unpadded; lengths != nil {
+		return lengths[at]
 	}
-	return 0
+	return math.MaxInt
 }
 
 // spend counts memory before it is taken.
@@ -159,55 +138,29 @@ func (m *Message) errTooLarge() error {
 		m.rows, m.codec.maxTensorBytes()>>20, setting.MaxMessageBytes)
 }
 
+// DropFeatures is for a message of whose result nobody asks them. The next one then finds their memory
+// in the processor's cache, which is a tenth of the time of a small message.
+func (m *Message) DropFeatures() {
+	// The rows of a data frame stay in their columns.
+	if m.spare == nil || len(m.picked) != 1 || m.codec.spec.Takes != model.Tensors {
+		return
+	}
+	clear(m.picked[0].Features)
+	*m.spare = m.picked[0].Features
+	spareFeatures.Put(m.spare)
+	m.spare = nil
+	m.picked[0].Features = nil
+}
+
 // resize keeps what the slice's memory held.
 func resize[T any](items []T, length int) []T {
 	return slices.Grow(items[:0], length)[:length]
 }
 
-func (m *Message) encode(batch *table.Batch, first int) {
-	if c := m.plan.failedBefore; c != nil {
-		for i := range batch.Rows {
-			if a, j := batch.Columns[c.path[0]].At(i); a != nil {
-				m.Fail(first+i, first+i+1, string(a.Bytes(j)[:min(len(a.Bytes(j)), maxReasonBytes)]))
-			}
-		}
-	}
-	if m.plan.failure != "" {
-		m.Fail(first, first+batch.Rows, m.plan.failure)
-		return
-	}
-	if m.plan.keysMayLack {
-		m.checkKeys(batch, first)
-	}
-	if len(m.plan.conversions) > 0 {
-		batch = new(m.convertCells(*batch, first))
-	}
-	if isTyped(m.codec.frame) {
-		for _, s := range m.plan.sources {
-			s.collect(m, batch, first)
-		}
-		return
-	}
-	if batch.Rows == 1 {
-		m.encodeLoneRow(batch, first)
-		return
-	}
-	for from := 0; from < batch.Rows; from += tileRows {
-		to := min(from+tileRows, batch.Rows)
-		for sources := m.plan.sources; len(sources) > 0; {
-			done := m.encodeTile(sources, batch, first, from, to)
-			if done == 0 && !sources[0].isValues {
-				sources[0].encode(m, batch, first, from, to)
-			}
-			sources = sources[max(1, done):]
-		}
-	}
-}
-
 // Rows is the number of rows in the message.
 func (m *Message) Rows() int { return m.rows }
 
-// Size is the memory that the message holds besides its payload, in bytes.
+// Size is the memory that the message holds besides its table, in bytes.
 func (m *Message) Size() int { return m.size }
 
 // Span is the rows from From up to To, each of which takes RowBytes as tensors.
@@ -223,31 +176,29 @@ func (m *Message) Unfailed() iter.Seq[Span] { return m.Spans(0, m.rows) }
 // Spans is Unfailed for the rows from..to.
 func (m *Message) Spans(from, to int) iter.Seq[Span] {
 	return func(yield func(Span) bool) {
-		if m.failed == m.rows {
-			return
-		}
-		variesInSize := func(in *input) bool { return in.variable || tensors.IsText(in.Type) }
-		if m.failed == 0 && !slices.ContainsFunc(m.plan.inputs, variesInSize) {
-			size, _ := m.measure(from, nil)
-			yield(Span{from, to, size, m.group})
-			return
-		}
 		var span Span
-		var shape []byte
+		var last *part
+		var shapes []byte
 		for row := from; row < to; row++ {
 			if m.hasFailed(row) {
 				continue
 			}
-			var size int
-			size, shape = m.measure(row, append(shape[:0], m.group...))
-			if span.To == row && span.RowBytes == size && span.Shape == string(shape) {
+			p, at := m.locate(row)
+			size, own, isAlike := p.encoder.measure(p, at, shapes[:0])
+			if isAlike && m.failed == 0 && m.places == nil {
+				yield(Span{from, to, size, p.group})
+				return
+			}
+			shapes = own
+			if span.To == row && p == last && span.RowBytes == size && span.Shape[len(p.group):] == string(shapes) {
 				span.To++
 				continue
 			}
 			if span.To > span.From && !yield(span) {
 				return
 			}
-			span = Span{row, row + 1, size, string(shape)}
+			span = Span{row, row + 1, size, p.group + string(shapes)}
+			last = p
 		}
 		if span.To > span.From {
 			yield(span)
@@ -255,44 +206,24 @@ func (m *Message) Spans(from, to int) iter.Seq[Span] {
 	}
 }
 
-// measure returns a row's bytes, and appends its variable shapes. A text counts
-// four bytes for its length, as it does for servers.
-func (m *Message) measure(row int, shapes []byte) (size int, _ []byte) {
-	for _, in := range m.plan.inputs {
-		t := &m.tensors[in.index]
-		start, end := t.values(in, row, row+1)
-		if in.typed != nil {
-			size += t.rowBytes
-		} else if t.size > 0 {
-			size += (end - start) * in.valueCost()
-		} else {
-			for _, text := range t.texts[start:end] {
-				size += 4 + len(text)
-			}
-		}
-		if in.variable && !in.Sparse {
-			for _, length := range t.shape(in, row) {
-				shapes = strconv.AppendInt(append(shapes, ' '), int64(length), 10)
-			}
-		}
-	}
-	return size, shapes
-}
-
 // Release frees the message for reuse. No batch or result table may be using it.
 func (m *Message) Release() {
 	if m.own != nil {
 		m.own.release()
-		m.own = nil
 	}
-	if m.size > maxPooledBytes || cap(m.kept) > maxPooledColumns {
+	isWide := len(m.table.layout.Features)+len(m.table.layout.Kept) > maxPooledColumns
+	if m.size > maxPooledBytes || isWide || max(cap(m.parts), cap(m.picked)) > maxPooledParts {
 		return
 	}
-	clear(m.kept)
-	for i := range m.tensors {
-		m.tensors[i].texts = nil
-		m.tensors[i].column = nil
+	for i := range m.picked {
+		m.picked[i].Release()
 	}
-	*m = Message{kept: m.kept[:0], batchRows: m.batchRows[:0], tensors: m.tensors}
+	for i := range m.parts {
+		m.parts[i].release()
+	}
+	*m = Message{
+		picked: m.picked, spare: m.spare, parts: m.parts[:0], groups: m.groups,
+		counts: m.counts[:0], countAt: m.countAt[:0],
+	}
 	messages.Put(m)
 }

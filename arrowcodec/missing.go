@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"slices"
 
-	"github.com/volley-inference/volley/internal/number"
 	"github.com/volley-inference/volley/internal/table"
+	"github.com/volley-inference/volley/internal/table/number"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -29,26 +29,31 @@ func newStandIns(texts []string) *standIns {
 	return s
 }
 
-// standsForNull never holds for one of the model's categories.
-func (r *rule) standsForNull(a *table.Array, i int) bool {
-	if r.standIns == nil {
+// has takes a value that is not null. isRounded says that the model has only 32 bits of it.
+func (s *standIns) has(a *table.Array, i int, isRounded bool) bool {
+	if s == nil {
 		return false
+	}
+	if a.Field.IsText() {
+		return slices.Contains(s.texts, string(bytes.TrimSpace(table.AppendText(nil, a, i))))
 	}
 	value, isNumber := number.At(a, i)
-	isEqual := func(standIn number.Number) bool {
-		// Where a value has 32 bits, -999.9 is not quite -999.9.
-		isRounded := r.dataType == model.Float32 || a.Field.Kind == table.Float && a.Field.Width == 4
+	// Where a value has 32 bits, -999.9 is not quite -999.9.
+	isRounded = isRounded || a.Field.Kind == table.Float && a.Field.Width == 4
+	return isNumber && slices.ContainsFunc(s.numbers, func(standIn number.Number) bool {
 		return standIn == value.Canonical() || isRounded && float32(standIn.Float64()) == float32(value.Float64())
+	})
+}
+
+// standsForNull never holds for one of the model's categories.
+func (r *rule) standsForNull(a *table.Array, i int) bool {
+	isStandIn := r.standIns.has(a, i, r.dataType == model.Float32)
+	if !isStandIn || r.categories == nil {
+		return isStandIn
 	}
-	switch {
-	case isNumber && slices.ContainsFunc(r.standIns.numbers, isEqual):
-	case a.Field.IsText() && slices.Contains(r.standIns.texts, string(bytes.TrimSpace(a.Bytes(i)))):
-	default:
-		return false
+	_, isCategory := r.categories.codes[string(table.AppendText(nil, a, i))]
+	if !isCategory {
+		_, isCategory = r.categories.codeOf(a, i)
 	}
-	if r.categories == nil {
-		return true
-	}
-	_, isCategory := r.categories.codeOf(a, i)
 	return !isCategory
 }

@@ -22,7 +22,7 @@ func TestUnknownCategoriesAreCountedWhateverTheirFate(t *testing.T) {
 		spec.Features[0].UnknownIsNull = policy == UnknownReject
 		codec := newCodec(t, Config{Unknown: policy}, spec)
 		scoreColumns(t, codec, columns...).Want(t, "saw_x", want)
-		testkit.Equal(t, "unknown", codec.countUnknown(), map[string]int64{"c": 2})
+		testkit.Equal(t, "unknown", codec.Unknown(), map[string]int64{"c": 2})
 	}
 }
 
@@ -60,24 +60,20 @@ func TestANullListIsNeverSentAsAnEmptyOne(t *testing.T) {
 	scoreColumns(t, codec, col("x", arrow.ListOf(int64s), "[[1, null], [1]]")).Want(t, "saw_mask", "(null)|[1,0]")
 }
 
-func TestInputsThatArePaddedUnlikeAreWarnedOf(t *testing.T) {
-	ids, types := tensor("ids", model.Int64, -1), tensor("types", model.Int64, -1)
-	for _, c := range []struct {
-		types Input
-		warns bool
-	}{{Input{}, true}, {Input{Pad: 0, PadTo: []int{4}}, true}, {Input{Pad: 1}, false}} {
-		codec := newCodec(t, Config{Inputs: map[string]Input{"ids": {Pad: 0}, "types": c.types}}, ids, types)
-		testkit.Equal(t, fmt.Sprint(c), len(unlikePadding(codec.inputs)) > 0, c.warns)
-		if explanation, _ := codec.Explain(nil); c.warns {
-			testkit.WantText(t, explanation.Text, `Warning: input "types" is not padded as "ids" is`)
-		}
+func TestInputsThatArePaddedUnlikeAreRefused(t *testing.T) {
+	spec := echoSpec(tensor("ids", model.Int64, -1), tensor("types", model.Int64, -1))
+	for _, types := range []Input{{}, {Pad: 0, PadTo: []int{4}}} {
+		_, err := NewPlan(spec, Config{Inputs: map[string]Input{"ids": {Pad: 0}, "types": types}})
+		testkit.WantError(t, err, `input "types" is not padded as "ids" is`)
 	}
+	_, err := NewPlan(spec, Config{Inputs: map[string]Input{"ids": {Pad: 0}, "types": {Pad: 1}}})
+	testkit.Must(t, err)
 }
 
 func TestAFrameGetsNaNFromCSVAndNoneFromArrow(t *testing.T) {
 	var log testkit.Buffer
 	spec := model.Spec{Inputs: []model.TensorSpec{tensor("k", model.Text)}, DataFrame: &model.DataFrame{}}
-	codec, err := New(spec, Config{}, slog.New(slog.NewTextHandler(&log, nil)))
+	codec, err := open(spec, Config{}, slog.New(slog.NewTextHandler(&log, nil)))
 	testkit.Must(t, err)
 	show := func(in []model.Tensor) string { return string(in[0].Bytes(0)) }
 	testkit.Equal(t, "CSV", sent(t, codec, show, csv("k", `["", "NULL", "a"]`)), []string{"NaN", "NaN", `"a"`})
@@ -100,16 +96,16 @@ func TestSparkVectorsFeedDenseAndSparseInputs(t *testing.T) {
 
 	sparse := tensor("x", model.Float32, -1)
 	sparse.Sparse = true
-	codec, err := New(model.Spec{Inputs: []model.TensorSpec{sparse}}, Config{}, quiet)
+	codec, err := open(model.Spec{Inputs: []model.TensorSpec{sparse}}, Config{}, quiet)
 	testkit.Must(t, err)
 	rows := sent(t, codec, func(in []model.Tensor) string { return fmt.Sprint(in[0].Keys, model.Values[float32](in[0])) }, column)
 	testkit.Equal(t, "entries", []string{rows[0], rows[1], rows[3]}, []string{"[0 2] [1 3]", "[1] [2]", "[] []"})
 }
 
 func TestAnOutputThatWasLearntWidens(t *testing.T) {
-	codec, err := New(model.Spec{Inputs: []model.TensorSpec{tensor("x", model.Float64)}}, Config{}, quiet)
+	codec, err := open(model.Spec{Inputs: []model.TensorSpec{tensor("x", model.Float64)}}, Config{}, quiet)
 	testkit.Must(t, err)
-	m, err := codec.Decode(testkit.Stream(t, col("x", float8, "[1, 2.5, 3]")))
+	m, err := codec.decode(testkit.Stream(t, col("x", float8, "[1, 2.5, 3]")))
 	testkit.Must(t, err)
 	var answers []Answer
 	for row, y := range []model.Tensor{
@@ -119,7 +115,7 @@ func TestAnOutputThatWasLearntWidens(t *testing.T) {
 		testkit.Must(t, err)
 		answers = append(answers, Answer{From: row, To: row + 1, Scores: scores})
 	}
-	result, err := m.Result(answers)
+	result, err := m.resultStream(answers)
 	testkit.Must(t, err)
 	testkit.ReadStream(t, result).Want(t, "y", "1|2.5|3")
 }

@@ -6,8 +6,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/volley-inference/volley/internal/errtext"
-	"github.com/volley-inference/volley/internal/setting"
+	"github.com/volley-inference/volley/internal/config/setting"
+	"github.com/volley-inference/volley/internal/report/errtext"
 	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/internal/wire"
 	"github.com/volley-inference/volley/model"
@@ -22,37 +22,41 @@ type output struct {
 	learnt bool
 }
 
-func (c *Codec) resolveOutputs(specs []model.TensorSpec, learnt bool) ([]output, error) {
+func (p *Plan) resolveOutputs(specs []model.TensorSpec, learnt bool) ([]output, error) {
 	outputs := make([]output, len(specs))
 	names := make([]string, len(specs))
 	columns := []string{wire.ErrorColumn}
-	if c.decoupled {
+	if p.spec.Decoupled {
 		columns = append(columns, wire.RowColumn)
 	}
 	for i, spec := range specs {
 		field := fieldFor(spec)
-		if field == nil || len(spec.Shape) > maxOutputAxes || spec.Type == model.Arrow && c.decoupled {
+		if field == nil || len(spec.Shape) > maxOutputAxes || spec.Type == model.Arrow && p.spec.Decoupled {
 			return nil, fmt.Errorf("output %q of the model is %s %v, which is not supported",
 				spec.Name, spec.Type, spec.Shape)
 		}
-		field.Name = cmp.Or(c.config.Rename[spec.Name], spec.Name)
+		field.Name = cmp.Or(p.config.Rename[spec.Name], spec.Name)
 		if slices.Contains(columns, field.Name) {
 			return nil, fmt.Errorf("the result would have two columns named %q; give output %q another name with %s",
 				field.Name, spec.Name, setting.Rename)
 		}
 		field.Metadata = []table.KeyValue{{Key: wire.OutputKey, Value: spec.Name}}
+		if len(spec.Features) == 1 && len(spec.Features[0].Categories) == 2 {
+			second := spec.Features[0].Categories[1]
+			field.Metadata = append(field.Metadata, table.KeyValue{Key: wire.SecondClassKey, Value: second})
+		}
 		outputs[i] = output{TensorSpec: spec, field: field, learnt: learnt}
 		names[i] = spec.Name
 		columns = append(columns, field.Name)
 	}
-	for _, name := range slices.Sorted(maps.Keys(c.config.Rename)) {
+	for _, name := range slices.Sorted(maps.Keys(p.config.Rename)) {
 		if !slices.Contains(names, name) {
 			return nil, fmt.Errorf("%s: the model has no output %q; it has %s",
 				setting.Rename, name, errtext.List(names))
 		}
 	}
-	for _, in := range c.inputs {
-		for _, name := range c.config.Inputs[in.Name].Trim {
+	for _, in := range p.form.declared() {
+		for _, name := range p.config.Inputs[in.Name].Trim {
 			at := slices.Index(names, name)
 			if at < 0 || outputs[at].field.Kind != table.List || isArrow(outputs[at]) {
 				return nil, fmt.Errorf("trim: the model has no output %q that is a list; its outputs are %s",
@@ -66,8 +70,14 @@ func (c *Codec) resolveOutputs(specs []model.TensorSpec, learnt bool) ([]output,
 
 const maxOutputAxes = 16
 
-func (c *Codec) outputFields() (fields []*table.Field) {
-	for _, out := range c.currentOutputs() {
+// Outputs are the model's columns in a result. They are nil until a model that declares none has answered.
+func (c *Codec) Outputs() []*table.Field { return fieldsOf(c.currentOutputs()) }
+
+// DeclaredOutputs are those that the model's Spec has.
+func (p *Plan) DeclaredOutputs() []*table.Field { return fieldsOf(p.outputs) }
+
+func fieldsOf(outputs []output) (fields []*table.Field) {
+	for _, out := range outputs {
 		fields = append(fields, out.field)
 	}
 	return fields

@@ -10,12 +10,12 @@ import (
 var bytesAsList = table.NewField("", table.List, &table.Field{Kind: table.Int, Width: 1})
 
 // putPacked writes a row whose value itself tells how its lists are nested.
-func (s *source) putPacked(m *Message, a *table.Array, i, row, at int) error {
+func (s *source) putPacked(p *part, a *table.Array, i, row, at int) error {
 	if a == nil {
 		null := *s
 		null.packed = false
 		null.lengths = s.input.Shape
-		return null.putRow(m, nil, 0, row, at)
+		return null.putRow(p, nil, 0, row, at)
 	}
 	if a.Field.IsBinary() {
 		a = listOfBytes(a.Bytes(i))
@@ -29,7 +29,11 @@ func (s *source) putPacked(m *Message, a *table.Array, i, row, at int) error {
 	if !fits {
 		return fmt.Errorf("its lists are nested %d deep, and the model takes shape %v", depth, s.input.Shape)
 	}
-	return unpacked.putRow(m, a, i, row, at)
+	err := unpacked.putRow(p, a, i, row, at)
+	if image := s.input.Image; err != nil && image != nil && image.Refusal != "" && a.Field == bytesAsList {
+		return fmt.Errorf("%w; if it is an image file, %s", err, image.Refusal)
+	}
+	return err
 }
 
 func listOfBytes(value []byte) *table.Array {

@@ -6,9 +6,9 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/volley-inference/volley/internal/setting"
+	"github.com/volley-inference/volley/internal/config/setting"
 	"github.com/volley-inference/volley/internal/table"
-	"github.com/volley-inference/volley/internal/tensors"
+	"github.com/volley-inference/volley/internal/table/tensors"
 )
 
 // padding fills a list up to a length that follows from its own alone, so that
@@ -40,25 +40,22 @@ func (p *padding) length(own int) int {
 	return max(1, (own+step-1)/step) * step
 }
 
-// unlikePadding warns of inputs that may share an axis, and would then differ in length.
-func unlikePadding(inputs []*input) (warnings []string) {
+// checkPadding refuses inputs that may share an axis, and would then differ in length. Those
+// that each have lengths of their own to pad to are meant to.
+func checkPadding(inputs []*input) error {
 	varying := slices.DeleteFunc(slices.Clone(inputs), func(in *input) bool {
 		return in.Sparse || len(in.slots) != 1 || len(in.Shape) == 0 || in.Shape[0] != anyLength
 	})
 	at := slices.IndexFunc(varying, func(in *input) bool { return in.slots[0].rule.padding != nil })
-	if at < 0 {
-		return nil
-	}
-	padded := varying[at]
-	for _, in := range varying {
-		own := in.slots[0].rule.padding
-		if own == nil || !slices.Equal(own.lengths, padded.slots[0].rule.padding.lengths) {
-			warnings = append(warnings, fmt.Sprintf("input %q is not padded as %q is; if the two have a value "+
-				"for each of the same items, give it a pad and the same pad_to under %s",
-				in.Name, padded.Name, setting.Inputs))
+	for i := 0; i < len(varying) && at >= 0; i++ {
+		own, other := varying[i].slots[0].rule.padding, varying[at].slots[0].rule.padding
+		if own == nil || (len(own.lengths) == 0) != (len(other.lengths) == 0) {
+			return fmt.Errorf("input %q is not padded as %q is, so their items would no longer line up; "+
+				"under %s, give both a pad, and both or neither a pad_to",
+				varying[i].Name, varying[at].Name, setting.Inputs)
 		}
 	}
-	return warnings
+	return nil
 }
 
 // solveShape appends the shape that holds so many values. Only its first
@@ -89,13 +86,13 @@ func agree(have, want int) bool { return have == anyLength || want == anyLength 
 // fitVariable takes nested lists of the shape, a fixed-shape tensor, or whatever
 // leaves no doubt about the one size that varies.
 func (s *source) fitVariable(shape []int) bool {
-	own, ok := tensorShape(s.column.field)
+	own, ok := tensorShape(s.field)
 	switch {
 	case !ok:
 		return false
 	case own != nil && slices.EqualFunc(own, shape, agree):
 		s.shape = own
-	case s.column.field.Kind == table.Null:
+	case s.field.Kind == table.Null:
 		s.lengths = shape
 	case slices.EqualFunc(s.lengths, shape, agree):
 		s.lengths = shape
@@ -109,18 +106,18 @@ func (s *source) fitVariable(shape []int) bool {
 
 // putRow writes a whole row, which is null if a is nil, from position at on. An
 // input of variable shape gets new room instead.
-func (s *source) putRow(m *Message, a *table.Array, i, row, at int) (err error) {
+func (s *source) putRow(p *part, a *table.Array, i, row, at int) (err error) {
 	if s.packed {
-		return s.putPacked(m, a, i, row, at)
+		return s.putPacked(p, a, i, row, at)
 	}
 	if !s.input.variable && s.rule.padding == nil {
-		return s.put(m, a, i, s.lengths, at)
+		return s.put(p, a, i, s.lengths, at)
 	}
 	if a == nil && s.depth() > 0 && (s.rule.padding != nil || slices.Contains(s.lengths, anyLength)) {
-		s.nulls.Add(1)
+		p.countNulls(s.want, 1)
 		return errors.New("the list is null, and nothing can stand in for it; send an empty one if that is meant")
 	}
-	lengths := append(m.lengths[:0], s.lengths...)
+	lengths := append(p.lengths[:0], s.lengths...)
 	own := 0
 	for depth, list, item := 0, a, i; depth < len(lengths); depth++ {
 		from, to := 0, 0
@@ -139,20 +136,20 @@ func (s *source) putRow(m *Message, a *table.Array, i, row, at int) (err error) 
 			list, item = list.Children[0].At(from)
 		}
 	}
-	m.lengths = lengths
-	at, err = s.makeRoom(m, row, at, own)
+	p.lengths = lengths
+	at, err = s.makeRoom(p, row, at, own)
 	if err != nil {
 		return err
 	}
-	return s.put(m, a, i, m.lengths, at)
+	return s.put(p, a, i, p.lengths, at)
 }
 
-// makeRoom places a row whose lists have m.lengths, and writes its padding. own
+// makeRoom places a row whose lists have p.lengths, and writes its padding. own
 // is the length of the outer list, and takes the place of the padded one.
-func (s *source) makeRoom(m *Message, row, at, own int) (_ int, err error) {
+func (s *source) makeRoom(p *part, row, at, own int) (_ int, err error) {
 	in := s.input
-	out := &m.tensors[s.input.index]
-	lengths := m.lengths
+	out := &p.tensors[s.input.index]
+	lengths := p.lengths
 	padding := s.rule.padding
 	if len(lengths) == 0 || s.shape != nil {
 		padding = nil
@@ -165,7 +162,7 @@ func (s *source) makeRoom(m *Message, row, at, own int) (_ int, err error) {
 	}
 	count := tensors.Product(lengths)
 	if in.variable {
-		at, err = s.appendRow(m, row, count)
+		at, err = s.appendRow(p, row, count)
 		if err != nil {
 			return 0, err
 		}
@@ -174,23 +171,23 @@ func (s *source) makeRoom(m *Message, row, at, own int) (_ int, err error) {
 		return at, nil
 	}
 	lengths[0] = min(own, lengths[0])
-	s.putAbsent(m, at+tensors.Product(lengths), count-tensors.Product(lengths), padding.value)
+	s.putAbsent(p, at+tensors.Product(lengths), count-tensors.Product(lengths), padding.value)
 	if padding.trimmed {
-		out.unpadded = resize(out.unpadded, m.rows)
+		out.unpadded = resize(out.unpadded, p.rows)
 		out.unpadded[row] = own
 	}
 	return at, nil
 }
 
-func (s *source) appendRow(m *Message, row, count int) (at int, err error) {
+func (s *source) appendRow(p *part, row, count int) (at int, err error) {
 	in := s.input
-	out := &m.tensors[s.input.index]
+	out := &p.tensors[s.input.index]
 	shape := out.shape(in, row)
 	switch {
 	case s.shape != nil:
 		copy(shape, s.shape)
-	case len(m.lengths) == len(shape):
-		copy(shape, m.lengths)
+	case len(p.lengths) == len(shape):
+		copy(shape, p.lengths)
 	default:
 		if _, fits := solveShape(shape[:0], in.Shape, count); !fits {
 			return 0, fmt.Errorf("its %d values do not fill the model's shape, %v", count, in.Shape)
@@ -198,11 +195,11 @@ func (s *source) appendRow(m *Message, row, count int) (at int, err error) {
 	}
 	at = out.count()
 	for _, target := range s.targets() {
-		if err := m.spend(count * target.valueCost()); err != nil {
+		if err := p.spend(count * target.valueCost()); err != nil {
 			return 0, err
 		}
 		// A row that failed here may have left the two with different counts.
-		t := &m.tensors[target.index]
+		t := &p.tensors[target.index]
 		t.grow(at + count - t.count())
 		copy(t.shape(target, row), shape)
 	}

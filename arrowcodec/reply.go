@@ -9,11 +9,11 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/volley-inference/volley/internal/errtext"
-	"github.com/volley-inference/volley/internal/number"
-	"github.com/volley-inference/volley/internal/setting"
+	"github.com/volley-inference/volley/internal/config/setting"
+	"github.com/volley-inference/volley/internal/report/errtext"
 	"github.com/volley-inference/volley/internal/table"
-	"github.com/volley-inference/volley/internal/tensors"
+	"github.com/volley-inference/volley/internal/table/number"
+	"github.com/volley-inference/volley/internal/table/tensors"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -87,7 +87,7 @@ func (c *Codec) check(reply model.Reply, rows int) (scores *Scores, err error) {
 	if failed > 0 && failed == rows {
 		return scores, nil
 	}
-	if !c.decoupled {
+	if !c.spec.Decoupled {
 		if reply.Answers != nil {
 			return nil, errors.New("the model's reply has Answers, but its Spec is not Decoupled")
 		}
@@ -134,7 +134,7 @@ func (c *Codec) checkOutputs(given []model.Tensor, rows int) (_ []model.Tensor, 
 	tensors := make([]model.Tensor, len(*known))
 	for i, out := range *known {
 		at := slices.IndexFunc(given, func(t model.Tensor) bool { return t.Name == out.Name })
-		if at < 0 && c.decoupled {
+		if at < 0 && c.spec.Decoupled {
 			continue
 		} else if at < 0 {
 			return nil, fmt.Errorf("the model's reply lacks output %q; it has %s", out.Name, listOutputs(given))
@@ -176,8 +176,6 @@ func (c *Codec) learnOutputs(given []model.Tensor) ([]output, error) {
 			specs[i].Shape = slices.Repeat([]int{anyLength}, len(t.Shape)-1)
 		}
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
 	outputs, err := c.resolveOutputs(specs, true)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", model.ErrMisconfigured, err)

@@ -29,22 +29,6 @@ func TestResultKeepsRowOrderAcrossBatchesAndFailures(t *testing.T) {
 	}
 }
 
-func TestDeadLetterHoldsTheFailedRowsWithAllColumns(t *testing.T) {
-	m, err := newCodec(t, Config{Keep: []string{}}, tensor("x", model.Int8)).Decode(twoBatches(t))
-	testkit.Must(t, err)
-	letter, err := m.DeadLetter()
-	testkit.Must(t, err)
-	rows := testkit.ReadStream(t, letter.Data)
-	rows.Want(t, "x", "(null)|700")
-	rows.Want(t, "id", "b|g")
-	testkit.WantText(t, letter.Reason, `row 2: column "x" has a null`, "2 rows failed")
-
-	m.Fail(0, 1, "another")
-	if more, _ := m.DeadLetter(); more.Rows == letter.Rows {
-		t.Fatalf("two sets of rows are both named %s", more.Rows)
-	}
-}
-
 func TestRowThatArrivesAsFailedStaysFailed(t *testing.T) {
 	result := scoreColumns(t, newCodec(t, Config{}, tensor("x", model.Int8)),
 		col("_error", texts, `[null, "upstream", ""]`), col("x", int8s, "[1, null, 3]"))
@@ -68,18 +52,18 @@ func TestTinyMessageOfManyBadRowsHasNoHugeResult(t *testing.T) {
 	schema := arrow.NewSchema([]arrow.Field{{Name: "x", Type: arrow.Null, Nullable: true}}, nil)
 	payload := testkit.WriteStream(t, array.NewRecord(schema, []arrow.Array{array.NewNull(rows)}, rows))
 
-	m, err := newCodec(t, Config{}, tensor("x", model.Int8)).Decode(payload)
+	m, err := newCodec(t, Config{}, tensor("x", model.Int8)).decode(payload)
 	testkit.Must(t, err)
-	_, err = m.Result(nil)
+	_, err = m.resultStream(nil)
 	testkit.WantError(t, err, `column "x" has a null`, "32 MiB")
 
-	_, err = newCodec(t, Config{}, tensor("x", model.Float32, 1000)).Decode(payload)
+	_, err = newCodec(t, Config{}, tensor("x", model.Float32, 1000)).decode(payload)
 	testkit.WantError(t, err, "as tensors; send fewer")
 }
 
 func TestSpansCountTheBytesOfText(t *testing.T) {
 	m, err := newCodec(t, Config{}, tensor("x", model.Text), tensor("n", model.Int8)).
-		Decode(testkit.Stream(t, col("x", texts, `["a", "b", "ccc", null, "ddd"]`), col("n", int8s, "[1, 2, 3, 4, 5]")))
+		decode(testkit.Stream(t, col("x", texts, `["a", "b", "ccc", null, "ddd"]`), col("n", int8s, "[1, 2, 3, 4, 5]")))
 	testkit.Must(t, err)
 	if got, want := slices.Collect(m.Unfailed()), []Span{{0, 2, 6, ""}, {2, 3, 8, ""}, {4, 5, 8, ""}}; !slices.Equal(got, want) {
 		t.Fatalf("got %v, want %v", got, want)
@@ -111,15 +95,15 @@ func BenchmarkOneRowMessage(b *testing.B) {
 		all = append(all, col(names[i], float4, "[0.5]"))
 	}
 	spec := model.Spec{Inputs: []model.TensorSpec{features(names...)}, Outputs: []model.TensorSpec{tensor("y", model.Float32)}}
-	codec, err := New(spec, Config{}, quiet)
+	codec, err := open(spec, Config{}, quiet)
 	testkit.Must(b, err)
 	scores, err := codec.Check(model.Reply{Outputs: []model.Tensor{model.NewTensor("y", []float32{1})}}, 1)
 	testkit.Must(b, err)
 	payload, answers := testkit.Stream(b, all...), []Answer{{To: 1, Scores: scores}}
 	b.ReportAllocs()
 	for b.Loop() {
-		m, _ := codec.Decode(payload)
-		_, _ = m.Result(answers)
+		m, _ := codec.decode(payload)
+		_, _ = m.resultStream(answers)
 		m.Release()
 	}
 }
@@ -131,7 +115,7 @@ func FuzzDecode(f *testing.F) {
 	named.Features[0].Categories = []string{"p"}
 	codec := newCodec(f, Config{Inputs: map[string]Input{"t": {Fill: "none"}}}, named, tensor("v", model.Float16, 2), tensor("t", model.Bytes))
 	f.Fuzz(func(t *testing.T, payload []byte) {
-		m, err := codec.Decode(bytes.Clone(payload))
+		m, err := codec.decode(bytes.Clone(payload))
 		if err != nil || m.Rows() > 1000 {
 			return
 		}
@@ -139,14 +123,11 @@ func FuzzDecode(f *testing.F) {
 		for span := range m.Unfailed() {
 			var batch Batch
 			batch.Add(m, span.From, span.To)
-			scores, err := codec.Check(echo(batch.Tensors()), batch.Rows())
+			scores, err := codec.Check(echo(batch.Tensors()), batch.rows)
 			testkit.Must(t, err)
 			answers = append(answers, Answer{From: span.From, To: span.To, Scores: scores})
 		}
-		_, err = m.Result(answers)
+		_, err = m.resultStream(answers)
 		testkit.Must(t, err)
-		if m.Failed() > 0 {
-			_, _ = m.DeadLetter()
-		}
 	})
 }

@@ -1,17 +1,18 @@
 package arrowcodec
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
 	"strconv"
-	"sync/atomic"
 
-	"github.com/volley-inference/volley/internal/errtext"
-	"github.com/volley-inference/volley/internal/number"
-	"github.com/volley-inference/volley/internal/setting"
+	"github.com/volley-inference/volley/internal/config/setting"
+	"github.com/volley-inference/volley/internal/report/errtext"
+	"github.com/volley-inference/volley/internal/schema/pick"
 	"github.com/volley-inference/volley/internal/table"
-	"github.com/volley-inference/volley/internal/tensors"
+	"github.com/volley-inference/volley/internal/table/number"
+	"github.com/volley-inference/volley/internal/table/tensors"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -42,8 +43,7 @@ type rule struct {
 	// categories is nil if the column holds the codes.
 	categories *categories
 	doubt      string
-	// warned is set once an unknown category has been logged.
-	warned atomic.Bool
+	absent     pick.Absent
 }
 
 func newRule(in *input, settings Input, feature *model.Feature) (_ *rule, err error) {
@@ -55,11 +55,9 @@ func newRule(in *input, settings Input, feature *model.Feature) (_ *rule, err er
 		maskName:  settings.Mask,
 		standIns:  newStandIns(settings.Missing),
 	}
-	if err := r.setCategories(settings, feature); err != nil {
+	r.absent, err = absentOf(settings, in.Optional)
+	if err := cmp.Or(err, r.setCategories(settings, feature)); err != nil {
 		return nil, err
-	}
-	if in.typed != nil {
-		return r, r.chooseTypedPolicy(settings)
 	}
 	if err := r.choosePolicy(in); err != nil {
 		return nil, err
@@ -152,6 +150,8 @@ func (r *rule) setFill(fill any, isPadded bool) error {
 	return nil
 }
 
+const castToNumber = "cast it to a number"
+
 // refusal says what to do about a column whose values cannot feed the rule, or "".
 func (r *rule) refusal(f *table.Field) string {
 	values := f.Decoded()
@@ -176,7 +176,7 @@ func (r *rule) refusal(f *table.Field) string {
 	case r.categorical && (values.IsText() || f.Kind == table.Dictionary):
 		return noCategories()
 	case !isNumber:
-		return "cast it to a number"
+		return castToNumber
 	}
 	return ""
 }

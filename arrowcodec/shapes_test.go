@@ -16,7 +16,7 @@ import (
 // sent describes what the model would get for each row alone, or why the row fails.
 func sent(t *testing.T, codec *Codec, describe func([]model.Tensor) string, columns ...testkit.Column) []string {
 	t.Helper()
-	m, err := codec.Decode(testkit.Stream(t, columns...))
+	m, err := codec.decode(testkit.Stream(t, columns...))
 	testkit.Must(t, err)
 	rows := make([]string, m.Rows())
 	for span := range m.Unfailed() {
@@ -31,14 +31,14 @@ func sent(t *testing.T, codec *Codec, describe func([]model.Tensor) string, colu
 			m.Fail(row, row+1, rows[row])
 		}
 	}
-	result, err := m.Result(nil)
+	result, err := m.resultStream(nil)
 	testkit.Must(t, err)
 	return testkit.ReadStream(t, result).Cells["_error"]
 }
 
 func sparseCodec(t *testing.T, config Config, keys int) *Codec {
 	t.Helper()
-	codec, err := New(model.Spec{Inputs: []model.TensorSpec{{Name: "x", Type: model.Float32, Shape: []int{keys}, Sparse: true}}}, config, quiet)
+	codec, err := open(model.Spec{Inputs: []model.TensorSpec{{Name: "x", Type: model.Float32, Shape: []int{keys}, Sparse: true}}}, config, quiet)
 	testkit.Must(t, err)
 	return codec
 }
@@ -91,20 +91,6 @@ func TestPaddingFollowsFromARowsOwnLength(t *testing.T) {
 	testkit.WantText(t, rows[4], `column "x"`, "the list is null")
 }
 
-func TestTheFirstMessageFixesAFramesColumns(t *testing.T) {
-	codec, err := New(model.Spec{DataFrame: &model.DataFrame{}}, Config{Keep: []string{"id"}}, quiet)
-	testkit.Must(t, err)
-	frame := func(in []model.Tensor) string {
-		return fmt.Sprintf("%s=%v %s=%s", in[0].Name, model.Values[float64](in[0]), in[1].Name, in[1].Bytes(0))
-	}
-	id := col("id", int64s, "[1, 2]")
-	testkit.Equal(t, "first", sent(t, codec, frame, id, col("n", int64s, "[7, null]"), col("s", texts, `["null", null]`)),
-		[]string{`n=[7] s="null"`, "n=[NaN] s=null"})
-	rows := sent(t, codec, frame, col("s", encText, `["", "a"]`), id, col("n", int64s, "[1, 9007199254740993]"))
-	testkit.Equal(t, "shuffled", rows[0], `n=[1] s=""`)
-	testkit.WantText(t, rows[1], `column "n"`, "9007199254740993")
-}
-
 func TestBareNaNInACellKeepsItsPlace(t *testing.T) {
 	result := scoreColumns(t, newCodec(t, Config{}, tensor("x", model.Float32, 3)), csv("x", `["[NaN, 1, 2]", "[1, Infinity, -Infinity]"]`))
 	result.Want(t, "saw_x", `["NaN",1,2]|[1,"+Inf","-Inf"]`)
@@ -120,7 +106,7 @@ func FuzzCells(f *testing.F) {
 		tensor("x", model.Float16), tensor("x", model.Int8, -1, 2), tensor("x", model.Text, -1), tensor("x", model.DateTime), tensor("x", model.JSON),
 		{Name: "x", Type: model.Float32, Shape: []int{4}, Sparse: true},
 	} {
-		codec, err := New(model.Spec{Inputs: []model.TensorSpec{spec}}, Config{}, quiet)
+		codec, err := open(model.Spec{Inputs: []model.TensorSpec{spec}}, Config{}, quiet)
 		testkit.Must(f, err)
 		codecs = append(codecs, codec)
 	}
@@ -137,7 +123,7 @@ func FuzzCells(f *testing.F) {
 func TestAnUnknownCategoryThatCountsAsMissingIsLoggedOnce(t *testing.T) {
 	spec, log := features("city"), &testkit.Buffer{}
 	spec.Features[0].Categories, spec.Features[0].UnknownIsNull = []string{"Oslo"}, true
-	codec, err := New(echoSpec(spec), Config{}, slog.New(slog.NewTextHandler(log, nil)))
+	codec, err := open(echoSpec(spec), Config{}, slog.New(slog.NewTextHandler(log, nil)))
 	testkit.Must(t, err)
 	scoreColumns(t, codec, col("city", texts, `["Oslo", "oslo", "Rome"]`)).Want(t, "saw_x", "0|NaN|NaN")
 	testkit.Equal(t, "lines", strings.Count(log.String(), "\n"), 1)

@@ -5,18 +5,18 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/volley-inference/volley/internal/errtext"
-	"github.com/volley-inference/volley/internal/setting"
+	"github.com/volley-inference/volley/internal/config/setting"
+	"github.com/volley-inference/volley/internal/report/errtext"
 	"github.com/volley-inference/volley/internal/table"
-	"github.com/volley-inference/volley/internal/tensors"
+	"github.com/volley-inference/volley/internal/table/tensors"
 	"github.com/volley-inference/volley/model"
 )
 
 // source is a column that feeds some of the values in a tensor's row.
 type source struct {
 	*slot
-	input  *input
-	column *column
+	input *input
+	field *table.Field
 	// leaf is the type inside the column's lists, if it has any.
 	leaf *table.Field
 	// lengths has the length of the lists at each depth. Until the source is
@@ -28,12 +28,10 @@ type source struct {
 	converted bool
 	// isPlainFloat says that it is floats which a float32 tensor takes as they are.
 	isPlainFloat bool
-	// isJSONValue says that it is a key of a JSON message, whose values are converted whatever their type.
-	isJSONValue bool
 	// vectors is set for Spark's, which are first turned into lists or maps.
 	vectors *vectorConverter
-	// path is where the values are: in the column, or in what it was turned into.
-	path path
+	// at is where the values are: the column, or what it was turned into.
+	at int
 	// packed says that only each row's value tells whether it is a list, and how
 	// deep. It may be a converted one, or the bytes of an image.
 	packed bool
@@ -42,21 +40,19 @@ type source struct {
 	// values is the second column of a sparse input that has its keys in the first.
 	values   *source
 	isValues bool
-	// typed is set for a column of a typed data frame.
-	typed *typedSource
 	// nullError is made once, as it is the same for every row.
 	nullError error
 }
 
 const anyLength = -1
 
-func newSource(in *input, s *slot, c *column) *source {
-	src := &source{slot: s, input: in, column: c, path: c.path, leaf: c.field}
-	if isVector(c.field) && !tensors.IsText(in.Type) && in.typed == nil {
+func newSource(in *input, s *slot, f *table.Field) *source {
+	src := &source{slot: s, input: in, field: f, at: s.want, leaf: f}
+	if isVector(f) && !tensors.IsText(in.Type) {
 		src.vectors = new(newVectorConverter(in))
 		src.leaf = src.vectors.field
 	}
-	takesItems := in.Type != model.JSON && in.typed == nil
+	takesItems := in.Type != model.JSON
 	for list := src.leaf.Decoded(); list.IsList() && takesItems; list = src.leaf.Decoded() {
 		length := anyLength
 		if list.Kind == table.FixedList {
@@ -71,7 +67,7 @@ func newSource(in *input, s *slot, c *column) *source {
 		whyNoNulls = s.rule.whyNoNulls
 	}
 	src.nullError = fmt.Errorf("column %s has a null, and %s; to stand in for it, give %s",
-		errtext.Quote(c.name), whyNoNulls, setting.Fill.For(s.column, "VALUE"))
+		errtext.Quote(f.Name), whyNoNulls, setting.Fill.For(s.column, "VALUE"))
 	isList := s.feature == nil && len(in.slots) <= 1 || s.ofTensor
 	if isList && src.depth() == 0 && (in.variable || in.width > 1) {
 		src.packed = src.converted || src.leaf.Decoded().IsBinary() && in.Type == model.Uint8
@@ -90,7 +86,7 @@ func (s *source) width() int { return tensors.Product(s.lengths) }
 
 func (s *source) misfit(wants, advice string) error {
 	return fmt.Errorf("column %s is %s, but %s takes %s; %s",
-		errtext.Quote(s.column.name), errtext.Quote(s.column.field.Type()), s.input.label(s.slot), wants, advice)
+		errtext.Quote(s.field.Name), errtext.Quote(s.field.Type()), s.input.label(s.slot), wants, advice)
 }
 
 // misfits finds the sources that are of the wrong type, whatever the others are.
@@ -130,7 +126,7 @@ func (s *source) fit(shape []int) bool {
 		return true
 	case slices.Contains(shape, anyLength):
 		return s.fitVariable(shape)
-	case s.column.field.Kind == table.Null:
+	case s.field.Kind == table.Null:
 		s.lengths = []int{tensors.Product(shape)}
 		return true
 	case s.rule.padding != nil && s.depth() > 0 && s.lengths[0] <= shape[0]:
@@ -140,7 +136,7 @@ func (s *source) fit(shape []int) bool {
 		fits := func(have, want int) bool { return have == anyLength || have == want }
 		if slices.EqualFunc(s.lengths, lengths, fits) {
 			s.lengths = lengths
-			return tensorLiesAs(s.column.field, shape)
+			return tensorLiesAs(s.field, shape)
 		}
 	}
 	return false
@@ -175,7 +171,7 @@ func placeSideBySide(in *input, sources []*source) []error {
 	rest := in.width
 	for _, s := range sources {
 		switch {
-		case s.depth() > 1 || !tensorLiesAs(s.column.field, s.lengths):
+		case s.depth() > 1 || !tensorLiesAs(s.field, s.lengths):
 			return []error{s.misfit("its columns side by side", "flatten it")}
 		case s.width() != anyLength:
 			rest -= s.width()
@@ -186,9 +182,10 @@ func placeSideBySide(in *input, sources []*source) []error {
 			open = s
 		}
 	}
-	if in.AnyText && len(sources) > 1 {
+	if in.Type == model.Text && in.width == 1 {
 		return []error{fmt.Errorf("the model takes one text, and %s names %d columns; "+
-			"name one of them, or join them into one column beforehand", setting.Features, len(sources))}
+			"name one of them, or for embeddings give %s", setting.Features, len(sources),
+			setting.Prompt.With("'{title} {body}'"))}
 	}
 	if open != nil && rest > 0 {
 		open.lengths = []int{rest}

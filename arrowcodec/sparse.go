@@ -7,9 +7,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/volley-inference/volley/internal/number"
-	"github.com/volley-inference/volley/internal/setting"
+	"github.com/volley-inference/volley/internal/config/setting"
 	"github.com/volley-inference/volley/internal/table"
+	"github.com/volley-inference/volley/internal/table/number"
 )
 
 // sparseForm is a way in which a column holds the entries of a sparse row.
@@ -83,33 +83,33 @@ type entry struct {
 	index int
 }
 
-func (s *source) putSparse(m *Message, batch *table.Batch, row int) (err error) {
-	m.entries, err = s.appendEntries(m.entries[:0], batch, row)
+func (s *source) putSparse(p *part, batch *table.Batch, row int) (err error) {
+	p.entries, err = s.appendEntries(p, batch, row)
 	if err != nil {
 		return err
 	}
-	defer clear(m.entries)
+	defer clear(p.entries)
 	in := s.input
-	out := &m.tensors[s.input.index]
-	if err := m.spend(len(m.entries) * in.valueCost()); err != nil {
+	out := &p.tensors[s.input.index]
+	if err := p.spend(len(p.entries) * in.valueCost()); err != nil {
 		return err
 	}
-	slices.SortFunc(m.entries, func(a, b entry) int { return cmp.Compare(a.key.Magnitude, b.key.Magnitude) })
+	slices.SortFunc(p.entries, func(a, b entry) int { return cmp.Compare(a.key.Magnitude, b.key.Magnitude) })
 	limit := uint64(math.MaxInt64) + 1
 	before := len(out.keys)
 	if in.Shape[0] != anyLength {
 		limit = uint64(in.Shape[0])
 	}
-	for i, e := range m.entries {
+	for i, e := range p.entries {
 		switch {
 		case e.key.Negative:
 			return fmt.Errorf("key %s is negative", e.key)
 		case e.key.Magnitude >= limit:
 			return fmt.Errorf("key %s is out of range: the model's keys end at %d", e.key, limit-1)
-		case i > 0 && e.key == m.entries[i-1].key:
+		case i > 0 && e.key == p.entries[i-1].key:
 			return fmt.Errorf("key %s is repeated", e.key)
 		}
-		if err := s.putEntry(out, e); errors.Is(err, errNull) {
+		if err := s.putEntry(p, out, e); errors.Is(err, errNull) {
 			return fmt.Errorf("key %s has a null, which the null policy rejects", e.key)
 		} else if err != nil {
 			return fmt.Errorf("key %s: %w", e.key, err)
@@ -122,13 +122,13 @@ func (s *source) putSparse(m *Message, batch *table.Batch, row int) (err error) 
 	return nil
 }
 
-func (s *source) putEntry(out *encoded, e entry) error {
+func (s *source) putEntry(p *part, out *encoded, e entry) error {
 	var value [8]byte
 	if e.array != nil && s.rule.standsForNull(e.array, e.index) {
 		e.array = nil
 	}
 	if e.array == nil {
-		s.nulls.Add(1)
+		p.countNulls(s.want, 1)
 	}
 	switch {
 	case e.array == nil && s.rule.policy == NullsOmit:
@@ -158,10 +158,10 @@ type items struct {
 }
 
 // read finds a row's keys, if its column has any, and its values.
-func (s *source) read(batch *table.Batch, row int) (keys, values items) {
-	a, i := s.path.at(batch, row)
+func (s *source) read(p *part, batch *table.Batch, row int) (keys, values items) {
+	a, i := batch.Columns[s.at].At(row)
 	if a == nil {
-		s.nulls.Add(1)
+		p.countNulls(s.want, 1)
 		return keys, values
 	}
 	from, to := a.Items(i)
@@ -172,11 +172,12 @@ func (s *source) read(batch *table.Batch, row int) (keys, values items) {
 	return keys, items{&a.Children[0], from, to}
 }
 
-func (s *source) appendEntries(entries []entry, batch *table.Batch, row int) ([]entry, error) {
-	keys, values := s.read(batch, row)
+func (s *source) appendEntries(p *part, batch *table.Batch, row int) ([]entry, error) {
+	entries := p.entries[:0]
+	keys, values := s.read(p, batch, row)
 	if s.values != nil {
 		keys = values
-		_, values = s.values.read(batch, row)
+		_, values = s.values.read(p, batch, row)
 	}
 	count := values.to - values.from
 	isDense := keys.array == nil && s.values == nil && values.array != nil

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/volley-inference/volley/internal/number"
+	"github.com/volley-inference/volley/internal/table/number"
 	"github.com/volley-inference/volley/model"
 )
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/volley-inference/volley/internal/backend"
 	"github.com/volley-inference/volley/internal/backend/added"
+	"github.com/volley-inference/volley/internal/backend/images"
 	"github.com/volley-inference/volley/internal/backend/jsonhttp"
 	"github.com/volley-inference/volley/internal/backend/oip"
 	"github.com/volley-inference/volley/internal/backend/openai"
@@ -41,16 +42,26 @@ type Options struct {
 	// Python is the interpreter for a Python model, or its environment's folder. By default
 	// it is the active environment's. Loading such a model runs its code.
 	Python string
+	// Trust names the types that a .skops file may load beyond skops' own list.
+	Trust []string
+	// RowByRow promises that no call has a second row. A Python model may then look at all rows of its call.
+	RowByRow bool
 
-	// Add puts columns after the outputs: "class", "probabilities", "contributions",
+	// Add puts columns after the outputs: "class", "probabilities", "top", "contributions",
 	// "reasons" and "version".
 	Add []string
 	// Threshold is the probability from which the second of two classes is chosen. Zero is 0.5.
 	Threshold float64
-	// Classes names those of a model that only numbers them.
+	// Classes names those of a model that only numbers them. A lone "@FILE" stands for its lines.
 	Classes []string
+	// Top is how many of the best classes a row gets. Zero is 5.
+	Top int
+	// Logits says that the output needs a softmax.
+	Logits bool
 	// Reasons is how many a row gets. Zero is 3.
 	Reasons int
+	// ReasonsFor leaves only those that speak for this class.
+	ReasonsFor string
 
 	// ConfigFile is a config.pbtxt to use in place of the server's.
 	ConfigFile string
@@ -67,20 +78,31 @@ type Options struct {
 	// "predictions", and an empty one is a bare array.
 	RequestKey, ResponseKey *string
 
-	// TakesText is for a folder that has model.onnx beside tokenizer.json, and else takes token ids.
-	TakesText bool
 	// Pooling is "mean", "cls" or "none". It, Normalize and MaxLength default to what the folder says.
 	Pooling   string
 	Normalize *bool
 	MaxLength int
 	// Truncate, if false, fails a row whose text is longer than that.
 	Truncate *bool
+	// PromptName chooses among the folder's prompts. A Prompt may also say what is embedded.
+	PromptName string
+	// Chunk embeds the whole of a text, in pieces of at most so many tokens. The next repeats up to Overlap.
+	Chunk, Overlap int
+	// Pairs has a cross-encoder take two texts, which are named in arrowcodec.Config.Features.
+	Pairs bool
+
+	// ImageFit is "squash" or "crop", and ImageScale "none", "unit", "inception" or "imagenet". They default
+	// to what the folder says.
+	ImageFit, ImageScale string
+	// Files has, for each column of paths, the folder or S3 prefix below which its files are.
+	Files map[string]string
 
 	// Headers go with every call, each as "Name: value". They are never logged.
 	Headers []string
 	// CA, Cert and Key are paths of PEM files, for grpcs:// and https://.
 	CA, Cert, Key string
-	// MaxReplyBytes bounds one reply of a server, or of Python. Zero is 64 MiB.
+	// MaxReplyBytes bounds one reply of a server, or of Python, and the Files that are held. Decoding an
+	// image may take four times as much. Zero is 64 MiB.
 	MaxReplyBytes int
 
 	// Logger defaults to slog.Default().
@@ -125,15 +147,30 @@ func (o Options) internal() backend.Options {
 		ONNXLibrary: o.ONNXLibrary,
 		Categorized: o.Categorized,
 		Python:      o.Python,
-		Added:       added.Options{Add: o.Add, Threshold: o.Threshold, Classes: o.Classes, Reasons: o.Reasons},
-		OpenAI:      openai.Options{Prompt: o.Prompt, System: o.System, Schema: o.Schema, APIKey: o.APIKey},
-		JSON:        jsonhttp.Options{RequestKey: o.RequestKey, ResponseKey: o.ResponseKey},
-		Text: text.Options{
-			Pooling:   o.Pooling,
-			Normalize: o.Normalize,
-			MaxLength: o.MaxLength,
-			Truncate:  o.Truncate,
-			IsFed:     func() bool { return o.TakesText },
+		Trusted:     o.Trust,
+		IsRowByRow:  o.RowByRow,
+		Added: added.Options{
+			Add:        o.Add,
+			Threshold:  o.Threshold,
+			Classes:    o.Classes,
+			Top:        o.Top,
+			Logits:     o.Logits,
+			Reasons:    o.Reasons,
+			ReasonsFor: o.ReasonsFor,
 		},
+		OpenAI: openai.Options{Prompt: o.Prompt, System: o.System, Schema: o.Schema, APIKey: o.APIKey},
+		JSON:   jsonhttp.Options{RequestKey: o.RequestKey, ResponseKey: o.ResponseKey},
+		Text: text.Options{
+			Pooling:    o.Pooling,
+			Normalize:  o.Normalize,
+			MaxLength:  o.MaxLength,
+			Truncate:   o.Truncate,
+			PromptName: o.PromptName,
+			Chunk:      o.Chunk,
+			Overlap:    o.Overlap,
+			IsPair:     o.Pairs,
+		},
+		Images: images.Options{Fit: o.ImageFit, Scale: o.ImageScale},
+		Files:  o.Files,
 	}
 }

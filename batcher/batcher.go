@@ -19,6 +19,8 @@ type Range[T any] struct {
 	RowBytes int
 	// Group keeps rows apart: all ranges of a batch have the same.
 	Group string
+	// IsUrgent puts the rows before all of their group that are not.
+	IsUrgent bool
 }
 
 // Rows is the number of rows in the range.

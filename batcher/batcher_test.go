@@ -49,7 +49,7 @@ func TestEveryRowLeavesOnceInOrderWithinBounds(t *testing.T) {
 		}
 		for source := range rapid.IntRange(1, 40).Draw(t, "ranges") {
 			from := rapid.IntRange(0, 9).Draw(t, "from")
-			r := Range[int]{source, from, from + rapid.IntRange(0, 200).Draw(t, "count"), rapid.IntRange(0, config.MaxBytes).Draw(t, "size"), ""}
+			r := Range[int]{source, from, from + rapid.IntRange(0, 200).Draw(t, "count"), rapid.IntRange(0, config.MaxBytes).Draw(t, "size"), "", false}
 			testkit.Must(t, b.Add(r))
 			rows, _ := rowsOf(r)
 			queued = append(queued, rows...)
@@ -183,4 +183,19 @@ func TestARowAboveALoweredBoundTravelsAlone(t *testing.T) {
 			t.Fatalf("got %d bytes, want %d", bytes, want)
 		}
 	}
+}
+
+func TestUrgentRowsGoFirstAndDelayNoOthers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b, began := New[int](Config{MaxRows: 100, MaxDelay: time.Second}), time.Now()
+		for source, isUrgent := range []bool{false, false, true, false, true} {
+			testkit.Must(t, b.Add(Range[int]{Source: source, To: 1, IsUrgent: isUrgent}))
+			time.Sleep(100 * time.Millisecond)
+		}
+		batch, err := b.Next(t.Context(), nil)
+		testkit.Must(t, err)
+		rows, _ := rowsOf(batch...)
+		testkit.Equal(t, "rows", rows, []row{{source: 2}, {source: 4}, {source: 0}, {source: 1}, {source: 3}})
+		testkit.Equal(t, "the wait of the oldest", time.Since(began), time.Second)
+	})
 }

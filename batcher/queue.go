@@ -54,10 +54,20 @@ func (q *queue[T]) push(rows Range[T], now time.Time) bool {
 		q.byGroup[rows.Group] = l
 		q.lanes = append(q.lanes, l)
 	}
-	l.waiting = append(l.waiting, waitingRange[T]{rows, now})
+	l.insert(waitingRange[T]{rows, now})
 	l.rows += rows.Rows()
 	l.bytes += rows.Rows() * rows.RowBytes
 	return wasEmpty || q.full(l)
+}
+
+func (l *lane[T]) insert(added waitingRange[T]) {
+	at := len(l.waiting)
+	for added.IsUrgent && at > l.head && !l.waiting[at-1].IsUrgent {
+		at--
+		// Those that it passes stay as due as they were.
+		added.since = l.waiting[at].since
+	}
+	l.waiting = slices.Insert(l.waiting, at, added)
 }
 
 func (q *queue[T]) full(l *lane[T]) bool { return l.rows >= q.maxRows || l.bytes >= q.maxBytes }

@@ -1,11 +1,15 @@
-# Build and load the image as docs/deploy.md says, and run: docker compose -f deploy/compose.yaml up
-# Then: worker send examples/penguins.csv --subject volley.bills.in, and open http://127.0.0.1:3000
+# Build and load the image as docs/deploy.md says. Set NATS_PASSWORD to letters and digits, and run:
+#   docker compose -f deploy/compose.yaml up
+#   export VOLLEY_NATS=nats://volley:$NATS_PASSWORD@127.0.0.1:4222
+#   worker send examples/penguins.csv --subject volley.bills.in
+# The dashboard is at http://127.0.0.1:3000
 name: volley
 
 services:
   nats:
     image: nats:2.15
-    command: [--jetstream, --store_dir, /data]
+    command: [--config, /etc/nats.conf]
+    configs: [{source: nats, target: /etc/nats.conf}]
     ports: ["127.0.0.1:4222:4222"]
     volumes: ["streams:/data"]
 
@@ -19,6 +23,7 @@ services:
     read_only: true
     command: [run, --config, /etc/volley.yaml]
     configs: [{source: volley, target: /etc/volley.yaml}]
+    environment: {VOLLEY_NATS: "nats://volley:${NATS_PASSWORD:?choose one}@nats:4222"}
     depends_on: [nats, mlserver]
     deploy: {replicas: 2}
     restart: on-failure
@@ -38,9 +43,12 @@ services:
       - ./grafana/datasource.yaml:/etc/grafana/provisioning/datasources/volley.yaml:ro
 
 configs:
+  nats:
+    content: |
+      jetstream {store_dir: /data, sync_interval: always}
+      authorization {user: volley, password: "${NATS_PASSWORD:?choose one}"}
   volley:
     content: |
-      nats: nats://nats:4222
       listen: 0.0.0.0:9464
       model: grpc://mlserver:8081/bills
       features: [bill_length_mm, bill_depth_mm]

@@ -110,7 +110,9 @@ func TestMistakesInTheSettingsAreRefusedBeforeAnyCall(t *testing.T) {
 		"in single braces":      {input, "--model", e.chat(), "--prompt", "{{review}}"},
 		"has a lone {":          {input, "--model", e.chat(), "--prompt", `As {"a": 1}: {review}`},
 		`did you mean "review"`: {input, "--model", e.chat(), "--prompt", "{revieww}"},
-		"are for an address":    {input, "--model", e.embeddings(), "--prompt", "{review}"},
+		"are for an address":    {input, "--model", e.embeddings(), "--system", "Be brief"},
+		"--prompt is for":       {penguins, "--model", penguinModel, "--prompt", "{island}"},
+		"--chunk are for":       {input, "--model", e.embeddings(), "--chunk", "256"},
 		"only model=":           {input, "--model", e.embeddings() + "&key=hunter2"},
 		`cannot set "input"`:    {input, "--model", e.embeddings(), "--param", "input=x"},
 		"there are several":     {twoTexts, "--model", e.embeddings()},
@@ -349,5 +351,6 @@ func TestAnEndpointGetsAFilesOwnColumnsAndDigits(t *testing.T) {
 
 	js := natstest.Start(t)
 	js.Send("volley.model.in", []byte(`{"id":1,"a":1,"b":2}`), []byte(`{"id":2,"a":1,"b":2,"late":3}`))
-	rig.StartRun(t, append(args, "--nats", js.URL)...).Await(t, `does not reach the model.*late`)
+	rig.Succeed(t, append([]string{"run", "--nats", js.URL, "--until-idle"}, args...)...)
+	testkit.WantText(t, fmt.Sprint(e.requests()), `[{"a":1,"b":2}]`, `[{"a":1,"b":2,"late":3}]`)
 }

@@ -69,7 +69,7 @@ func TestDeadLettersOfJSONAreListedAndReplayed(t *testing.T) {
 	model.Lenient.Store(true)
 	rig.Succeed(t, "dead-letters", "replay", "--nats", js.URL)
 	js.AwaitAcks("m")
-	testkit.WantText(t, string(js.All("volley.m.out")[1].Data()), `[{"v":NaN,`, `"y":-4`)
+	testkit.WantText(t, string(js.All("volley.m.out")[1].Data()), `[{"v":"NaN",`, `"y":-4`)
 }
 
 func TestStatusShowsScoresLookupsAndARenamedKey(t *testing.T) {
@@ -81,24 +81,24 @@ func TestStatusShowsScoresLookupsAndARenamedKey(t *testing.T) {
 	worker := rig.StartRun(t, "--model", penguinModel, "--nats", js.URL, "--lookup", "kv:birds?key=id",
 		"--shadow", "http://"+rig.FreeAddress(t)+"/v2/models/m", "--canary", other, "--canary-share", "50%")
 	for id := range 40 {
-		js.Send("volley.penguins.in", fmt.Appendf(nil, `{"id":%d,"bill_lengthh_mm":40}`, id))
+		js.Send("volley.penguins.in", fmt.Appendf(nil, `{"id":%d,"bill_length_mm":40}`, id))
 	}
 	js.AwaitAcks("penguins")
 	answered := map[string]int{}
 	for _, msg := range js.All("volley.penguins.out") {
 		answered[msg.Headers().Get("Volley-Model-Role")+" "+msg.Headers().Get("Volley-Model")]++
-		testkit.WantText(t, string(msg.Data()), `"bill_lengthh_mm":40,"prediction":`, `"shadow_prediction":null`)
+		testkit.WantText(t, string(msg.Data()), `,"prediction":`, `"shadow_prediction":null`)
 	}
 	testkit.Equal(t, "who has answered", answered["main penguins"]+answered["canary other"], 40)
 	testkit.Equal(t, "both have", len(answered), 2)
 
-	rig.Succeed(t, "send", testkit.WriteFile(t, "more.jsonl", strings.Repeat(`{"id":1,"bill_lengthh_mm":40}`+"\n", 20)),
+	rig.Succeed(t, "send", testkit.WriteFile(t, "more.jsonl", strings.Repeat(`{"id":1,"bill_lengthh_mm":40}`+"\n", 200)),
 		"--format", "json", "--rows", "1", "--subject", "volley.penguins.in", "--nats", js.URL)
 	js.AwaitAcks("penguins")
-	const renamed = `has been absent from every recent message, and is scored as null (did you mean`
+	const renamed = `is absent from the row and its stored values (did you mean`
 	status := rig.Run(t, rig.Worker("status", "--check", "--nats", js.URL)).Want(t, 1, "the shadow is away", renamed, "bill_lengthh_mm").Stdout
-	testkit.WantText(t, strings.Join(strings.Fields(status), " "), " main ", " canary ", "59 rows missed", "kv:birds 59 1 ")
-	testkit.WantText(t, worker.Log.String(), renamed)
+	testkit.WantText(t, strings.Join(strings.Fields(status), " "), " main ", " canary ", "39 rows missed", "kv:birds 239 1 ")
+	testkit.WantText(t, worker.Log.String(), "sending bad input")
 }
 
 func TestAJobLooksUpAndWidensWhatItKeeps(t *testing.T) {
@@ -118,11 +118,11 @@ func TestAJobLooksUpAndWidensWhatItKeeps(t *testing.T) {
 	_, err = bucket.PutString(t.Context(), "299", `{"x":1,"late":0.5}`)
 	testkit.Must(t, err)
 	input, output := testkit.WriteFile(t, "ids.csv", "id\n"+ids.String()), filepath.Join(t.TempDir(), "out.arrows")
-	job("score", input, "--lookup", "kv:users?key=id", "--keep", "id,late", "-o", output).Want(t, 0, "lookup kv:users: 300 rows found, 0 not")
+	job("score", input, "--lookup", "kv:users?key=id", "--keep", "id,late", "--absent", "late=null", "-o", output).Want(t, 0, "lookup kv:users: 300 rows found, 0 not")
 	result := testkit.ReadStream(t, testkit.ReadFile(t, output))
 	testkit.Equal(t, "the last rows", append(result.Cells["y"][298:], result.Cells["late"][298:]...), []string{"596", "2", testkit.Null, "0.5"})
 
-	job("score", input, "--lookup", "kv:users?key=user").Want(t, 1, `its key, column "user", is missing`)
+	job("score", input, "--lookup", "kv:users?key=user").Want(t, 1, `its key names column "user", which is missing`)
 	job("check", input, "--lookup", "kv:users?key=id", "--features", "z").Want(t, 1, `"z"`)
 }
 

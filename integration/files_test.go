@@ -69,7 +69,7 @@ func TestDatabaseExportsGiveTheTextAndTheNumbersThatTheDatabaseHad(t *testing.T)
 	}
 	model := signModel(t, "x")
 	rig.Run(t, rig.Worker("score", "testdata/exports/spark.csv", "--model", model)).Want(t, 1, "--column-names")
-	rig.Run(t, rig.Worker("score", "testdata/exports/mysql-batch.tsv", "--model", model)).Want(t, 0, "--escapes all")
+	rig.Run(t, rig.Worker("score", "testdata/exports/mysql-batch.tsv", "--model", model)).Want(t, 1, "--escapes all")
 	rig.Run(t, rig.Worker("score", "testdata/exports/spark.csv", "--model", model, "--column-names", "id,x")).
 		Want(t, 1, "has 2 names, and its first row 5 cells")
 }
@@ -84,7 +84,6 @@ func TestQuotesAndLettersAreOnlyReadAsAnExportWouldMeanThem(t *testing.T) {
 		late + `1,"C:\dir\"`:                    `C:\dir\`,
 		late + `1,"{""a"": ""b\"", c\n""}"`:     `{"a": "b\", c\n"}`,
 		late + `1,"a \"", b"`:                   `a \", b`,
-		"x,note\n\\N,C:\\temp\\new":             `C:\temp\new`,
 		"x\tnote\n\\N\t\"two\nlines\"":          "two\nlines",
 		"x;note\n3,0;0,276\n2,0;1,095\n1,5;2,5": "2,5",
 		"x,note\n\\N,C:\\Users\\new":            `C:\Users\new`,
@@ -93,6 +92,7 @@ func TestQuotesAndLettersAreOnlyReadAsAnExportWouldMeanThem(t *testing.T) {
 		testkit.Equal(t, "note", notes[len(notes)-1], any(want))
 	}
 	rig.Run(t, rig.Worker("score", testkit.WriteFile(t, "in.csv", "id,x\n1,f\n2,m\n"), "--model", model)).Want(t, 3, "0 scored")
+	rig.Run(t, rig.Worker("score", testkit.WriteFile(t, "in.csv", "x,note\n\\N,C:\\temp\\new"), "--model", model)).Want(t, 1, "--escapes none")
 	for mark, cell := range map[string]string{"point": "12,34", "comma": "12.34"} {
 		rig.Run(t, rig.Worker("score", testkit.WriteFile(t, "in.csv", "id;x\n1;"+cell+"\n"), "--model", model, "--decimal", mark)).
 			Want(t, 3, "is not a number with the decimal mark")
@@ -122,7 +122,7 @@ func TestAJSONArrayIsReadAsItsLinesWouldBe(t *testing.T) {
 	piped := rig.Worker("score", "-", "--model", model)
 	piped.Stdin = strings.NewReader(items)
 	for _, outcome := range []rig.Outcome{rig.Run(t, piped), rig.Run(t, rig.Worker("score", testkit.WriteFile(t, "in.json", items), "--model", model))} {
-		outcome.Want(t, 3, "row 3: the item is not one whole JSON object")
+		outcome.Want(t, 3, "row 3: it is not one whole JSON object")
 		testkit.WantText(t, outcome.Stdout, "\"],\"\"\",7.0,\n{,7.0,\n")
 	}
 	for text, cause := range map[string]string{
@@ -167,8 +167,7 @@ func TestAJobWithNoScoreLeavesAnEarlierOutput(t *testing.T) {
 		score("x\nbad\nworse\n", "--max-failed", allowed).Want(t, 3, "was left as it was")
 		testkit.Equal(t, "output", string(testkit.ReadFile(t, out)), "yesterday")
 	}
-	left, _ := os.ReadDir(filepath.Dir(out))
-	testkit.Equal(t, "files", len(left), 1)
+	testkit.WantText(t, string(testkit.ReadFile(t, filepath.Join(filepath.Dir(out), "out.failed.csv"))), "is not a number")
 	score("x\nbad\nworse\n", "--max-failed", "100%").Want(t, 0)
 	testkit.WantText(t, string(testkit.ReadFile(t, out)), "is not a number")
 	score("x\nbad\n1\n2\n3\n", "--max-failed", "25%").Want(t, 0)
@@ -190,7 +189,7 @@ func TestMissingValuesAndUnknownCategoriesAreCounted(t *testing.T) {
 		return rig.Run(t, rig.Worker(append(flags, "score", testkit.WriteFile(t, "in.csv", "a,z,k\n"+rows), "--model", model, "--json")...))
 	}
 	given := score("-999,1,new\n1,?,other\n", "--missing", "-999,?")
-	given.Want(t, 0, `"nulls":{"a":1,"k":0,"z":1}`, `"unknown_categories":{"k":2}`)
+	given.Want(t, 0, `"nulls":{"a":1,"k":2,"z":1}`, `"unknown_categories":{"k":2}`)
 	testkit.Equal(t, "scores", given.Stdout, score(",1,\n1,,\n").Want(t, 0).Stdout)
 	score("1,1,new\n", "--unknown", "reject").Want(t, 3, `"unknown_categories":{"k":1}`, "--unknown missing")
 

@@ -30,7 +30,7 @@ func TestUntilIdleStoresAndAcksTheWholeBacklog(t *testing.T) {
 	rig.Succeed(t, "send", penguins, "--subject", "volley.penguins.in", "--rows", "1", "--nats", js.URL)
 	js.Send("volley.penguins.in", []byte("no Arrow"))
 	command := rig.Worker("run", "--model", penguinModel, "--nats", js.URL, "--until-idle",
-		"--sink", "parquet:"+folder+"?roll_age=1h")
+		"--sink", "parquet:"+folder+"?roll_age=1h", "--max-failed", "1")
 	rig.Run(t, command).Want(t, 0, "344 rows scored, 0 failed, 1 dead letters")
 
 	info := js.Info("volley.penguins.in", "penguins")

@@ -50,6 +50,8 @@ install_ray() { python_env ray; }
 
 install_onedal() { python_env onedal; }
 
+install_drivers() { python_env drivers; }
+
 # The PyTriton wheel holds a whole tritonserver with its Python backend.
 install_triton() {
   python_env triton
@@ -68,7 +70,25 @@ install_minilm() {
   download Xenova/all-MiniLM-L6-v2 onnx/model.onnx tokenizer.json tokenizer_config.json config.json --cache-dir "$tools/hub"
   download sentence-transformers/all-MiniLM-L6-v2 tokenizer.json tokenizer_config.json config.json modules.json \
     sentence_bert_config.json 1_Pooling/config.json --local-dir "$tools/minilm"
+  # The mark of a download that lacks nothing, as the worker would leave it.
+  local cached=$tools/hub/models--Xenova--all-MiniLM-L6-v2
+  touch "$cached/.volley-$(cat "$cached/refs/main")"
   cp -rL "$tools"/hub/models--Xenova--all-MiniLM-L6-v2/snapshots/*/onnx "$tools/minilm"
+}
+
+# These have no ONNX file on every mirror of the hub, so their graphs are written here.
+as_onnx() {
+  for file in model.safetensors config.json "${@:3}"; do
+    download "$2" "$file" --local-dir "$tools/$1"
+  done
+  "$tools/python/bin/python" integration/models/write_onnx.py "$tools/$1"
+  rm "$tools/$1/model.safetensors"
+}
+
+install_graphs() {
+  as_onnx resnet microsoft/resnet-50 preprocessor_config.json
+  as_onnx reranker cross-encoder/ms-marco-MiniLM-L6-v2 tokenizer.json tokenizer_config.json
+  as_onnx e5 intfloat/e5-small-v2 tokenizer.json modules.json sentence_bert_config.json 1_Pooling/config.json
 }
 
 install_tokenizers() {
@@ -78,13 +98,12 @@ install_tokenizers() {
   done
 }
 
-# The last release, from this repository's own history, and the tool that compares its API with today's.
+# The last release, from this repository's own history.
 install_release() {
   rm -rf "$tools/release"
   mkdir -p "$tools/release/source"
-  git archive c7757f7 | tar -x -C "$tools/release/source"
+  git archive 804fe27 | tar -x -C "$tools/release/source"
   go build -C "$tools/release/source" -buildvcs=false -o ../worker ./cmd/worker
-  GOBIN=$tools/bin go install golang.org/x/exp/cmd/apidiff@v0.0.0-20261113113407-e3970619a1a4
 }
 
 install_nats_cli() { GOBIN=$tools/bin go install github.com/nats-io/natscli/nats@v0.5.0; }
@@ -100,7 +119,10 @@ install_pgvector() { conda_env pgvector postgresql pgvector; }
 install_llama() {
   conda_env llama 'llama.cpp=9222=cpu*'
   for model in sentence-transformers/all-MiniLM-L6-v2 HuggingFaceTB/SmolLM2-135M-Instruct; do
-    download "$model" model.safetensors config.json tokenizer.json tokenizer_config.json --local-dir "$tools/llama/weights"
+    # One at a time, as a mirror of the hub may have the files and not their list.
+    for file in model.safetensors config.json tokenizer.json tokenizer_config.json; do
+      download "$model" "$file" --local-dir "$tools/llama/weights"
+    done
     "$tools/python/bin/python" integration/models/write_gguf.py "$tools/llama/weights" "$tools/llama/${model#*/}.gguf"
     rm -r "$tools/llama/weights"
   done
@@ -126,8 +148,8 @@ install_image_tools() { conda_env skopeo skopeo && debian_packages umoci umoci; 
 install_qemu() { debian_packages qemu qemu-user-static; }
 
 # Those that Go builds come last. By then, tests that run beside this script have compiled their libraries.
-[ $# -gt 0 ] || set -- python mlserver kserve triton bentoml minilm tokenizers pgvector llama s3 deploy debian \
-  pgbouncer image-tools nats-oldest nats-cli nats release
+[ $# -gt 0 ] || set -- python mlserver mlserver-1.6 kserve triton bentoml minilm graphs tokenizers pgvector llama s3 \
+  deploy debian pgbouncer image-tools nats-oldest nats-cli nats release
 for tool in "$@"; do
   echo "installing $tool"
   "install_${tool//[-.]/_}"

@@ -21,11 +21,16 @@ func TestTheFirstScreenOfTheREADMEWorks(t *testing.T) {
 	testkit.WantText(t, output, "demo: 344 rows scored", `"prediction":[0.9`, "344 scored")
 }
 
+func TestTheJSONStreamOfTheREADMEWorks(t *testing.T) {
+	t.Parallel()
+	testkit.WantText(t, rig.NewPage(t).RunSection("README.md", "A JSON stream"), `{"id":7,"prediction":[0.95291305,`)
+}
+
 func TestThePagesThatNeedOnlyGoShowWhatTheirCommandsPrint(t *testing.T) {
 	t.Parallel()
 	for _, page := range []string{
 		"docs/offline.md", "docs/files.md", "docs/streaming.md", "docs/models.md", "docs/nulls.md", "docs/sinks.md",
-		"docs/messages.md", "docs/delivery.md", "docs/operations.md", "docs/type-table.md",
+		"docs/messages.md", "docs/delivery.md", "docs/operations.md", "docs/type-table.md", "docs/expressions.md", "docs/windows.md",
 	} {
 		t.Run(page, func(t *testing.T) {
 			t.Parallel()
@@ -102,7 +107,7 @@ func pages(t *testing.T) map[string]string {
 	found, err := fs.Glob(os.DirFS(rig.Path()), "docs/*.md")
 	testkit.Must(t, err)
 	texts := map[string]string{}
-	for _, page := range append(found, "README.md", "CONTRIBUTING.md") {
+	for _, page := range append(found, "README.md", "CONTRIBUTING.md", "CHANGELOG.md") {
 		texts[page] = string(testkit.ReadFile(t, rig.Path(page)))
 	}
 	return texts

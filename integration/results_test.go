@@ -43,17 +43,17 @@ func TestAStreamGetsTheAddedColumnsAndOneVersionInItsSink(t *testing.T) {
 func TestWhatCannotBeAddedIsRefusedAtTheStart(t *testing.T) {
 	t.Parallel()
 	for flags, want := range map[string]string{
-		"--add klass":                   `"class"`,
-		"--add class,class":             "twice",
-		"--add class --threshold 0.7":   "for two classes, and the model has 3",
-		"--add class --classes a,b":     "3 classes, and there are 2 names",
-		"--add class --classes a,b,a":   "names a class twice",
-		"--threshold 0.7":               "no use without --add class",
-		"--add class --reasons 2":       "no use without --add reasons",
-		"--add class --threshold 70":    "above 0 and up to 1",
-		"--add class --threshold NaN":   "above 0 and up to 1",
-		"--sink kv:scores?key=id":       "give --nats",
-		"--add class --rename class=id": `no output "class"`,
+		"--add klass":                         `"class"`,
+		"--add class,class":                   "twice",
+		"--add class --threshold 0.7":         "for two classes, and the model has 3",
+		"--add class --classes a,b":           "3 classes, and there are 2 names",
+		"--add probabilities --classes a,b,a": "names a class twice",
+		"--threshold 0.7":                     "no use without --add class",
+		"--add class --reasons 2":             "no use without --add reasons",
+		"--add class --threshold 70":          "above 0 and up to 1",
+		"--add class --threshold NaN":         "above 0 and up to 1",
+		"--sink kv:scores?key=id":             "give --nats",
+		"--add class --rename class=id":       `no output "class"`,
 	} {
 		outcome := rig.Run(t, rig.Worker(append([]string{"score", penguins, "--model", penguinModel}, strings.Fields(flags)...)...))
 		testkit.WantText(t, outcome.Stderr, want)

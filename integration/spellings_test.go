@@ -47,8 +47,10 @@ func TestJSONLinesWidenTheirTypesAndKeepBareNaNInPlace(t *testing.T) {
 	testkit.Equal(t, "the last rows", readCSV(t, text)[20_000:], [][]string{{"1.0", "2", ""}, {"NaN", "4", ""}, {"0.5", "6", ""}})
 }
 
-func TestARowOfTotalsIsPointedOut(t *testing.T) {
+func TestARowOfTotalsFails(t *testing.T) {
 	t.Parallel()
 	input := testkit.WriteFile(t, "in.csv", "id,x\n1,1\n2,2\nTotal,3\n\n")
-	rig.Run(t, rig.Worker("score", input, "--model", rig.StartFaultyModel(t).Ref)).Want(t, 0, "looks like a total", `"label":"Total"`)
+	rig.Run(t, rig.Worker("score", input, "--model", rig.StartFaultyModel(t).Ref)).Want(t, 3, "2 scored, 1 failed", `labelled "Total"`)
+	input = testkit.WriteFile(t, "in.csv", "rating,x\naverage,1\ngood,2\naverage,3\n")
+	rig.Run(t, rig.Worker("score", input, "--model", rig.StartFaultyModel(t).Ref)).Want(t, 0, "3 scored")
 }

@@ -39,46 +39,66 @@ type Spec struct {
 	// names. With no Outputs, they are learnt from the first reply.
 	Inputs  []TensorSpec
 	Outputs []TensorSpec
-	// DataFrame, if set, says that the inputs become the columns of a pandas frame.
+	Takes   Form
+	// DataFrame, if set, says that the model's server makes a pandas frame of the Tensors.
 	DataFrame *DataFrame
 	// Decoupled says that a row gets any number of answers: see [Reply.Answers].
 	Decoupled bool
+	// Paths names the inputs that hold the paths of files. They say which row is which, and so are kept too.
+	Paths []string
 
 	// MaxBatchSize and MaxBatchBytes bound the rows and the input bytes of one
 	// call, and MaxConcurrency the calls in flight. Zero is no limit.
 	MaxBatchSize, MaxBatchBytes, MaxConcurrency int
 	// BatchSize and Concurrency are what suits the model, if it knows.
 	BatchSize, Concurrency int
-	// SlowStart says that the time of a row is unknown. Batches then start small, and
-	// grow to BatchSize only while calls stay short.
-	SlowStart bool
-	// Computes says that Infer works on this machine's processors, and does not
-	// wait for a server. More calls in flight then cannot help.
-	Computes bool
-	// SendsJSON says that tensors travel as JSON, which takes several times their
-	// memory. Fewer large calls are then in flight at once.
-	SendsJSON bool
-	// Metered says that calls are slow or cost money. A job then saves its place every
-	// few seconds.
-	Metered bool
-	// CountTokens, if set, is for a model whose one input is a text. Only rows of the
+	Runs                   Place
+	// CountTokens, if set, gives those of each row, for a model that takes texts. Only rows of the
 	// same count share a batch, and each token counts as 8 bytes of MaxBatchBytes.
-	CountTokens func(text []byte) int
+	CountTokens func(inputs []Tensor) []int
 }
 
-// DataFrame describes a model that reads a data frame. Unless it is Typed, text and
-// booleans that may be null reach it as JSON tensors.
+// Form is how a model is given its rows.
+type Form uint8
+
+// In all forms but Tensors, each input is an Arrow tensor of one column, in the type that it came in. Its
+// Type only says how to read the cells of a text file and the values of JSON. Arrow leaves that to each of them.
+const (
+	// Tensors have the types and shapes of the Inputs.
+	Tensors Form = iota
+	// Frame is the columns of a pandas frame.
+	Frame
+	// Array is a Frame whose columns the model knows only by their order.
+	Array
+	// Records are written as JSON objects.
+	Records
+	// Prompt is texts to be put into words. It takes no null.
+	Prompt
+	// Nothing is for a pipeline that has no model to call. Its results have no outputs.
+	Nothing
+)
+
+// Place is where a model works, and so what a call costs.
+type Place uint8
+
+const (
+	// OnServer is a call that waits. More of them in flight may help.
+	OnServer Place = iota
+	// InProcess works on this machine's processors.
+	InProcess
+	// OnJSONServer sends tensors as JSON, which takes several times their memory.
+	OnJSONServer
+	// OnPaidServer is OnJSONServer where calls are slow or cost money. A job saves its place every few seconds.
+	OnPaidServer
+)
+
+// DataFrame describes a server that makes one. Text and booleans that may be null reach it as JSON tensors.
 type DataFrame struct {
-	// Typed sends each column as an Arrow tensor, in the type that it came in. An input's
-	// Type then says how to read the cells of a text file; Arrow leaves that to them.
-	Typed bool
 	// NoJSON, if set, says why it cannot be sent JSON, and what to do about that.
 	NoJSON string
 	// FollowsPandas sends a null text as NaN, and not as None, where a Parquet file
 	// says that pandas had NaN there.
 	FollowsPandas bool
-	// RejectsNulls fails a row of a Typed frame that has a null, unless the user gives a fill.
-	RejectsNulls bool
 }
 
 // TensorSpec describes one input or output.
@@ -90,18 +110,29 @@ type TensorSpec struct {
 	Shape []int
 	// Optional inputs are left out if no column feeds them.
 	Optional bool
-	// AnyText lets a table's only text column feed the model's one input, whatever its name.
-	AnyText bool
 	// Sparse inputs have keys from 0 up to, but not including, Shape[0], or any
 	// that is not negative if that is -1.
 	Sparse bool
 	// Entries, if not zero, is how many every row of a sparse input must have.
 	Entries int
 	// Features, if set, has an entry for each value of an input's row. Named
-	// features are fed from the columns of those names.
+	// features are fed from the columns of those names. A column of a Frame may have one for its
+	// categories, which are only words that are no gaps unless it is Categorical. So may an output of labels.
 	Features []Feature
 	// Schema gives the type of an Arrow output, as an IPC stream with that one column.
 	Schema []byte
+	// Image, if set, marks an input whose values the model can make of an image file.
+	Image *Image
+}
+
+// Image describes such an input. A binary column feeds it as one Bytes value a row, whatever its Type and Shape.
+type Image struct {
+	// Format is "NCHW" or "NHWC", if the model says.
+	Format string
+	// Bytes is the size of one row once it is decoded.
+	Bytes int
+	// Refusal, if set, says what the model would have to be told to take files.
+	Refusal string
 }
 
 // Feature is one position in the row of an input tensor.
@@ -115,7 +146,10 @@ type Feature struct {
 	// NumericCategories says that they are numbers, so that 01 and 1.0 are both 1.
 	NumericCategories bool
 	// UnknownIsNull treats any other category as a null. Otherwise it fails its row.
+	// In a Frame, whose columns keep their values, it says that the model has its own way with one.
 	UnknownIsNull bool
+	// RefusesNull says that a Frame's model would raise on one. Such a row fails without a call.
+	RefusesNull bool
 	// Doubt, if set, says why the model may be wrong about which features have
 	// Categories, and what to do. A value that bears it out fails its row with that.
 	Doubt string
@@ -134,6 +168,8 @@ type Reply struct {
 	// if all rows fail, Outputs may be left out.
 	Failures []Failure
 	Usage    Usage
+	// Classes has their names, for a model whose server tells them only with a reply.
+	Classes []string
 }
 
 // Usage is what a reply has taken, for a model that reads or writes text.
@@ -172,6 +208,9 @@ var (
 	// ErrMisconfigured says that no call can succeed. It stops the pipeline if
 	// every call returns it for a second.
 	ErrMisconfigured = errors.New("model misconfigured")
+	// ErrRaised says that the model's own code has failed, and not the way to it. It ends a
+	// job if no row has been scored within a second.
+	ErrRaised = errors.New("the model has raised an exception")
 )
 
 // WaitError is a server's request to pause all calls. The call is made again afterwards.

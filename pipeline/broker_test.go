@@ -156,9 +156,10 @@ func TestPreflightNamesEachTrap(t *testing.T) {
 	})
 	testkit.Must(t, err)
 	warnings, err := Check(t.Context(), Config{JetStream: js.JetStream, Model: &doubler.Model{}})
-	testkit.WantError(t, err, "ack policy", "republishes to Config.Input", "newer worker")
+	testkit.WantError(t, err, "ack policy", "republishes to Config.Input", "newer worker",
+		"MaxDeliver 3", "nats consumer edit IN m --max-deliver=-1", "no consumer")
 	testkit.WantText(t, strings.Join(warnings, "\n"),
-		"input stream IN discards", "MaxDeliver 3", "BackOff", "MaxAckPending 10", "OUT (Config.Output) discards", "duplicate window of 1s", "no consumer")
+		"BackOff", "MaxAckPending 10", "OUT (Config.Output) discards", "duplicate window of 1s")
 }
 
 func TestAConsumerOfAWholeStreamMayNotReadItsOwnResults(t *testing.T) {

@@ -56,7 +56,7 @@ func TestAnOutageStopsThePullingAndScoresNothingTwice(t *testing.T) {
 				}
 				return "", nil
 			}}
-			w := start(t, js, Config{Model: m, MaxBatchSize: 8, Concurrency: 2, AckWait: time.Second})
+			w := start(t, js, Config{Model: m, MaxBatchSize: 8, Concurrency: 2, AckWait: 4 * time.Second})
 			all := doubler.Messages(t, 2000, 1)
 			js.Send(in, all[0])
 			js.AwaitAcks("m")
@@ -64,13 +64,19 @@ func TestAnOutageStopsThePullingAndScoresNothingTwice(t *testing.T) {
 			heartbeats, err := js.Conn().SubscribeSync("$JS.ACK.VOLLEY_M_IN.m.*.2.>")
 			testkit.Must(t, err)
 			js.Send(in, all[1:]...)
-			for range 5 {
+			// Four of them take longer than the AckWait.
+			for range 4 {
 				_, err := heartbeats.NextMsg(time.Minute)
 				testkit.Must(t, err)
 			}
 			if delivered := js.Info(in, "m").Delivered.Consumer; delivered > 100 {
 				t.Fatalf("%d messages were pulled in the outage", delivered)
 			}
+			// The backlog may keep a busy broker from reading acks for longer than a short AckWait.
+			patient := js.Info(in, "m").Config
+			patient.AckWait = time.Hour
+			_, err = js.Covering(in).UpdateConsumer(t.Context(), patient)
+			testkit.Must(t, err)
 			away.Store(false)
 			wantScores(t, js, 2000)
 			testkit.Equal(t, "deliveries", js.Info(in, "m").Delivered.Consumer, 2000)

@@ -90,7 +90,7 @@ func TestTheSameRowsFareAlikeAsArrowAndInEachFormOfJSON(t *testing.T) {
 	sink := jsonl.New(&stored, nil)
 	t.Cleanup(sink.Close)
 	js := natstest.Start(t)
-	columns := arrowcodec.Config{Inputs: map[string]arrowcodec.Input{"sex": {Nulls: arrowcodec.NullsReject}}}
+	columns := arrowcodec.Config{Absent: arrowcodec.AbsentNull, Inputs: map[string]arrowcodec.Input{"sex": {Nulls: arrowcodec.NullsReject}}}
 	start(t, js, Config{Model: penguins, Name: "m", Columns: columns, Sinks: []sinks.Sink{sink}})
 	send := func(t *rapid.T, rows int, payloads ...string) []string {
 		before := len(stored.String())
@@ -137,8 +137,8 @@ func TestAResultAndADeadLetterHaveTheFormOfTheirInput(t *testing.T) {
 	testkit.Equal(t, "results", texts(js, out), []string{
 		`[]`,
 		`[{"id":1,"y":4,"_error":null},{"id":2,"y":null,"_error":` + poison + `}]`,
-		`{"id":123456789012345678901,"price":1.10,"tags":{"a": [1e3]},"y":2,"_error":null}`,
-		`{"id":3,"y":6,"_error":null}` + "\n" + `{"id":null,"y":null,"_error":"it is not one whole JSON object"}` + "\n" +
+		`{"id":123456789012345678901,"price":1.10,"tags":{"a":[1e3]},"y":2,"_error":null}`,
+		`{"id":3,"y":6,"_error":null}` + "\n" + `{"y":null,"_error":"it is not one whole JSON object"}` + "\n" +
 			`{"id":4,"y":null,"_error":"column \"x\": 4.5 does not fit the model's int64"}` + "\n",
 	})
 	testkit.Equal(t, "dead letters", texts(js, dead), []string{`[{"id":2, "x":-2}]`, "{broken\n{\"id\":4,\"x\":4.5}\n"})

@@ -9,7 +9,6 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/volley-inference/volley/arrowcodec"
-	"github.com/volley-inference/volley/internal/figures"
 	"github.com/volley-inference/volley/internal/testkit"
 	"github.com/volley-inference/volley/internal/testkit/doubler"
 	"github.com/volley-inference/volley/internal/testkit/natstest"
@@ -46,7 +45,7 @@ func TestEachRowGetsWhatIsStoredUnderItsKey(t *testing.T) {
 			{`{"user":""}`, `"y":50`},
 			{`{"user":"*"}`, `lookup kv:users: key \"*\" is not there`},
 			{`{"user":"gone"}`, `is not there`},
-			{`{"user":"text"}`, `the value of key \"text\" is of no use: it is not one whole JSON object`},
+			{`{"user":"text"}`, `the value of the row's key is of no use: it is not one whole JSON object`},
 			{`{"user":"empty"}`, `is of no use`},
 			{`{"user":"wrong"}`, `column \"x\": \"[1]\" is a list`},
 			{`{"user":"failed"}`, `it was bad`},
@@ -66,7 +65,7 @@ func TestEachRowGetsWhatIsStoredUnderItsKey(t *testing.T) {
 			testkit.WantText(t, together[i], c[1])
 		}
 		testkit.Equal(t, "the dead letter has only the row's own keys", string(js.All(dead)[0].Data()), cases[2][0])
-		testkit.Equal(t, "misses", figures.Of(w.status()).Lookups[0].Misses, 8)
+		testkit.Equal(t, "misses", w.status().Figures.Lookups[0].Misses, 8)
 	}
 }
 

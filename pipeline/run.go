@@ -13,15 +13,17 @@ import (
 
 	"github.com/volley-inference/volley/internal/engine"
 	"github.com/volley-inference/volley/internal/format/message"
-	"github.com/volley-inference/volley/internal/jet"
-	"github.com/volley-inference/volley/internal/jet/lease"
 	"github.com/volley-inference/volley/internal/jet/streams"
-	"github.com/volley-inference/volley/internal/metrics"
-	"github.com/volley-inference/volley/internal/outage"
-	"github.com/volley-inference/volley/internal/scorer"
-	"github.com/volley-inference/volley/internal/stages"
-	"github.com/volley-inference/volley/internal/trial"
-	"github.com/volley-inference/volley/model"
+	"github.com/volley-inference/volley/internal/output/toroutes"
+	"github.com/volley-inference/volley/internal/output/tostream"
+	"github.com/volley-inference/volley/internal/plan"
+	"github.com/volley-inference/volley/internal/report/drift"
+	"github.com/volley-inference/volley/internal/report/metrics"
+	"github.com/volley-inference/volley/internal/report/outage"
+	"github.com/volley-inference/volley/internal/source/fromrequests"
+	"github.com/volley-inference/volley/internal/source/fromstream"
+	"github.com/volley-inference/volley/internal/stage"
+	"github.com/volley-inference/volley/internal/stage/scorer"
 )
 
 // idleCheck is how often a pipeline that runs UntilIdle looks at its backlog.
@@ -32,16 +34,22 @@ const bucketGrace = 3 * time.Second
 // pipeline is a JetStream source, the stages and the sinks, wired to the engine.
 type pipeline struct {
 	config  Config
+	plan    *plan.Plan
 	metrics *metrics.Set
 	// finish makes the pipeline drain and return.
 	finish func()
+	began  time.Time
 
-	source *jet.Source
-	stages *stages.Stages
+	source *fromstream.Source
+	stages *stage.Stages
 	// scorer is the main model's.
 	scorer *scorer.Scorer
-	output *jet.Output
+	drift  *drift.Watch
+	output *tostream.Output
 	engine *engine.Engine
+	// Either may be nil.
+	routes   *toroutes.Routes
+	requests *fromrequests.Server
 }
 
 // Run scores messages until ctx ends. It then finishes or hands back the
@@ -52,12 +60,16 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
+	planned, err := config.newPlan()
+	if err != nil {
+		return err
+	}
 	ctx, finish := context.WithCancel(ctx)
 	defer finish()
 
 	var p *pipeline
 	err = streams.Patiently(ctx, config.Logger, func() error {
-		p = &pipeline{config: config, metrics: metrics.NewSet(config.Name), finish: finish}
+		p = &pipeline{config: config, plan: planned, metrics: metrics.NewSet(config.Name), finish: finish}
 		return p.open(ctx)
 	})
 	if err != nil && ctx.Err() != nil {
@@ -67,7 +79,7 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	defer p.output.Close()
+	defer p.close()
 	return p.run(ctx)
 }
 
@@ -79,11 +91,15 @@ func Check(ctx context.Context, config Config) (warnings []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	all, err := stages.New(ctx, config.forStages(metrics.Discard()))
+	planned, err := config.newPlan()
+	if err != nil {
+		return nil, err
+	}
+	all, err := stage.New(ctx, planned, config.parts())
 	if err != nil || config.JetStream == nil {
 		return nil, err
 	}
-	if err := all.CheckStores(ctx); err != nil {
+	if err := all.Check(ctx); err != nil {
 		return nil, err
 	}
 	warnings, err = preflight(ctx, config, all.Models.Main)
@@ -93,11 +109,17 @@ func Check(ctx context.Context, config Config) (warnings []string, err error) {
 	return warnings, streams.CheckCreation(ctx, config.JetStream, config.route())
 }
 
-func preflight(ctx context.Context, config Config, stage *scorer.Scorer) (warnings []string, err error) {
+func preflight(ctx context.Context, config Config, main *scorer.Scorer) (warnings []string, err error) {
 	needs := streams.Needs{
 		Route:   config.route(),
-		AckWait: cmp.Or(config.AckWait, jet.DefaultAckWait),
-		Pending: stage.Demand().Rows,
+		AckWait: cmp.Or(config.AckWait, fromstream.DefaultAckWait),
+		Pending: main.Demand().Rows,
+		Routes:  main.Plan().Computed.RoutePatterns(),
+	}
+	if config.Serve != "" {
+		if err := fromrequests.Check(ctx, config.JetStream, config.Serve); err != nil {
+			return nil, err
+		}
 	}
 	needs.Name = config.forSource().ConsumerName()
 	return streams.Preflight(ctx, config.JetStream, needs, config.Consumer)
@@ -121,22 +143,18 @@ func (p *pipeline) open(ctx context.Context) error {
 	if err := p.openSource(ctx); err != nil {
 		return err
 	}
-	p.output, err = jet.OpenOutput(ctx, jet.OutputConfig{
-		Config:  p.config.forJet(),
-		Sinks:   p.config.Sinks,
-		Format:  message.Format(p.config.OutputFormat),
-		Memory:  p.scorer.Config().Memory,
-		Model:   p.config.Model.Spec().Name,
-		Version: p.scorer.Version,
-	})
-	if err != nil {
+	if err := p.openOutput(ctx); err != nil {
+		p.close()
 		return err
+	}
+	if p.config.Serve != "" {
+		p.requests = p.newServer()
 	}
 	p.engine = engine.New(engine.Config{
 		Source:       p.source,
 		Stages:       p.stages.All(),
 		Output:       p.output,
-		Memory:       p.scorer.Config().Memory,
+		MaxBytes:     p.plan.Shares.Received,
 		DrainTimeout: p.config.DrainTimeout,
 		Metrics:      p.metrics,
 	})
@@ -144,44 +162,30 @@ func (p *pipeline) open(ctx context.Context) error {
 }
 
 func (p *pipeline) openStages(ctx context.Context) (err error) {
-	config := p.config.forStages(p.metrics)
-	models := &config.Models
-	models.Main.Sample = func(ctx context.Context) { p.engine.Sample(ctx) }
-	models.Main.Model, err = p.guard(ctx, models.Main.Model)
+	p.drift = drift.NewWatch(p.config.Baseline, p.config.MaxDrift, p.metrics)
+	parts, err := p.config.parts().TakingTurns(ctx, p.config.Replicas)
 	if err != nil {
 		return err
 	}
-	models.Shadow.Open = p.guarded(models.Shadow.Open)
-	models.Canary.Open = p.guarded(models.Canary.Open)
-	p.stages, err = stages.New(ctx, config)
+	parts.Logger = p.config.Logger
+	parts.Metrics = p.metrics
+	parts.Drift = p.drift
+	parts.Sample = func(ctx context.Context) { p.engine.Sample(ctx) }
+	p.stages, err = stage.New(ctx, p.plan, parts)
 	if err != nil {
 		return err
 	}
 	p.scorer = p.stages.Models.Main
-	return p.checkStores(ctx)
-}
-
-func (p *pipeline) guard(ctx context.Context, m model.Model) (model.Model, error) {
-	return lease.GuardIfExclusive(ctx, p.config.JetStream, p.config.Replicas, m)
-}
-
-func (p *pipeline) guarded(open trial.Open) trial.Open {
-	if open == nil {
-		return nil
+	if err := p.checkStores(ctx); err != nil {
+		return err
 	}
-	return func(ctx context.Context) (model.Model, error) {
-		m, err := open(ctx)
-		if err != nil {
-			return nil, err
-		}
-		return p.guard(ctx, m)
-	}
+	return p.drift.Start(ctx)
 }
 
 // checkStores gives a pipeline that starts beside this one the time to create a bucket.
 func (p *pipeline) checkStores(ctx context.Context) error {
 	for began := time.Now(); ; outage.Sleep(ctx, idleCheck) {
-		err := p.stages.CheckStores(ctx)
+		err := p.stages.Check(ctx)
 		if !errors.Is(err, jetstream.ErrBucketNotFound) || time.Since(began) > bucketGrace {
 			return err
 		}
@@ -190,15 +194,58 @@ func (p *pipeline) checkStores(ctx context.Context) error {
 
 func (p *pipeline) openSource(ctx context.Context) (err error) {
 	config := p.config.forSource()
-	config.MaxMessageBytes = p.scorer.Config().Columns.MaxMessageBytes
-	config.Expected = p.scorer.ExpectedKeys()
+	config.MaxMessageBytes = p.plan.Columns.MaxMessageBytes
 	config.Flush = func() { p.output.Flush() }
 	config.Finish = p.finish
-	if versioned, ok := p.config.Model.(jet.WantsRecent); ok {
+	config.Lost = func(ctx context.Context, loss streams.Loss) error { return p.output.StoreLoss(ctx, loss) }
+	if versioned, ok := p.config.Model.(fromstream.WantsRecent); ok {
 		config.Recent = versioned.Recent()
 	}
-	p.source, err = jet.OpenSource(ctx, config)
+	p.source, err = fromstream.Open(ctx, config)
 	return err
+}
+
+func (p *pipeline) openOutput(ctx context.Context) (err error) {
+	shares := p.plan.Shares
+	if patterns := p.plan.Computed.RoutePatterns(); len(patterns) > 0 {
+		shares.Output /= 2
+		if p.routes, err = toroutes.Open(ctx, p.config.forJet(), patterns, shares.Output); err != nil {
+			return err
+		}
+	}
+	p.output, err = tostream.Open(ctx, tostream.Config{
+		Config:  p.config.forJet(),
+		Sinks:   p.config.Sinks,
+		Routes:  p.routes,
+		Format:  message.Format(p.config.OutputFormat),
+		Shares:  shares,
+		Model:   p.config.Model.Spec().Name,
+		Version: p.scorer.Version,
+	})
+	return err
+}
+
+func (p *pipeline) newServer() *fromrequests.Server {
+	return fromrequests.New(fromrequests.Config{
+		Config:          p.config.forJet(),
+		Subject:         p.config.Serve,
+		Deadline:        p.config.Deadline,
+		Stages:          p.stages.All(),
+		Format:          message.Format(p.config.OutputFormat),
+		Model:           cmp.Or(p.config.Model.Spec().Name, p.config.Name),
+		MaxMessageBytes: p.plan.Columns.MaxMessageBytes,
+		MaxBytes:        p.plan.Shares.Source / 2,
+		Metrics:         p.metrics,
+	})
+}
+
+func (p *pipeline) close() {
+	if p.routes != nil {
+		p.routes.Close()
+	}
+	if p.output != nil {
+		p.output.Close()
+	}
 }
 
 func (p *pipeline) run(ctx context.Context) error {
@@ -211,18 +258,36 @@ func (p *pipeline) run(ctx context.Context) error {
 
 	config := p.config
 	config.Logger.Info("scoring", "input", config.Input, "output", config.Output, "dead_letter", config.DeadLetter,
-		"max_batch_size", p.scorer.Config().MaxBatchSize)
+		"max_batch_size", p.plan.MaxBatchSize)
+	p.began = time.Now()
+	p.source.Audit(ctx)
+	// The engine drains only once the last request has had its reply.
+	pulling, drain := context.WithCancel(context.WithoutCancel(ctx))
+	defer drain()
+	stopServing := func() {}
+	if p.requests != nil {
+		if stopServing, err = p.requests.Start(pulling); err != nil {
+			return err
+		}
+	}
 	if config.Started != nil {
 		config.Started(p.status)
 	}
 
 	var watching sync.WaitGroup
+	watching.Go(func() {
+		<-ctx.Done()
+		stopServing()
+		drain()
+	})
+	watching.Go(func() { p.drift.Run(ctx) })
 	if config.UntilIdle {
 		watching.Go(func() { p.finishWhenIdle(ctx) })
 	}
-	err = p.engine.Run(ctx)
+	err = p.engine.Run(pulling)
 	p.finish()
 	watching.Wait()
+	p.source.Audit(ctx)
 	return err
 }
 

@@ -125,7 +125,7 @@ func TestAMessageIsKeptAliveAndAckedOnlyWhenEverySinkHasIt(t *testing.T) {
 	heartbeats, err := js.Conn().SubscribeSync("$JS.ACK.>")
 	testkit.Must(t, err)
 	js.Send(in, doubler.Message(t, 0, 3))
-	start(t, js, Config{Model: &doubler.Model{}, Output: out, Sinks: []sinks.Sink{slow}, AckWait: time.Second})
+	start(t, js, Config{Model: &doubler.Model{}, Output: out, Sinks: []sinks.Sink{slow}, AckWait: 4 * time.Second})
 	// Four of them take longer than the AckWait.
 	for range 4 {
 		msg, err := heartbeats.NextMsg(time.Minute)

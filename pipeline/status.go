@@ -4,8 +4,9 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/volley-inference/volley/internal/figures"
-	"github.com/volley-inference/volley/internal/metrics"
+	"github.com/volley-inference/volley/internal/report/drift"
+	"github.com/volley-inference/volley/internal/report/figures"
+	"github.com/volley-inference/volley/internal/report/metrics"
 )
 
 // Status is how a running pipeline is doing.
@@ -15,23 +16,25 @@ type Status struct {
 	// Scored and Failed count the rows stored since the start. One that a sink has
 	// refused is Failed.
 	Scored, Failed int64
-	// DeadLetters counts those stored since the start. A message that is unreadable
-	// has no rows, and shows only here.
+	// Skipped counts those for which Where was not true.
+	Skipped int64
+	// DeadLetters counts those stored since the start. A message that is unreadable has no rows.
 	DeadLetters int64
+	// Unreadable counts those messages.
+	Unreadable int64
+	// Loss tells of the latest input that the broker has removed unscored since the start, or is nil.
+	Loss error
 	// Scoring and Storing count the messages that wait for the model, and for the sinks.
 	Scoring, Storing int
 	// Problem says whether the broker, the model, a lookup or a sink is away, or is nil.
 	Problem error
 	// Warning says what is wrong though nothing is away, or is nil: most recent rows
-	// fail, a feature has stopped coming, a shadow or canary is not in use, or a part of the
-	// input is not being read.
+	// fail, a feature has drifted or turned all null, a shadow or canary is not in use,
+	// or a part of the input is not being read.
 	Warning error
 
-	figures *figures.Figures
-}
-
-func init() {
-	figures.Of = func(status any) *figures.Figures { return status.(Status).figures }
+	// Figures are what worker status shows of the scores and the lookups.
+	Figures figures.Figures
 }
 
 // component is something that a pipeline depends on.
@@ -46,8 +49,11 @@ func (p *pipeline) components() []component {
 		{"model", "the model", p.scorer.Demand().Problem},
 		{"sinks", "a sink", p.output.Problem()},
 	}
-	for _, l := range p.stages.Lookups {
-		all = append(all, component{"lookup " + l.Name(), "lookup " + l.Name(), l.Demand().Problem})
+	for _, step := range p.stages.Steps {
+		// One that wants no rows at hand waits for nothing.
+		if demand := step.Demand(); demand.Rows > 0 {
+			all = append(all, component{step.Name(), step.Name(), demand.Problem})
+		}
 	}
 	return all
 }
@@ -60,16 +66,25 @@ func (p *pipeline) status() Status {
 		}
 	}
 	progress := p.engine.Progress()
+	var loss error
+	if latest := p.source.Loss(); latest.Noticed.After(p.began) {
+		loss = latest
+	}
+	all := p.stages.Figures()
+	all.Drift = drift.ByName(p.drift.Compare())
 	return Status{
+		Loss:         loss,
+		Unreadable:   progress.Unreadable,
 		ModelVersion: p.scorer.Version(),
 		Scored:       progress.Scored,
 		Failed:       progress.Failed,
+		Skipped:      progress.Skipped,
 		DeadLetters:  p.output.DeadLetters(),
 		Scoring:      progress.Scoring,
 		Storing:      progress.Storing,
 		Problem:      errors.Join(problems...),
-		Warning:      errors.Join(p.source.Warning(), p.engine.Warning(), p.stages.Models.Warning()),
-		figures:      p.stages.Figures(),
+		Warning:      errors.Join(p.source.Warning(), p.engine.Warning(), p.stages.Models.Warning(), p.drift.Warning()),
+		Figures:      *all,
 	}
 }
 

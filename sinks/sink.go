@@ -40,6 +40,12 @@ type Result struct {
 	// ID is the same for every delivery of the message.
 	ID     string
 	Source Source
+	// Scope, if set, names who reads the Source's stream. Two results that are alike in both are
+	// one and the same.
+	Scope string
+	// First, if set, has the place of each row in the order of the input. That is where it first came, if the
+	// message replays rows of an earlier one. It is also set if some of the message's rows were skipped.
+	First *First
 	// Header holds the headers of the result as a message.
 	Header map[string][]string
 }
@@ -52,13 +58,21 @@ type Source struct {
 	Time time.Time
 }
 
+// First is where rows stood when they first came.
+type First struct {
+	Sequence uint64
+	Time     time.Time
+	// Rows has the number that each had in that message.
+	Rows []int
+}
+
 // Refused is the error of a sink that stored all of a result but these rows.
 // The pipeline sends them to the dead letters.
 type Refused []Refusal
 
 // Refusal is one row that a sink cannot store.
 type Refusal struct {
-	// Row counts the rows of the input message, from 0.
+	// Row counts the rows of the input message that were not skipped, from 0.
 	Row    int
 	Reason string
 }

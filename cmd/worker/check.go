@@ -5,19 +5,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 
 	"github.com/spf13/cobra"
 
-	"github.com/volley-inference/volley/arrowcodec"
 	"github.com/volley-inference/volley/internal/backend"
 	"github.com/volley-inference/volley/internal/config"
-	"github.com/volley-inference/volley/internal/dataset"
 	"github.com/volley-inference/volley/internal/files"
 	"github.com/volley-inference/volley/internal/job"
+	"github.com/volley-inference/volley/internal/report/errtext"
 	"github.com/volley-inference/volley/internal/service"
-	"github.com/volley-inference/volley/internal/table"
-	"github.com/volley-inference/volley/internal/tablecodec"
 	"github.com/volley-inference/volley/model"
 	"github.com/volley-inference/volley/pipeline"
 )
@@ -51,7 +47,7 @@ consumer that exist. Nothing is created.`,
 }
 
 func check(ctx context.Context, s service.Setup, sampleName []string, e expectation) error {
-	sources, err := dataset.Find(ctx, sampleName)
+	sources, err := s.FindInputs(ctx, sampleName)
 	if err == nil && e.column != "" {
 		err = e.prepare(&s, sources)
 	}
@@ -67,7 +63,6 @@ func check(ctx context.Context, s service.Setup, sampleName []string, e expectat
 	} else if !errors.Is(err, backend.ErrNotConfig) {
 		return err
 	}
-	s.Sources = sources
 	opened, err := s.OpenModel(ctx, service.NoPatience)
 	if err != nil {
 		return err
@@ -78,7 +73,7 @@ func check(ctx context.Context, s service.Setup, sampleName []string, e expectat
 	if described, ok := opened.(backend.Described); ok {
 		fmt.Print(described.Describe())
 	}
-	closeSeconds, err := s.SetSeconds()
+	closeSeconds, err := s.OpenShadowAndCanary()
 	if err != nil {
 		return err
 	}
@@ -94,56 +89,58 @@ func check(ctx context.Context, s service.Setup, sampleName []string, e expectat
 	if err := explain(ctx, s, spec, sources, e); err != nil {
 		return err
 	}
+	if err := checkBaseline(ctx, s); err != nil {
+		return err
+	}
 	if e.column != "" {
 		if err := e.compare(ctx, s, sources); err != nil {
 			return err
 		}
 	}
-	return checkStreams(ctx, s)
+	return checkStreams(ctx, s, len(sources) > 0)
 }
 
-func explain(ctx context.Context, s service.Setup, spec model.Spec, sources []files.Source, e expectation) (err error) {
-	var sample *table.Table
-	var hint string
-	if len(sources) > 0 {
-		read := s.ReadOptions()
-		read.Alias = e.alias()
-		sample, hint, err = job.Sample(sources[0], read)
-		if err != nil {
-			return err
-		}
-	}
-	if s.Pipeline.Model != nil {
-		s.Pipeline.GiveUpAfter = service.NoPatience
-		if err := job.LookUp(ctx, s.Pipeline, sample); err != nil {
-			return err
-		}
-	}
-	codec, err := arrowcodec.New(spec, s.Pipeline.Columns, slog.New(slog.DiscardHandler))
-	if err != nil {
+// explain prints the plan that a job would run on the first of the sources.
+func explain(ctx context.Context, s service.Setup, spec model.Spec, sources []files.Source, e expectation) error {
+	in := s.JobInput(sources[:min(1, len(sources))])
+	in.Spec = spec
+	in.Read.Alias = e.alias()
+	in.Settings.GiveUpAfter = service.NoPatience
+	survey, err := job.Look(ctx, in)
+	if survey == nil || survey.Plan == nil {
 		return err
 	}
-	explanation, problems := tablecodec.Explain(codec, sample)
-	fmt.Print("\n" + explanation.Text)
-	shadowErr := checkSecond(ctx, "shadow", s.Pipeline.Shadow, s, sample)
-	canaryErr := checkSecond(ctx, "canary", s.Pipeline.Canary, s, sample)
-	return errors.Join(job.WithHint(problems, hint), job.CheckStored(codec, sample), shadowErr, canaryErr)
+	fmt.Println()
+	for _, step := range survey.Steps {
+		fmt.Printf("First: %s\n\n", errtext.Printable(step))
+	}
+	fmt.Println(survey.First.Text)
+	if survey.Last != "" {
+		fmt.Printf("Then: %s\n\n", errtext.Printable(survey.Last))
+	}
+	fmt.Print(survey.Plan.DescribeLimits())
+	return err
 }
 
-func checkSecond(ctx context.Context, role string, second model.Model, s service.Setup, sample *table.Table) error {
-	codec, err := job.CodecBeside(ctx, second, s.Pipeline.Columns)
-	if codec != nil && err == nil {
-		_, err = tablecodec.Explain(codec, sample)
+func checkBaseline(ctx context.Context, s service.Setup) error {
+	sources, err := s.FindBaseline(ctx)
+	if err != nil || sources == nil {
+		return err
 	}
-	if err != nil {
-		return fmt.Errorf("the %s: %w", role, err)
+	if err := job.CheckBaseline(ctx, s.JobInput(sources)); err != nil {
+		return err
 	}
+	fmt.Println("\nThe baseline fits the plan.")
 	return nil
 }
 
-func checkStreams(ctx context.Context, s service.Setup) error {
+func checkStreams(ctx context.Context, s service.Setup, hasSample bool) error {
 	if err := s.ParseSinks(); err != nil {
 		return err
+	}
+	if hasSample && s.Remote.URL == "" && s.Pipeline.Settings().NeedsFeatures(s.Pipeline.Model.Spec()) {
+		// The sample has shown what a stream would have to be told.
+		return nil
 	}
 	warnings, err := pipeline.Check(ctx, s.Pipeline)
 	for _, warning := range warnings {

@@ -15,12 +15,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/volley-inference/volley/internal/config"
-	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/internal/format/message"
 	"github.com/volley-inference/volley/internal/jet/broker"
 	"github.com/volley-inference/volley/internal/jet/letters"
 	"github.com/volley-inference/volley/internal/jet/publish"
 	"github.com/volley-inference/volley/internal/jet/streams"
+	"github.com/volley-inference/volley/internal/report/errtext"
 	"github.com/volley-inference/volley/internal/service"
 	"github.com/volley-inference/volley/internal/wire"
 )
@@ -105,6 +105,8 @@ type listing struct {
 	// Rows is nil if the message is unreadable.
 	Rows   *int              `json:"rows"`
 	Sample []json.RawMessage `json:"sample"`
+
+	isLoss bool
 }
 
 const maxShownRow = 300
@@ -117,8 +119,9 @@ func describeLetter(l *letters.Letter, sampleRows int) listing {
 		Subject:  l.Header.Get(wire.HeaderSubject),
 		Error:    l.Reason(),
 		Sample:   []json.RawMessage{},
+		isLoss:   l.IsLoss(),
 	}
-	parser := message.NewParser(wire.MaxDecodedBytes, nil)
+	parser := message.NewParser(wire.MaxDecodedBytes)
 	rows := 0
 	for _, payload := range l.Payloads {
 		d.Bytes += len(payload)
@@ -137,7 +140,9 @@ func describeLetter(l *letters.Letter, sampleRows int) listing {
 
 func (d listing) print() {
 	size := fmt.Sprintf("%d unreadable bytes", d.Bytes)
-	if d.Rows != nil {
+	if d.isLoss {
+		size = "lost input"
+	} else if d.Rows != nil {
 		size = fmt.Sprintf("%d rows", *d.Rows)
 	}
 	fmt.Println(errtext.Printable(fmt.Sprintf("%d  %s  %s from %s", d.Sequence, d.Time.Format(time.RFC3339), size,
@@ -180,8 +185,8 @@ func replayLettersCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "replay",
 		Short: "Send dead letters again as input",
-		Long: `Send dead letters again, to the subjects that they came from. A row that fails
-again becomes a new dead letter.`,
+		Long: `Send dead letters again, to the subjects that they came from. A row keeps its
+first place in the order, and becomes a new dead letter if it fails again.`,
 		Example: "  worker dead-letters replay --name penguins --error island --delete",
 	}
 	to := command.Flags().String("to", "", "send them to this `SUBJECT` instead")
@@ -195,6 +200,11 @@ again becomes a new dead letter.`,
 		var faults []error
 		count := 0
 		err = m.each(func(l *letters.Letter) error {
+			if l.IsLoss() {
+				fmt.Fprintf(os.Stderr, "dead letter %d has no rows to send: %s\n",
+					l.Sequences[0], errtext.Printable(l.Reason()))
+				return nil
+			}
 			if err := l.Replay(ctx, m.broker, publisher, cmp.Or(*to, l.Header.Get(wire.HeaderSubject))); err != nil {
 				faults = append(faults, fmt.Errorf("dead letter %d was not replayed: %w", l.Sequences[0], err))
 				return ctx.Err()

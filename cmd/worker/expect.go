@@ -7,12 +7,14 @@ import (
 	"slices"
 
 	"github.com/volley-inference/volley/internal/config"
-	"github.com/volley-inference/volley/internal/errtext"
-	"github.com/volley-inference/volley/internal/expect"
 	"github.com/volley-inference/volley/internal/files"
 	"github.com/volley-inference/volley/internal/format"
 	"github.com/volley-inference/volley/internal/job"
+	"github.com/volley-inference/volley/internal/job/expect"
+	"github.com/volley-inference/volley/internal/output/tofile"
+	"github.com/volley-inference/volley/internal/report/errtext"
 	"github.com/volley-inference/volley/internal/service"
+	"github.com/volley-inference/volley/internal/table"
 )
 
 // expectation is what check --expect compares with.
@@ -31,7 +33,7 @@ func (e expectation) alias() format.Alias {
 
 // prepare has the result keep the column.
 func (e expectation) prepare(s *service.Setup, sources []files.Source) error {
-	if len(sources) == 0 || sources[0].Once {
+	if len(sources) == 0 || sources[0].Once && sources[0].Query == nil {
 		return config.Usage("--expect needs a sample file that has that column, and cannot read a pipe")
 	}
 	if !(e.tolerance >= 0) {
@@ -42,13 +44,16 @@ func (e expectation) prepare(s *service.Setup, sources []files.Source) error {
 		return err
 	}
 	defer reader.Close()
-	var names []string
-	for _, f := range reader.Fields {
-		names = append(names, f.Name)
-	}
+	names := table.Names(reader.Columns())
 	if !slices.Contains(names, e.column) {
 		return config.Usage("--expect: %s has no column %q%s; it has %s",
 			sources[0].Label(), e.column, errtext.Nearest(e.column, names), errtext.List(names))
+	}
+	// The comparison needs the model's own outputs.
+	s.Pipeline.Routes = nil
+	if s.Pipeline.Select != "" {
+		s.Pipeline.Select = ""
+		s.Pipeline.Columns.Keep = []string{}
 	}
 	if keep := s.Pipeline.Columns.Keep; keep != nil {
 		keep = slices.DeleteFunc(slices.Clone(keep), func(name string) bool { return name == e.column })
@@ -60,14 +65,10 @@ func (e expectation) prepare(s *service.Setup, sources []files.Source) error {
 // compare scores all rows of the sample.
 func (e expectation) compare(ctx context.Context, s service.Setup, sources []files.Source) error {
 	comparison := &expect.Comparison{Column: e.alias().As, Tolerance: e.tolerance}
-	read := s.ReadOptions()
-	read.Alias = e.alias()
-	s.Pipeline.Shadow = nil
-	if len(s.Pipeline.Lookups) == 0 {
-		// Only a bucket needs the broker.
-		s.Pipeline.JetStream = nil
-	}
-	scoring := job.Config{Pipeline: s.Pipeline, Sources: sources, Read: read, Receiver: comparison, Log: s.Log}
+	scoring := job.Config{Input: s.JobInput(sources), File: tofile.Config{Watch: comparison.Receive, Log: s.Log}}
+	scoring.Read.Alias = e.alias()
+	scoring.Parts.Shadow = nil
+	scoring.Parts.Canary = nil
 	if _, err := job.Run(ctx, scoring); err != nil {
 		return err
 	}

@@ -13,11 +13,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/volley-inference/volley/internal/config"
-	"github.com/volley-inference/volley/internal/errtext"
-	"github.com/volley-inference/volley/internal/setting"
+	"github.com/volley-inference/volley/internal/config/secret"
+	"github.com/volley-inference/volley/internal/config/setting"
+	"github.com/volley-inference/volley/internal/report/errtext"
 )
 
 const exitFailed, exitUsage, exitRowsFailed = 1, 2, 3
+
+// gateError is for work that was finished, but not well enough.
+type gateError struct{ error }
 
 func main() { os.Exit(execute()) }
 
@@ -36,9 +40,12 @@ func execute() int {
 			"Each command has a --help of its own.",
 		Example: `  worker score examples/penguins.csv --model examples/penguins.json --output scores.csv
   worker run --model examples/penguins.json`,
-		SilenceUsage:     true,
-		SilenceErrors:    true,
-		PersistentPreRun: func(*cobra.Command, []string) { started = true },
+		SilenceUsage:  true,
+		SilenceErrors: true,
+		PersistentPreRunE: func(command *cobra.Command, _ []string) error {
+			started = true
+			return config.RefuseSecrets(command.Flags())
+		},
 	}
 	root.SetUsageFunc(printUsage)
 	cobra.EnableCommandSorting = false
@@ -48,14 +55,14 @@ func execute() int {
 	if err == nil {
 		return 0
 	}
-	for line := range strings.Lines(err.Error()) {
+	for line := range strings.Lines(secret.Hide(err.Error())) {
 		fmt.Fprintln(os.Stderr, "worker:", errtext.Printable(strings.TrimSuffix(line, "\n")))
 	}
 	if _, isUsage := errors.AsType[config.UsageError](err); isUsage || !started {
 		fmt.Fprintf(os.Stderr, "See %s --help.\n", command.CommandPath())
 		return exitUsage
 	}
-	if errors.Is(err, errRowsFailed) {
+	if _, isGate := errors.AsType[gateError](err); isGate {
 		return exitRowsFailed
 	}
 	return exitFailed

@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/volley-inference/volley/internal/config"
-	"github.com/volley-inference/volley/internal/dataset"
 	"github.com/volley-inference/volley/internal/files"
 	"github.com/volley-inference/volley/internal/format"
 	"github.com/volley-inference/volley/internal/jet/streams"
+	"github.com/volley-inference/volley/internal/report/summary"
 	"github.com/volley-inference/volley/internal/service"
 	"github.com/volley-inference/volley/pipeline"
 )
@@ -23,6 +23,7 @@ type runOptions struct {
 	rescoreFrom string
 	untilIdle   bool
 	send        []string
+	maxFailed   summary.Allowance
 }
 
 func runCommand() *cobra.Command {
@@ -41,6 +42,8 @@ func runCommand() *cobra.Command {
 	flags := config.AddFlags(set,
 		config.Naming|config.Scoring|config.Serving|config.Process|config.Reading|config.Offline)
 	set.BoolVar(&o.untilIdle, "until-idle", false, "exit with a summary once every message is stored and acked")
+	set.Var(&o.maxFailed, "max-failed",
+		"`ROWS` that may fail before --until-idle exits with 3, or a share such as 0.5%")
 	set.StringArrayVar(&o.send, "send", nil, "first publish the rows of this `FILE` to the input; may be repeated")
 	set.StringVar(&o.rescoreFrom, "rescore-from", "",
 		"score old messages again from this `START`, a sequence or a time, and then exit")
@@ -48,6 +51,9 @@ func runCommand() *cobra.Command {
 		setups, err := loadAll(flags)
 		if err != nil {
 			return err
+		}
+		if command.Flags().Changed("max-failed") && !o.untilIdle {
+			return config.Usage("--max-failed sets the exit status of --until-idle; give that too")
 		}
 		return run(command.Context(), setups, o)
 	}
@@ -82,12 +88,32 @@ func run(ctx context.Context, setups []service.Setup, o runOptions) error {
 	if err != nil || !o.untilIdle {
 		return err
 	}
+	var verdicts []error
 	for _, s := range summaries {
-		fmt.Fprintf(os.Stderr, "%s: %d rows scored, %d failed, %d dead letters, in %.1fs\n",
-			s.Pipeline, s.Scored, s.Failed, s.DeadLetters, time.Since(began).Seconds())
+		verdicts = append(verdicts, o.judge(s))
+		skipped := ""
+		if s.Skipped > 0 {
+			skipped = fmt.Sprintf(" %d skipped,", s.Skipped)
+		}
+		fmt.Fprintf(os.Stderr, "%s: %d rows scored,%s %d failed, %d dead letters, in %.1fs\n",
+			s.Pipeline, s.Scored, skipped, s.Failed, s.DeadLetters, time.Since(began).Seconds())
 	}
 	if ctx.Err() != nil {
 		return errors.New("interrupted before the backlog was finished; run it again, without --send, to go on")
+	}
+	return errors.Join(verdicts...)
+}
+
+// judge counts an unreadable message as one row.
+func (o runOptions) judge(s service.Summary) error {
+	done := &summary.Summary{Rows: s.Scored + s.Failed + s.Unreadable, Failed: s.Failed + s.Unreadable}
+	switch {
+	case s.Loss != nil:
+		return gateError{fmt.Errorf("%s: %w", s.Pipeline, s.Loss)}
+	case !o.maxFailed.Allows(done):
+		return gateError{fmt.Errorf(
+			"%s: %d of %d rows failed, and --max-failed is %s; worker dead-letters list says why",
+			s.Pipeline, done.Failed, done.Rows, &o.maxFailed)}
 	}
 	return nil
 }
@@ -107,7 +133,7 @@ func (o runOptions) findFilesToSend(ctx context.Context, setups []service.Setup)
 			return nil, config.Usage("--send publishes to the input, and %w", err)
 		}
 	}
-	return dataset.Find(ctx, o.send)
+	return setups[0].FindInputs(ctx, o.send)
 }
 
 // parseStart returns nil for no text.

@@ -3,36 +3,34 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"reflect"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/volley-inference/volley/internal/config"
-	"github.com/volley-inference/volley/internal/dataset"
-	"github.com/volley-inference/volley/internal/errtext"
+	"github.com/volley-inference/volley/internal/config/secret"
 	"github.com/volley-inference/volley/internal/format"
+	"github.com/volley-inference/volley/internal/jet/streams"
 	"github.com/volley-inference/volley/internal/job"
+	"github.com/volley-inference/volley/internal/output/tofile"
+	"github.com/volley-inference/volley/internal/plan"
+	"github.com/volley-inference/volley/internal/report/summary"
+	"github.com/volley-inference/volley/internal/report/telemetry"
 	"github.com/volley-inference/volley/internal/service"
-	"github.com/volley-inference/volley/internal/stages"
-	"github.com/volley-inference/volley/internal/telemetry"
-	"github.com/volley-inference/volley/pipeline"
+	"github.com/volley-inference/volley/internal/wire/stored"
 )
 
-var errRowsFailed = errors.New("their _error column says why")
-
 type scoreOptions struct {
-	output, format      string
-	sinks               []string
-	maxFailed           job.Allowance
-	limit               int64
-	rawFormulas, asJSON bool
+	output, format, report string
+	sinks                  []string
+	gates                  summary.Gates
+	limit                  int64
+	rawFormulas, asJSON    bool
 }
 
 func scoreCommand() *cobra.Command {
@@ -42,9 +40,9 @@ func scoreCommand() *cobra.Command {
 		Long: `Score files, and write one file in the same order.
 
 An input is a Parquet, Arrow, CSV, TSV or JSON file, a folder, a glob, a Delta
-table, an s3:// address, or - for standard input. After a kill, the same command
-goes on from where it was. With --nats and no --model, running workers do the
-scoring.`,
+table, an s3:// address, a postgres:// address with --query, or - for standard
+input. After a kill, the same command goes on from where it was. With --nats and
+no --model, running workers do the scoring.`,
 		Example: `  worker score examples/penguins.csv --model examples/penguins.json --output scores.csv
   worker score 'events/day=*/' --model grpc://127.0.0.1:8001/fraud --keep id --output scores.parquet`,
 		Args:        cobra.MinimumNArgs(1),
@@ -59,34 +57,57 @@ scoring.`,
 	set.StringArrayVar(&o.sinks, "sink", nil,
 		"`WHERE` to store the rows: parquet:FOLDER, postgres://...?table=NAME, "+
 			"kv:BUCKET?key=COL or stdout; may be repeated")
-	set.Var(&o.maxFailed, "max-failed", "`ROWS` that may fail before the exit status is 3, or a share such as 0.5%")
+	set.Var(&o.gates.MaxFailed, "max-failed",
+		"`ROWS` that may fail before the exit status is 3, or a share such as 0.5%")
+	set.Int64Var(&o.gates.MinRows, "min-rows", 0, "`ROWS` that have to be scored, or the exit status is 3")
+	set.StringVar(&o.report, "report", "", "`FILE.html` that shows the verdict, the features and the scores")
 	set.Int64Var(&o.limit, "limit", 0, "score only the first `ROWS`")
 	set.BoolVar(&o.asJSON, "json", false, "print the summary as JSON")
 	set.BoolVar(&o.rawFormulas, "raw-formulas", false, "leave CSV text as it is, even if a spreadsheet would run it")
 	flags := config.AddFlags(set, config.Naming|config.Scoring|config.Reading|config.Offline)
 	command.RunE = func(command *cobra.Command, inputs []string) error {
-		s, err := loadOne(flags)
-		if err != nil {
-			return err
-		}
-		if unused := flags.Unused(s.Settings); len(unused) > 0 {
-			s.Log.Warn("score does not use these keys of the config; it writes to --output, to the flag --sink, "+
-				"or to standard output",
-				"keys", strings.Join(unused, ", "))
-		}
-		if command.Flags().Changed("limit") && o.limit < 1 {
-			return config.Usage("--limit is %d; give 1 or more, or leave it out", o.limit)
-		}
+		ctx := command.Context()
 		if o.output == "-" {
 			o.output = ""
 		}
-		summary, err := score(command.Context(), s, inputs, o)
+		report, err := o.startReport(ctx, inputs)
 		if err != nil {
 			return err
 		}
-		return o.report(summary)
+		var done *summary.Summary
+		s, err := o.load(command, flags)
+		if err == nil {
+			report.describe(s)
+			done, err = score(ctx, s, inputs, o)
+		}
+		reportErr := report.finish(ctx, o, done, err)
+		if _, isMistake := errors.AsType[plan.Mistake](err); isMistake {
+			return config.Usage("%w", err)
+		} else if err != nil {
+			return err
+		}
+		return errors.Join(o.printSummary(done), o.judge(done), reportErr)
 	}
 	return command
+}
+
+func (o scoreOptions) load(command *cobra.Command, flags *config.Flags) (service.Setup, error) {
+	s, err := loadOne(flags)
+	if err != nil {
+		return s, err
+	}
+	if unused := flags.Unused(s.Settings); len(unused) > 0 {
+		s.Log.Warn("score does not use these keys of the config; it writes to --output, to the flag --sink, "+
+			"or to standard output",
+			"keys", strings.Join(unused, ", "))
+	}
+	if command.Flags().Changed("limit") && o.limit < 1 {
+		return s, config.Usage("--limit is %d; give 1 or more, or leave it out", o.limit)
+	}
+	if o.gates.MinRows < 0 {
+		return s, config.Usage("--min-rows is %d; give 0 or more", o.gates.MinRows)
+	}
+	return s, nil
 }
 
 func (o scoreOptions) writeOptions() (options format.WriteOptions, err error) {
@@ -106,46 +127,52 @@ func (o scoreOptions) writeOptions() (options format.WriteOptions, err error) {
 	return options, nil
 }
 
-func score(ctx context.Context, s service.Setup, inputs []string, o scoreOptions) (*job.Summary, error) {
+func score(ctx context.Context, s service.Setup, inputs []string, o scoreOptions) (*summary.Summary, error) {
 	write, err := o.writeOptions()
 	if err != nil {
 		return nil, err
 	}
 	// A sink in a config or a variable is meant for streams, and may be production's.
 	s.Sinks = o.sinks
-	toSinks := s
-	if err := toSinks.ParseSinks(); err != nil {
+	s.IsJob = true
+	s.Pipeline.Routes = nil
+	if err := s.ParseSinks(); err != nil {
 		return nil, err
 	}
-	sources, err := dataset.Find(ctx, inputs)
+	sources, err := s.FindInputs(ctx, inputs)
 	if err != nil {
 		return nil, err
 	}
-	// A half-done job is known by these, so neither they nor their order may change.
-	settings := []any{s.Model, s.Backend, s.Pipeline.Columns, s.Pipeline.Name, s.Pipeline.Input}
+	baseline, err := s.FindBaseline(ctx)
+	if err != nil {
+		return nil, err
+	}
+	o.gates.MaxDrift = s.Pipeline.MaxDrift
+	identity := stored.JobSettings{
+		Model:   s.Model,
+		Name:    s.Pipeline.Name,
+		Input:   s.Pipeline.Input,
+		Backend: s.Backend,
+		Columns: s.Pipeline.Columns,
+		Shadow:  s.Shadow,
+		Lookups: s.Pipeline.Lookups,
+	}
 	usesRunningWorkers := s.Model == "" && s.Remote.URL != ""
-	choosesColumns := !reflect.ValueOf(s.Pipeline.Columns).IsZero() || s.Shadow != "" || s.Pipeline.Lookups != nil
+	choosesColumns := !reflect.ValueOf(s.Pipeline.Columns).IsZero() || s.Shadow != "" || s.Pipeline.Lookups != nil ||
+		s.Pipeline.Settings().HasExpressions()
 	if usesRunningWorkers && choosesColumns {
 		return nil, config.Usage(
 			"without --model the running workers choose the columns; give --keep, --features and the like to them")
 	}
 	if !usesRunningWorkers {
-		s.Sources = sources
 		closeModels, err := openModels(ctx, &s)
 		if err != nil {
 			return nil, err
 		}
 		defer closeModels()
-		settings = append(settings, s.Pipeline.Model.Spec().Version)
+		identity.Version = new(s.Pipeline.Model.Spec().Version)
+		identity.ShadowVersion = shadowVersion(ctx, s)
 	}
-	if s.Shadow != "" || s.Pipeline.Lookups != nil {
-		settings = append(settings, s.Shadow, shadowVersion(ctx, s), s.Pipeline.Lookups)
-	}
-	fingerprint, err := json.Marshal(settings)
-	if err != nil {
-		return nil, err
-	}
-
 	providers, err := telemetry.Start(ctx, version(), false, s.Log)
 	if err != nil {
 		return nil, err
@@ -161,33 +188,37 @@ func score(ctx context.Context, s service.Setup, inputs []string, o scoreOptions
 		s.Pipeline.JetStream = b.JetStream
 	}
 
-	toSinks.Pipeline.JetStream = s.Pipeline.JetStream
-	receiver, closeSinks, err := toSinks.OpenSinksForJob(ctx)
-	if err != nil {
+	defer s.Named.Close()
+	if err := s.Named.Open(ctx, s.Pipeline.JetStream); err != nil {
 		return nil, err
 	}
-	defer closeSinks()
-
 	meter := newProgress(s.Log, write.Terminal)
 	defer meter.finish()
+	file := tofile.Config{
+		Output:   o.output,
+		Stdout:   o.stdout(),
+		Write:    write,
+		Gates:    o.gates,
+		Progress: meter.update,
+		Version:  version(),
+		Log:      s.Log,
+	}
+	p := s.Pipeline
+	if len(p.Sinks) > 0 {
+		file.Sinks = job.ToSinks{Sinks: p.Sinks, Memory: p.Settings().Divide().Output, Patience: p.GiveUpAfter}
+		file.SinksName = secret.Hide(fmt.Sprint(inputs, o.sinks))
+	}
+	route := streams.Route{Name: p.Name, Input: p.Input, DeadLetter: p.DeadLetter}
 	return job.Run(ctx, job.Config{
-		Pipeline:  s.Pipeline,
-		Sources:   sources,
-		Read:      s.ReadOptions(),
-		Limit:     o.limit,
-		Output:    o.output,
-		Stdout:    o.stdout(),
-		Receiver:  receiver,
-		Version:   version(),
-		Write:     write,
-		Settings:  string(fingerprint),
-		MaxFailed: o.maxFailed,
-		Progress:  meter.update,
-		Log:       s.Log,
+		Input:    s.JobInput(sources),
+		Route:    route,
+		Baseline: baseline,
+		Limit:    o.limit,
+		File:     file,
+		Identity: identity,
 	})
 }
 
-// openModels vets the settings against them.
 func openModels(ctx context.Context, s *service.Setup) (closeAll func(), err error) {
 	opened, err := s.OpenModel(ctx, s.Pipeline.GiveUpAfter)
 	if err != nil {
@@ -196,22 +227,18 @@ func openModels(ctx context.Context, s *service.Setup) (closeAll func(), err err
 	// A config may have one for its stream.
 	s.Canary = ""
 	s.Pipeline.CanaryShare = 0
-	closeShadow, _ := s.SetSeconds()
+	closeShadow, _ := s.OpenShadowAndCanary()
 	closeAll = func() {
 		_ = opened.Close()
 		closeShadow()
-	}
-	if _, err := pipeline.Check(ctx, s.Pipeline); err != nil {
-		closeAll()
-		return nil, config.Usage("%w", err)
 	}
 	return closeAll, nil
 }
 
 // shadowVersion is empty if there is no shadow, or if it is away, which the job then reports.
 func shadowVersion(ctx context.Context, s service.Setup) string {
-	if opener, ok := s.Pipeline.Shadow.(stages.Opener); ok {
-		if shadow, err := opener.Open(ctx); err == nil {
+	if open := s.Pipeline.OpenShadow; open != nil {
+		if shadow, err := open(ctx); err == nil {
 			return shadow.Spec().Version
 		}
 	}
@@ -224,26 +251,4 @@ func (o scoreOptions) stdout() io.Writer {
 		return nil
 	}
 	return os.Stdout
-}
-
-func (o scoreOptions) report(summary *job.Summary) error {
-	out := os.Stderr
-	hasRowsOnStdout := o.output == "" && o.stdout() != nil || slices.Contains(o.sinks, "stdout")
-	if !hasRowsOnStdout {
-		out = os.Stdout
-	}
-	if !o.asJSON {
-		summary.Print(os.Stderr)
-	} else if err := json.NewEncoder(out).Encode(summary); err != nil {
-		return err
-	}
-	switch {
-	case summary.OutputKept:
-		return fmt.Errorf("all %d rows failed, so %s was left as it was; --max-failed 100%% replaces it, and %w",
-			summary.Rows, errtext.Printable(o.output), errRowsFailed)
-	case !o.maxFailed.Allows(summary):
-		return fmt.Errorf("%d of %d rows failed, and --max-failed is %s; %w",
-			summary.Failed, summary.Rows, &o.maxFailed, errRowsFailed)
-	}
-	return nil
 }

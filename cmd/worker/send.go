@@ -12,13 +12,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/volley-inference/volley/internal/config"
-	"github.com/volley-inference/volley/internal/dataset"
-	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/internal/format/message"
 	"github.com/volley-inference/volley/internal/jet/broker"
 	"github.com/volley-inference/volley/internal/jet/send"
 	"github.com/volley-inference/volley/internal/jet/sendfiles"
 	"github.com/volley-inference/volley/internal/jet/streams"
+	"github.com/volley-inference/volley/internal/report/errtext"
 	"github.com/volley-inference/volley/internal/service"
 	"github.com/volley-inference/volley/internal/wire"
 )
@@ -74,7 +73,7 @@ func ensureStream(ctx context.Context, s service.Setup, b *broker.Broker, subjec
 }
 
 func sendFiles(ctx context.Context, s service.Setup, names []string, subject string, as sendfiles.Options) error {
-	sources, err := dataset.Find(ctx, names)
+	sources, err := s.FindInputs(ctx, names)
 	if err != nil {
 		return err
 	}

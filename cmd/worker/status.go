@@ -14,9 +14,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/volley-inference/volley/internal/config"
-	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/internal/jet/roster"
-	"github.com/volley-inference/volley/internal/outage"
+	"github.com/volley-inference/volley/internal/report/errtext"
+	"github.com/volley-inference/volley/internal/report/outage"
 	"github.com/volley-inference/volley/internal/service"
 )
 
@@ -36,7 +36,8 @@ func statusCommand() *cobra.Command {
 	set := command.Flags()
 	set.BoolVar(&o.watch, "watch", false, "show it anew each second")
 	set.BoolVar(&o.asJSON, "json", false, "print each pipeline as a line of JSON")
-	set.BoolVar(&o.check, "check", false, "exit 1 if a worker has a problem, or a backlog has no worker")
+	set.BoolVar(&o.check, "check",
+		false, "exit 1 if a worker has a problem, input was lost, or a backlog has no worker")
 	set.StringVar(&o.name, "name", "", "only the pipeline of this `NAME`")
 	command.MarkFlagsMutuallyExclusive("watch", "check")
 	flags := config.AddFlags(set, 0)
@@ -121,17 +122,23 @@ func printPipeline(p roster.Pipeline) error {
 	fmt.Printf("  backlog       %d messages, %s\n", p.Backlog, drain)
 	fmt.Printf("  rate          %.0f rows/s in %.0f messages/s\n", p.RowsPerSecond, p.MessagesPerSecond)
 	fmt.Printf("  dead letters  %d\n", p.DeadLetters)
+	if p.Lost != "" {
+		fmt.Printf("  %s\n", errtext.Printable(p.Lost))
+	}
 	fmt.Printf("  workers       %d\n", len(p.Workers))
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	for i, w := range p.Workers {
 		if i == 0 {
-			_, _ = fmt.Fprintln(table, "    WORKER\tMODEL VERSION\tSCORED\tFAILED\tAT MODEL\tAT SINKS\tPROBLEM")
+			_, _ = fmt.Fprintln(table,
+				"    WORKER\tMODEL VERSION\tSCORED\tFAILED\tSKIPPED\tAT MODEL\tAT SINKS\tPROBLEM")
 		}
-		_, _ = fmt.Fprintf(table, "    %s\t%s\t%d\t%d\t%d\t%d\t%s\n",
+		_, _ = fmt.Fprintf(table, "    %s\t%s\t%d\t%d\t%d\t%d\t%d\t%s\n",
 			errtext.Printable(w.ID), errtext.Printable(w.ModelVersion),
-			w.Scored, w.Failed, w.Scoring, w.Storing, errtext.Printable(cmp.Or(w.Problem, "none")))
+			w.Scored, w.Failed, w.Skipped, w.Scoring, w.Storing, errtext.Printable(cmp.Or(w.Problem, "none")))
 	}
 	printScores(table, p.Workers)
+	printDrift(table, p.Workers)
 	printLookups(table, p.Workers)
+	printWindows(table, p.Workers)
 	return table.Flush()
 }

@@ -58,7 +58,7 @@ func tail(ctx context.Context, s service.Setup, subject string, limit int, onlyN
 	if onlyNew {
 		from.Sequence = stream.CachedInfo().State.LastSeq + 1
 	}
-	parser := message.NewParser(wire.MaxDecodedBytes, nil)
+	parser := message.NewParser(wire.MaxDecodedBytes)
 	left := cmp.Or(limit, math.MaxInt)
 	err = streams.Read(ctx, b, stream, subject, from, func(msg jetstream.Msg, meta *jetstream.MsgMetadata) error {
 		rows, _, err := parser.Show(msg.Data(), left)

@@ -15,7 +15,8 @@ from builder.binary import FILE_TIME, SOURCE, Worker
 def write(worker: Worker, target: str, output: Path) -> Path:
     name = f"volley-{worker.version}-{target.replace('/', '-')}"
     files = {f"{name}/{path.name}": path for path in [worker.path, *worker.licences]}
-    listed = subprocess.check_output(["git", "ls-files", "README.md", "docs", "examples"], cwd=SOURCE, text=True)
+    manual = ["README.md", "CHANGELOG.md", "docs", "examples"]
+    listed = subprocess.check_output(["git", "ls-files", *manual], cwd=SOURCE, text=True)
     for relative in listed.splitlines():
         files[f"{name}/{relative}"] = SOURCE / relative
     modes = {name: 0o755 if path == worker.path else 0o644 for name, path in files.items()}
@@ -29,16 +30,12 @@ def write_tar(destination: Path, files: dict[str, Path], modes: dict[str, int]) 
     with gzip.GzipFile(destination, "wb", compresslevel=6, mtime=FILE_TIME) as compressed:
         with tarfile.open(fileobj=compressed, mode="w") as tar:
             for name, path in files.items():
-                add_to_tar(tar, name, path.read_bytes(), modes[name])
+                entry = tarfile.TarInfo(name)
+                entry.size = path.stat().st_size
+                entry.mode = modes[name]
+                entry.mtime = FILE_TIME
+                tar.addfile(entry, io.BytesIO(path.read_bytes()))
     return destination
-
-
-def add_to_tar(tar: tarfile.TarFile, name: str, data: bytes, mode: int = 0o644) -> None:
-    entry = tarfile.TarInfo(name)
-    entry.size = len(data)
-    entry.mode = mode
-    entry.mtime = FILE_TIME
-    tar.addfile(entry, io.BytesIO(data))
 
 
 def write_zip(destination: Path, files: dict[str, Path], modes: dict[str, int]) -> Path:

@@ -1,21 +1,19 @@
 """Writes the image as the file that docker save would, with no container engine."""
 
-import gzip
-import hashlib
-import io
 import json
 import platform
 import shutil
+import subprocess
 import tarfile
 import tempfile
 import time
 from pathlib import Path
 
 from builder import system
-from builder.archive import add_to_tar
 from builder.binary import FILE_TIME, Worker
 
 TARGET = "linux/amd64"
+IMAGE_TOOL = Path(__file__).with_name("image_tool")
 
 
 def can_build() -> bool:
@@ -25,24 +23,21 @@ def can_build() -> bool:
 def write(worker: Worker, requirements: Path | None, output: Path) -> Path:
     """With requirements, the image has Python too, and -python at the end of its names."""
     suffix = "-python" if requirements else ""
-    with tempfile.TemporaryDirectory() as base, tempfile.TemporaryDirectory() as top:
-        system.fill(Path(base), requirements)
-        add_worker(Path(top), worker)
-        # The first layer stays the same from one release to the next, so a registry stores it once.
-        layers = [layer_of(Path(base)), layer_of(Path(top))]
-
-    config = json.dumps(config_of(worker, layers)).encode()
-    config_name = f"{digest(config)}.json"
-    blobs = {f"{digest(layer)}.tar.gz": gzip.compress(layer, compresslevel=6, mtime=FILE_TIME) for layer in layers}
-    tags = [f"volley:{version}{suffix}" for version in (worker.version.replace("+", "-"), "latest")]
-    manifest = [{"Config": config_name, "RepoTags": tags, "Layers": list(blobs)}]
-
     destination = output / f"volley-{worker.version}-image{suffix}.tar"
-    with tarfile.open(destination, "w") as tar:
-        add_to_tar(tar, "manifest.json", json.dumps(manifest).encode())
-        add_to_tar(tar, config_name, config)
-        for name, blob in blobs.items():
-            add_to_tar(tar, name, blob)
+    with tempfile.TemporaryDirectory() as folder:
+        # The first layer stays the same from one release to the next, so a registry stores it once.
+        base, top = Path(folder, "base"), Path(folder, "top")
+        base.mkdir()
+        system.fill(base, requirements)
+        top.mkdir()
+        add_worker(top, worker)
+        order = {
+            "Config": config_of(worker),
+            "Layers": [str(pack(base)), str(pack(top))],
+            "Tags": [f"volley:{version}{suffix}" for version in (worker.version.replace("+", "-"), "latest")],
+            "Destination": str(destination.resolve()),
+        }
+        subprocess.run(["go", "run", "."], cwd=IMAGE_TOOL, input=json.dumps(order), text=True, check=True)
     return destination
 
 
@@ -54,7 +49,7 @@ def add_worker(root: Path, worker: Worker) -> None:
         shutil.copy(licence, licences)
 
 
-def config_of(worker: Worker, layers: list[bytes]) -> dict[str, object]:
+def config_of(worker: Worker) -> dict[str, object]:
     return {
         "os": "linux",
         "architecture": "amd64",
@@ -67,20 +62,16 @@ def config_of(worker: Worker, layers: list[bytes]) -> dict[str, object]:
             "Env": ["PATH=/usr/local/bin:/usr/bin", "HOME=/data"],
             "Labels": {"org.opencontainers.image.version": worker.version},
         },
-        "rootfs": {"type": "layers", "diff_ids": [f"sha256:{digest(layer)}" for layer in layers]},
+        "rootfs": {"type": "layers"},
     }
 
 
-def digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()
-
-
-def layer_of(root: Path) -> bytes:
-    layer = io.BytesIO()
-    with tarfile.open(fileobj=layer, mode="w") as tar:
+def pack(root: Path) -> Path:
+    layer = root.with_suffix(".tar")
+    with tarfile.open(layer, "w") as tar:
         for path in sorted(root.iterdir()):
             tar.add(path, path.name, filter=as_in_the_image)
-    return layer.getvalue()
+    return layer
 
 
 def as_in_the_image(entry: tarfile.TarInfo) -> tarfile.TarInfo:

@@ -1,4 +1,4 @@
-"""Packs the worker as a wheel, which pip installs as the command worker."""
+"""Packs the worker as a wheel, which pip installs as the command worker and the package volley."""
 
 import os
 import subprocess
@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from builder.binary import FILE_TIME, Worker
+from builder.binary import FILE_TIME, SOURCE, Worker
 
 # The worker knows the environment that it was installed into by this name.
 NAME = "volley_worker"
@@ -21,8 +21,9 @@ License-Expression: Apache-2.0
 License-File: LICENSE
 License-File: THIRD_PARTY.txt
 Requires-Python: >=3.9
-Requires-Dist: pandas; sys_platform != "win32"
-Requires-Dist: pyarrow; sys_platform != "win32"
+Requires-Dist: cloudpickle
+Requires-Dist: pandas
+Requires-Dist: pyarrow
 """
 
 
@@ -35,6 +36,9 @@ def write(worker: Worker, platforms: str, output: Path) -> Path:
         f"{name}.dist-info/WHEEL": f"Wheel-Version: 1.0\nGenerator: volley\nRoot-Is-Purelib: false\n{tags}".encode(),
         f"{name}.data/scripts/{worker.path.name}": worker.path.read_bytes(),
     }
+    for path in (SOURCE / "python" / "volley").iterdir():
+        if path.suffix in (".py", ".typed"):
+            files[f"volley/{path.name}"] = path.read_bytes()
     for licence in worker.licences:
         files[f"{name}.dist-info/licenses/{licence.name}"] = licence.read_bytes()
 

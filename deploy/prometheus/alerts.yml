@@ -20,6 +20,12 @@ groups:
         labels: {severity: critical}
         annotations: {summary: "{{ $labels.pipeline }} waits for its {{ $labels.component }}; worker status says why"}
 
+      # A worker may find a loss as it starts, before its first sample.
+      - alert: VolleyHasLostInput
+        expr: sum by (pipeline) (volley_lost_messages_total - (volley_lost_messages_total offset 1h or volley_lost_messages_total * 0)) > 0
+        labels: {severity: critical}
+        annotations: {summary: "The broker has removed input of {{ $labels.pipeline }} unscored; worker status says which"}
+
       - alert: VolleyFallsBehind
         expr: max by (pipeline) (delta(volley_consumer_lag[10m])) > 1000
         for: 15m
@@ -46,3 +52,16 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations: {summary: "{{ $labels.feature }} of {{ $labels.pipeline }} is null far more often than usual; check what produces it"}
+
+      - alert: VolleyFeatureIsAllNull
+        expr: max by (pipeline) (volley_feature_problems{kind="null"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "A feature of {{ $labels.pipeline }} is null in every recent row; worker status says which"}
+
+      # It needs --baseline, and follows the worker's --max-drift.
+      - alert: VolleyDrifts
+        expr: max by (pipeline) (volley_feature_problems{kind="drift"}) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations: {summary: "The rows of {{ $labels.pipeline }} have drifted from the baseline; worker status says where"}

@@ -16,7 +16,7 @@ import (
 
 func BenchmarkJSONEvents(b *testing.B) {
 	b.Run("WithNulls", func(b *testing.B) { besideRelay(b, oneRow(b, "events.bin", 100_000), 1000) })
-	b.Run("WithAbsentKeys", func(b *testing.B) { besideRelay(b, oneRow(b, "sparse-events.bin", 100_000), 1000) })
+	b.Run("WithAbsentKeys", func(b *testing.B) { besideRelay(b, oneRow(b, "sparse-events.bin", 100_000), 1000, "--absent", "null") })
 }
 
 // BenchmarkLookup has events of an id and five features. The other 25 are in a bucket.

@@ -6,6 +6,7 @@
 package bench
 
 import (
+	"cmp"
 	"encoding/binary"
 	"encoding/json"
 	"flag"
@@ -19,8 +20,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/volley-inference/volley/integration/rig"
 	"github.com/volley-inference/volley/internal/table"
+	"github.com/volley-inference/volley/internal/table/number"
 	"github.com/volley-inference/volley/internal/testkit"
 	"github.com/volley-inference/volley/model"
 )
@@ -67,6 +71,7 @@ func (s series) ratio(b *testing.B, over, under string) {
 		ratios[i] = s[over][i] / s[under][i]
 	}
 	b.ReportMetric(median(ratios), over+"/"+under)
+	fmt.Printf("  %-28s from %.3g to %.3g\n", over+"/"+under, slices.Min(ratios), slices.Max(ratios))
 	if *record == "" {
 		return
 	}
@@ -76,22 +81,27 @@ func (s series) ratio(b *testing.B, over, under string) {
 	testkit.Must(b, file.Close())
 }
 
-// made has the scripts that have written their files.
-var made = map[string]bool{}
+var keptData = flag.String("data", "", "a folder that keeps the benchmarks' tables and models from run to run")
+
+var hasRelay bool
 
 // data is the path of the relay, or of a file that py/make_data.py writes.
 func data(b *testing.B, name string) string {
-	if !made["make_data.py"] {
-		rig.Run(b, exec.Command("go", "build", "-o", rig.Shared, "./relay")).Want(b, 0)
-		makeFiles(b, "python", "make_data.py")
+	if !hasRelay {
+		rig.Run(b, exec.Command("go", "build", "-o", dataFolder(), "./relay")).Want(b, 0)
+		hasRelay = true
 	}
-	return filepath.Join(rig.Shared, name)
+	makeFiles(b, "python", "make_data.py")
+	return filepath.Join(dataFolder(), name)
 }
 
+func dataFolder() string { return cmp.Or(*keptData, rig.Shared) }
+
 func makeFiles(b *testing.B, python, script string) {
-	if !made[script] {
-		rig.Run(b, rig.Command(rig.Tool(b, python+"/bin/python"), filepath.Join("py", script), rig.Shared)).Want(b, 0)
-		made[script] = true
+	mark := filepath.Join(dataFolder(), script+".done")
+	if _, err := os.Stat(mark); err != nil {
+		rig.Run(b, rig.Command(rig.Tool(b, python+"/bin/python"), filepath.Join("py", script), dataFolder())).Want(b, 0)
+		testkit.Must(b, os.WriteFile(mark, nil, 0o600))
 		// Else the first rounds would share the disk with the writing of these.
 		rig.Run(b, exec.Command("sync")).Want(b, 0)
 	}
@@ -111,13 +121,25 @@ func payloads(b *testing.B, name string) (all [][]byte) {
 
 // wantScores takes a batch whose first column is the id, and whose last of floats is the score.
 func wantScores(b *testing.B, batch table.Batch, want []float32) {
+	if rows := &batch.Columns[0]; rows.Field.Is(table.Objects) {
+		for row := range batch.Rows {
+			got := gjson.ParseBytes(rows.Bytes(row))
+			if score := want[got.Get("id").Int()]; !(math.Abs(got.Get("prediction").Num-float64(score)) <= 1e-5) {
+				b.Fatalf("a row is %s, want %v", got.Raw, score)
+			}
+		}
+		return
+	}
 	last := len(batch.Columns) - 1
-	for f := batch.Columns[last].Field; f.Kind != table.Float || strings.HasPrefix(f.Name, "shadow_"); f = batch.Columns[last].Field {
+	for f := batch.Columns[last].Field; f.Kind != table.Float && !f.IsList() || strings.HasPrefix(f.Name, "shadow_"); f = batch.Columns[last].Field {
 		last--
 	}
+	var scores []float64
 	for row := range batch.Rows {
 		id := idOf(&batch.Columns[0], row)
-		if scores, at := batch.Columns[last].At(row); scores == nil || !(math.Abs(scores.Float(at)-float64(want[id])) <= 1e-5) {
+		// Of two probabilities, the second is known.
+		scores = number.AppendFloats(scores[:0], &batch.Columns[last], row)
+		if !(math.Abs(scores[len(scores)-1]-float64(want[id])) <= 1e-5) {
 			b.Fatalf("row %d is %s, want %v", id, table.AppendJSONObject(nil, batch.Columns, row), want[id])
 		}
 	}

@@ -15,7 +15,7 @@ import (
 )
 
 func whileScoring(b *testing.B, c consumer, run func(natstest.Client)) {
-	withBroker(b, func(js natstest.Client) {
+	withBroker(b, func(js natstest.Client, _ *rig.NATS) {
 		p := rig.Start(b, c(js.URL))
 		defer p.Kill()
 		p.Await(b, `"scoring"`)

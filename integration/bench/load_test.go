@@ -4,6 +4,7 @@ package bench
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"os/exec"
 	"slices"
@@ -23,6 +24,8 @@ const in, out = "volley.bench.in", "volley.bench.out"
 type load struct {
 	payloads    [][]byte
 	count, rows int
+	// skipped are the rows of each message that get no result.
+	skipped int
 	// scores is by id. It is nil for a relay.
 	scores []float32
 	// prepare, if set, is given each new server.
@@ -47,13 +50,13 @@ func relay(b *testing.B, resultBytes, prefetch int) consumer {
 }
 
 // withBroker gives a run a server of its own, with its streams on disk.
-func withBroker(b *testing.B, run func(natstest.Client)) {
+func withBroker(b *testing.B, run func(natstest.Client, *rig.NATS)) {
 	store := b.TempDir()
 	server := rig.StartNATS(b, "", "-sd", store)
 	js := natstest.Connect(b, server.URL)
 	js.Covering(in)
 	js.Covering(out)
-	run(js)
+	run(js, server)
 	js.Conn().Close()
 	server.Kill()
 	testkit.Must(b, os.RemoveAll(store))
@@ -61,7 +64,9 @@ func withBroker(b *testing.B, run func(natstest.Client)) {
 
 type outcome struct {
 	rowsPerSecond, peakMB, mappedMB float64
-	resultBytes                     int
+	// These are the CPU time for each message.
+	ownMicros, brokerMicros float64
+	resultBytes             int
 }
 
 func (l load) store(js natstest.Client) {
@@ -75,11 +80,12 @@ func (l load) store(js natstest.Client) {
 // drain stores the load, and then starts the consumers. The rate is by the
 // server's clock, from the first result to the last.
 func (l load) drain(b *testing.B, consumers ...consumer) (o outcome) {
-	withBroker(b, func(js natstest.Client) {
+	withBroker(b, func(js natstest.Client, broker *rig.NATS) {
 		if l.prepare != nil {
 			l.prepare(js)
 		}
 		l.store(js)
+		brokerBefore := broker.CPUSeconds()
 		var running []*rig.Process
 		for _, c := range consumers {
 			running = append(running, rig.Start(b, c(js.URL)))
@@ -98,7 +104,9 @@ func (l load) drain(b *testing.B, consumers ...consumer) (o outcome) {
 			state = info.State
 		}
 		js.AwaitAcks("bench")
+		o.brokerMicros = (broker.CPUSeconds() - brokerBefore) * 1e6 / float64(l.count)
 		for _, p := range running {
+			o.ownMicros += p.CPUSeconds() * 1e6 / float64(l.count)
 			o.peakMB = max(o.peakMB, p.PeakMB())
 			o.mappedMB = p.MappedMB()
 			p.Kill()
@@ -111,14 +119,14 @@ func (l load) drain(b *testing.B, consumers ...consumer) (o outcome) {
 // check wants one right result for each message, and returns the size of one.
 func (l load) check(b *testing.B, js natstest.Client) int {
 	results, sources := js.All(out), map[string]bool{}
-	parser := message.NewParser(1<<20, nil)
+	parser := message.NewParser(1 << 20)
 	for _, msg := range results {
 		if sources[msg.Headers().Get("Volley-Source")] = true; l.scores == nil {
 			continue
 		}
 		result, err := parser.Parse(msg.Data())
 		testkit.Must(b, err)
-		testkit.Equal(b, "rows", result.Rows(), l.rows)
+		testkit.Equal(b, "rows", result.Rows(), l.rows-l.skipped)
 		for _, batch := range result.Batches {
 			wantScores(b, batch, l.scores)
 		}
@@ -128,7 +136,15 @@ func (l load) check(b *testing.B, js natstest.Client) int {
 }
 
 func (l load) side(b *testing.B, name string, consumers ...consumer) side {
-	return side{name, func() float64 { return l.drain(b, consumers...).rowsPerSecond }}
+	var own, broker []float64
+	return side{name, func() float64 {
+		o := l.drain(b, consumers...)
+		own, broker = append(own, o.ownMicros), append(broker, o.brokerMicros)
+		if len(own) == *rounds {
+			fmt.Printf("  %-28s CPU for a message: %.1f µs, and the broker's %.1f µs\n", name, median(own), median(broker))
+		}
+		return o.rowsPerSecond
+	}}
 }
 
 // resultBytes is the size of what the consumer publishes for a message.

@@ -16,8 +16,8 @@ import (
 	"github.com/volley-inference/volley/internal/testkit"
 )
 
-func pipelineOn(b *testing.B, model string, millions int) input {
-	in := tableOf(b, fmt.Sprintf("mixed%d.parquet", millions), model, millions*million)
+func pipelineOn(b *testing.B, model string) input {
+	in := tableOf(b, "mixed2.parquet", model, 2*million)
 	makeFiles(b, "python", "make_pipelines.py")
 	return in
 }
@@ -27,7 +27,7 @@ func (in input) scoreInPython(b *testing.B) (seconds, peakMB float64) {
 	output := filepath.Join(b.TempDir(), "out.parquet")
 	var printed testkit.Buffer
 	command := rig.Worker("score", in.file, "--model", in.model, "--python", rig.Tool(b, "python"),
-		"--add", "probabilities", "--json", "-o", output)
+		"--json", "-o", output)
 	command.Stdout = &printed
 	p := rig.Start(b, command)
 	for ; !p.Ended(); time.Sleep(200 * time.Millisecond) {
@@ -40,35 +40,45 @@ func (in input) scoreInPython(b *testing.B) (seconds, peakMB float64) {
 	return summary.Seconds, peakMB
 }
 
-// BenchmarkPipeline also gives the peak of all processes together, for one million rows and for four.
+// BenchmarkPipeline also gives the peak of all processes together.
 func BenchmarkPipeline(b *testing.B) {
-	for _, model := range []string{"linear", "boosted"} {
+	for _, model := range []string{"boosted", "lightgbm", "xgboost", "linear", "forest", "own"} {
 		b.Run(model, func(b *testing.B) {
-			in := pipelineOn(b, model+".joblib", 4)
+			in := pipelineOn(b, model+".joblib")
 			var most float64
 			takeTurns(b, "rows/s", in.peer(b, "joblib", "python", "with_joblib.py"), side{"worker", func() float64 {
 				seconds, peak := in.scoreInPython(b)
 				most = max(most, peak)
 				return float64(in.rows) / seconds
 			}}).ratio(b, "worker", "joblib")
-			_, peak := pipelineOn(b, model+".joblib", 1).scoreInPython(b)
-			b.ReportMetric(peak, "peak-MB-1M")
-			b.ReportMetric(most, "peak-MB-4M")
+			b.ReportMetric(most, "peak-MB")
 		})
 	}
+}
+
+// BenchmarkPipelineBesideBooster gives the same one-row messages to a Pipeline and to LightGBM's own file.
+func BenchmarkPipelineBesideBooster(b *testing.B) {
+	pipeline := pipelineOn(b, "lightgbm.joblib").model
+	scoring := func(name, model string, flags ...string) side {
+		messages := load{payloads: payloads(b, "mixed.bin"), count: 100_000, rows: 1}
+		messages.scores = floats(b, filepath.Base(model)+".f32")
+		return messages.side(b, name, worker(append(flags, "--model", model)...))
+	}
+	takeTurns(b, "rows/s", scoring("booster", data(b, "mixed.txt")), scoring("pipeline", pipeline, "--python", rig.Tool(b, "python"))).
+		ratio(b, "pipeline", "booster")
 }
 
 // BenchmarkPipelineOneRow has the same file behind MLServer, called once for each message.
 func BenchmarkPipelineOneRow(b *testing.B) {
 	server := rig.MLServer(b, "mlserver")
 	file := filepath.Join(server.Folder, "sklearn", "model.joblib")
-	rig.PythonIn(b, "mlserver", filepath.Join("py", "make_served.py"), file, rig.Shared)
+	rig.PythonIn(b, "mlserver", filepath.Join("py", "make_served.py"), file, dataFolder())
 	messages := func(count int) load {
 		return load{payloads: payloads(b, "served.bin"), count: count, rows: 1, scores: floats(b, "served.f32")}
 	}
-	served := worker("--model", "grpc://"+server.GRPC+"/sklearn", "--keep", "id", "--outputs", "predict_proba",
+	served := worker("--model", "grpc://"+server.GRPC+"/sklearn", "--features", "amount,visits,city", "--outputs", "predict_proba",
 		"--add", "probabilities", "--max-batch-size", "1", "--concurrency", "4")
-	here := worker("--model", file, "--python", rig.Tool(b, "mlserver"), "--add", "probabilities")
+	here := worker("--model", file, "--python", rig.Tool(b, "mlserver"), "--features", "amount,visits,city", "--add", "probabilities")
 	takeTurns(b, "rows/s", messages(1000).side(b, "mlserver", served), messages(100_000).side(b, "worker", here)).
 		ratio(b, "worker", "mlserver")
 }

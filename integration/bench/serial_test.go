@@ -19,8 +19,9 @@ import (
 	"github.com/volley-inference/volley/internal/files"
 	"github.com/volley-inference/volley/internal/format"
 	"github.com/volley-inference/volley/internal/job"
+	"github.com/volley-inference/volley/internal/output/tofile"
+	"github.com/volley-inference/volley/internal/stage"
 	"github.com/volley-inference/volley/internal/testkit"
-	"github.com/volley-inference/volley/pipeline"
 )
 
 // sideBySide finds the steps that several goroutines do at once: reading and encoding, binding,
@@ -56,11 +57,8 @@ func (in input) scoreHere(b *testing.B, output string) {
 	sources, err := files.Find(b.Context(), in.file, format.IsTable)
 	testkit.Must(b, err)
 	_, err = job.Run(b.Context(), job.Config{
-		Pipeline: pipeline.Config{Model: m},
-		Sources:  sources,
-		Output:   output,
-		Write:    format.WriteOptions{Kind: format.Kind{Format: format.Parquet}},
-		Log:      log,
+		Input: job.Input{Sources: sources, Spec: m.Spec(), Parts: stage.Parts{Model: m}},
+		File:  tofile.Config{Output: output, Write: format.WriteOptions{Kind: format.Kind{Format: format.Parquet}}, Log: log},
 	})
 	testkit.Must(b, err)
 	testkit.Must(b, m.Close())

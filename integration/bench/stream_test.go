@@ -42,10 +42,10 @@ func BenchmarkOneRow(b *testing.B) {
 	b.ReportMetric(slices.Max(mapped), "of-them-binary-MB")
 }
 
-func besideRelay(b *testing.B, l load, prefetch int) {
+func besideRelay(b *testing.B, l load, prefetch int, args ...string) {
 	takeTurns(b, "rows/s",
-		l.unscored().side(b, "relay", relay(b, l.resultBytes(b, trees20(b)), prefetch)),
-		l.side(b, "worker", trees20(b)),
+		l.unscored().side(b, "relay", relay(b, l.resultBytes(b, trees20(b, args...)), prefetch)),
+		l.side(b, "worker", trees20(b, args...)),
 	).ratio(b, "worker", "relay")
 }
 

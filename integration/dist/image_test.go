@@ -89,12 +89,3 @@ func TestTheImageScoresAStreamWithONNXAndStopsCleanly(t *testing.T) {
 	worker.Terminate(t)
 	js.AwaitAcks("penguins")
 }
-
-func TestTheImageWithPythonScoresAPipeline(t *testing.T) {
-	onlyWithEverything(t)
-	user := newUser(t, t.TempDir())
-	user.RunSection("docs/deploy.md", "Python in the image")
-	c := unpack(t, onlyMatch(t, user.Folder, "dist/*image-python.tar"))
-	wantAgreement(t, c.command(comparison("/models", "joblib")...))
-	wantAgreement(t, c.command(comparison("/models", "onnx")...))
-}

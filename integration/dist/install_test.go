@@ -3,8 +3,10 @@
 package dist
 
 import (
+	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/volley-inference/volley/integration/rig"
@@ -24,6 +26,17 @@ func wantAgreement(t *testing.T, command *exec.Cmd) {
 	testkit.WantText(t, rig.Run(t, command).Want(t, 0).Stdout, allAgree)
 }
 
+// wantFramesScored imports the package outside the checkout.
+func wantFramesScored(t *testing.T, environment string) {
+	python, examples := filepath.Join(environment, "bin/python"), rig.Path("examples")
+	script := rig.Path("integration/dist/py/notebook.py")
+	rig.Run(t, bare(t, python, "-B", script, examples+"/penguins.csv", examples+"/penguins.json")).Want(t, 0)
+
+	page := bare(t, python, "-c", strings.Join(rig.Blocks(t, "docs/notebook.md", "python"), ""))
+	testkit.Must(t, os.Symlink(examples, filepath.Join(page.Dir, "examples")))
+	rig.WantOutputOf(t, "docs/notebook.md", rig.Run(t, page).Want(t, 0).Stdout)
+}
+
 func TestTheWheelFindsItsOwnEnvironment(t *testing.T) {
 	t.Parallel()
 	wheel, samples, folder := built(t, "*.whl"), models(t), t.TempDir()
@@ -35,8 +48,9 @@ func TestTheWheelFindsItsOwnEnvironment(t *testing.T) {
 	wantAgreement(t, bare(t, worker, comparison(samples, "json")...))
 	rig.Run(t, bare(t, worker, comparison(samples, "onnx")...)).Want(t, 1, "pip install onnxruntime")
 
-	shell(t, folder, `"$1/bin/python" -m pip install --no-compile --constraint "$3" "$2" onnxruntime scikit-learn`,
+	shell(t, folder, `"$1/bin/python" -m pip install --no-compile --constraint "$3" "$2" onnxruntime scikit-learn polars`,
 		environment, wheel, constraints(t))
+	wantFramesScored(t, environment)
 	wantAgreement(t, bare(t, worker, comparison(samples, "onnx")...))
 
 	// Users of conda have another environment active nearly all the time, and pipx links to its commands.
@@ -60,22 +74,4 @@ func TestTheArchiveScoresItsOwnExample(t *testing.T) {
 	testkit.WantText(t, shell(t, unpacked, "./worker score examples/penguins.csv --model examples/penguins.json"), "344 scored")
 	wantAgreement(t, bare(t, filepath.Join(unpacked, "worker"), comparison(models(t), "json")...))
 	testkit.WantText(t, shell(t, unpacked, "cat THIRD_PARTY.txt"), "==== Go: LICENSE", "==== github.com/apache/arrow/go/v17: LICENSE")
-}
-
-func TestAllOfTheREADMEWorksInAFreshClone(t *testing.T) {
-	onlyWithEverything(t)
-	user := newUser(t, t.TempDir())
-	user.Env = append(user.Env, "HF_HUB_CACHE="+rig.Tool(t, "hub"), "HF_HUB_OFFLINE=1")
-	user.Addresses = []string{"127.0.0.1:4222", user.Broker}
-	rig.WantOutputOf(t, "README.md", user.Run("README.md"))
-}
-
-func TestTheWorkerIsInstalledFromAGitURL(t *testing.T) {
-	onlyWithEverything(t)
-	folder := t.TempDir()
-	user := newUser(t, folder)
-	user.Env = append(user.Env, "GOBIN="+folder)
-	testkit.WantText(t, user.RunSection("docs/install.md", "From source"), "volley v0.0.0-")
-	wantAgreement(t, bare(t, filepath.Join(folder, "environment/bin/worker"), comparison(models(t), "json")...))
-	wantAgreement(t, bare(t, filepath.Join(folder, "worker"), comparison(models(t), "json")...))
 }

@@ -1,10 +1,10 @@
 //go:build real
 
 // These tests build what users install, as the manual says, and use it outside the checkout.
+// Those under the tag "slow" take too long for CI.
 package dist
 
 import (
-	"flag"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -15,15 +15,7 @@ import (
 	"github.com/volley-inference/volley/internal/testkit"
 )
 
-var everything = flag.Bool("everything", false, "also run the tests that are too slow for CI")
-
 func TestMain(m *testing.M) { rig.Main(m, 2) }
-
-func onlyWithEverything(t *testing.T) {
-	if !*everything {
-		t.Skip("this is too slow for CI; give -everything")
-	}
-}
 
 // shell runs commands in a folder, and returns all that they print. They see the arguments as $1 and so on.
 func shell(t *testing.T, folder, commands string, arguments ...string) string {

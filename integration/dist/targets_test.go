@@ -1,4 +1,4 @@
-//go:build real
+//go:build real && slow
 
 package dist
 
@@ -15,7 +15,6 @@ import (
 const asReleased = "export CGO_ENABLED=0 GOFLAGS='-trimpath -gcflags=all=-dwarf=false -tags=grpcnotrace'\n"
 
 func TestTwoBuildsOfOneCommitHaveTheSameChecksums(t *testing.T) {
-	onlyWithEverything(t)
 	folder := t.TempDir()
 	shell(t, folder, `git clone -q "$1" first && VOLLEY_TOOLS="$2" first/deploy/release`, repository(t), rig.Tool(t, ""))
 	// The second shares no cache, tool, folder, mask or time zone with the first.
@@ -29,7 +28,6 @@ func TestTwoBuildsOfOneCommitHaveTheSameChecksums(t *testing.T) {
 }
 
 func TestTheBuildsThatCannotRunHerePassVet(t *testing.T) {
-	onlyWithEverything(t)
 	for _, target := range []string{"darwin/amd64", "darwin/arm64", "windows/amd64"} {
 		system, architecture, _ := strings.Cut(target, "/")
 		// The rig starts process groups, which Windows lacks.
@@ -38,11 +36,10 @@ func TestTheBuildsThatCannotRunHerePassVet(t *testing.T) {
 }
 
 func TestARMUnderQEMU(t *testing.T) {
-	onlyWithEverything(t)
 	qemu := rig.Tool(t, "qemu/usr/bin/qemu-aarch64-static")
 	t.Log(shell(t, rig.Path(), asReleased+`GOARCH=arm64 go test -count 1 -timeout 30m -exec "$1" \
 		./internal/backend/trees ./internal/backend/xgboost ./internal/backend/lightgbm \
-		./arrowcodec ./internal/number/... ./internal/format/...`, qemu))
+		./arrowcodec ./internal/table/number/... ./internal/format/...`, qemu))
 
 	folder := t.TempDir()
 	shell(t, folder, `git clone -q "$1" volley && VOLLEY_TOOLS="$2" volley/deploy/release linux/arm64

@@ -24,6 +24,8 @@ def for_each_row(like, value):
 class TritonPythonModel:
     def initialize(self, args):
         self.version = int(args["model_version"])
+        self.sums = {}
+        self.failed_once = set()
         self.answer = getattr(self, args["model_name"].rstrip("0123456789"))
 
     def execute(self, requests):
@@ -77,6 +79,30 @@ class TritonPythonModel:
     def rollout(self, request):
         time.sleep(0.005)
         return reply(y=read(request, "x") * self.version)
+
+    def photos(self, request):
+        """Each class is one quarter of the picture in one colour, and its score is that part's mean."""
+        parts = read(request, "input")[:, :298, :298].reshape(-1, 2, 149, 2, 149, 3)
+        return reply(scores=parts.mean(axis=(2, 4)).reshape(-1, 12))
+
+    def sizes(self, request):
+        return reply(size=np.array([[len(file)] for file in read(request, "file")[:, 0]], np.int32))
+
+    def running(self, request):
+        """Adds up a sequence. It fails after adding: always on -1, and the first time on any other negative number."""
+        if not read(request, "ready").item():
+            # Triton fills the slots that have no request.
+            return reply(sum=np.zeros((1, 1), np.int64))
+        sequence, x = request.correlation_id(), read(request, "x").item()
+        if read(request, "start").item():
+            self.sums[sequence] = 0
+        self.sums[sequence] += x
+        total = self.sums.pop(sequence) if read(request, "end").item() else self.sums[sequence]
+        time.sleep(0.001)
+        if x == -1 or x < 0 and x not in self.failed_once:
+            self.failed_once.add(x)
+            return triton.InferenceResponse([], triton.TritonError(f"cannot add {x}"))
+        return reply(sum=np.array([[total]], np.int64))
 
     def decoupled(self, request):
         sender, n = request.get_response_sender(), int(read(request, "n").item())

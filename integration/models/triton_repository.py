@@ -1,4 +1,4 @@
-"""Writes the tests' Triton repository."""
+"""Writes the tests' Triton repository. Usage: FOLDER [MODEL], where MODEL is the only one to write"""
 
 import shutil
 import sys
@@ -12,8 +12,14 @@ def tensor(role, name, kind, dims="1", more=""):
 
 
 def add(name, limit, *lines, instances=1):
+    if sys.argv[2:] not in ([], [name]):
+        return
     folder = Path(sys.argv[1], name)
     (folder / "1").mkdir(parents=True)
+    if name == "photos":
+        places = ["top, left", "top, right", "low: left", "low: left"]
+        labels = [f"{place} {colour}" for place in places for colour in ["red", "green", "blå"]]
+        (folder / "labels.txt").write_text("\r\n".join(labels) + "\r\n")
     if name != "ensemble":
         shutil.copy(Path(__file__).with_name("triton_model.py"), folder / "1" / "model.py")
         lines = ('backend: "python"', f"instance_group [{{ kind: KIND_CPU count: {instances} }}]", *lines)
@@ -67,6 +73,24 @@ add(
     tensor("input", "n", "INT32"),
     tensor("output", "y", "INT32"),
     "model_transaction_policy { decoupled: true }",
+)
+add(
+    "photos",
+    8,
+    tensor("input", "input", "FP32", "299, 299, 3", "format: FORMAT_NHWC"),
+    tensor("output", "scores", "FP32", "12", 'label_filename: "labels.txt"'),
+)
+add("sizes", 8, tensor("input", "file", "STRING"), tensor("output", "size", "INT32"))
+add(
+    "running",
+    2,
+    tensor("input", "x", "INT64"),
+    tensor("output", "sum", "INT64"),
+    "sequence_batching { max_sequence_idle_microseconds: 60000000 control_input [",
+    '{ name: "start" control [{ kind: CONTROL_SEQUENCE_START int32_false_true: [0, 1] }] },',
+    '{ name: "ready" control [{ kind: CONTROL_SEQUENCE_READY int32_false_true: [0, 1] }] },',
+    '{ name: "end" control [{ kind: CONTROL_SEQUENCE_END int32_false_true: [0, 1] }] },',
+    '{ name: "id" control [{ kind: CONTROL_SEQUENCE_CORRID data_type: TYPE_UINT64 }] }] }',
 )
 add(
     "ensemble",

@@ -69,14 +69,19 @@ func TestChaos(t *testing.T) {
 
 func TestChaosOnTheOldestNATS(t *testing.T) {
 	t.Parallel()
-	// After a full output, this server holds results back for a whole window.
 	c := startChaos(t, "nats-oldest/nats-server", 20*time.Second)
 	for range *chaosRounds {
 		c.round(c.killInputLeader, c.killOutputLeader)
 	}
-	// It loses confirmed messages of any client if a node crashes after a stream was full.
-	c.round(c.fillOutput, c.fillOutput)
 	c.finish()
+
+	// This server loses confirmed messages of any client if a node crashes after a stream was full.
+	settings := c.js.Covering(chaosOut).CachedInfo().Config
+	settings.MaxMsgs = 1 << 30
+	_, err := c.js.UpdateStream(t.Context(), settings)
+	testkit.Must(t, err)
+	rig.Run(t, rig.Worker("check", "--model", rig.Path("examples/penguins.json"), "--nats", c.nodes[0].URL, "--output", chaosOut)).
+		Want(t, 1, "upgrade to 2.12", "nats stream edit")
 }
 
 func startChaos(t *testing.T, server string, window time.Duration) *chaos {
@@ -297,13 +302,14 @@ func (c *chaos) limitOutput(window time.Duration) {
 	settings := c.js.Covering(chaosOut).CachedInfo().Config
 	settings.Subjects = append(settings.Subjects, chaosBallast)
 	settings.Duplicates = window
-	settings.MaxMsgs = int64(*chaosRounds+1) * 4000
+	if !strings.HasPrefix(c.js.Conn().ConnectedServerVersion(), "2.10.") {
+		settings.MaxMsgs = int64(*chaosRounds+1) * 4000
+	}
 	_, err := c.js.UpdateStream(c.Context(), settings)
 	testkit.Must(c, err)
 }
 
-// fillOutput makes room again by a purge. If the limit were raised, a server before 2.12
-// would lose messages by itself.
+// fillOutput makes room again by a purge.
 func (c *chaos) fillOutput() {
 	c.awaitCluster()
 	testkit.Eventually(c, "a full output", func() bool {

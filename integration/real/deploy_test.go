@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/nats-io/nats-server/v2/server"
+
 	"github.com/nats-io/nats.go"
 	"go.yaml.in/yaml/v3"
 
@@ -33,8 +35,12 @@ func TestTheComposeFile(t *testing.T) {
 	var compose struct {
 		Configs map[string]struct{ Content string }
 	}
-	rendered := rig.Run(t, rig.Command(rig.Tool(t, "deploy/bin/docker-compose"), "-f", rig.Path("deploy/compose.yaml"), "config")).Want(t, 0).Stdout
-	testkit.Must(t, yaml.Unmarshal([]byte(rendered), &compose))
+	command := rig.Command(rig.Tool(t, "deploy/bin/docker-compose"), "-f", rig.Path("deploy/compose.yaml"), "config")
+	command.Env = append(command.Env, "NATS_PASSWORD=chosen")
+	testkit.Must(t, yaml.Unmarshal([]byte(rig.Run(t, command).Want(t, 0).Stdout), &compose))
+	broker, err := server.ProcessConfigFile(testkit.WriteFile(t, "nats.conf", compose.Configs["nats"].Content))
+	testkit.Must(t, err)
+	testkit.Equal(t, "its broker's syncing and password", fmt.Sprint(broker.SyncAlways, broker.Password), "truechosen")
 	lines := runRendered(t, compose.Configs["volley"].Content, "bills", "grpc://"+rig.MLServer(t, "mlserver").GRPC+"/bills")
 	testkit.WantText(t, lines, `{"id":"1","ratio":2.0909`)
 	testkit.Equal(t, "scored rows", strings.Count(lines, `"_error":null`), 344)

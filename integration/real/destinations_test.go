@@ -3,6 +3,7 @@
 package real
 
 import (
+	"bytes"
 	"errors"
 	"os"
 	"path/filepath"
@@ -43,7 +44,11 @@ var destinations = map[string]func(*testing.T, natstest.Client) destination{
 		d.lines = func() string {
 			rows := 0
 			for _, msg := range js.All("results") {
-				rows += testkit.ReadStream(t, msg.Data()).Rows
+				if msg.Data()[0] == '{' {
+					rows += bytes.Count(bytes.TrimSpace(msg.Data()), []byte("\n")) + 1
+				} else {
+					rows += testkit.ReadStream(t, msg.Data()).Rows
+				}
 			}
 			if rows == 0 {
 				return ""
@@ -84,7 +89,7 @@ var destinations = map[string]func(*testing.T, natstest.Client) destination{
 	"Parquet": func(t *testing.T, _ natstest.Client) destination {
 		folder := filepath.Join(t.TempDir(), "scores")
 		return destination{
-			flags: []string{"--sink", "parquet:" + folder + "?roll_age=50ms"}, repeats: storedAgain,
+			flags: []string{"--sink", "parquet:" + folder + "?roll_age=50ms"}, repeats: dropped,
 			down: func() {
 				testkit.Must(t, errors.Join(os.Rename(folder, folder+"-away"), os.WriteFile(folder, nil, 0o600)))
 			},
@@ -95,7 +100,7 @@ var destinations = map[string]func(*testing.T, natstest.Client) destination{
 	"Parquet in S3": func(t *testing.T, _ natstest.Client) destination {
 		server := rig.StartS3(t)
 		return destination{
-			flags: []string{"--sink", "parquet:s3://bucket/scores?roll_age=50ms"}, env: server.Env, repeats: storedAgain,
+			flags: []string{"--sink", "parquet:s3://bucket/scores?roll_age=50ms"}, env: server.Env, repeats: dropped,
 			down: func() { server.Kill() }, up: func() { server.Restart(t) },
 			lines: func() string { return readParquet(t, server.Download(t, "scores/")) },
 		}

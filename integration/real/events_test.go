@@ -47,7 +47,7 @@ func TestJSONAndArrowFillTheSinksAlike(t *testing.T) {
 	for _, format := range []string{"arrow", "json"} {
 		folder := t.TempDir()
 		rig.Succeed(t, "send", table, "--format", format, "--rows", "5", "--subject", "volley."+format+".in", "--nats", js.URL)
-		rig.Succeed(t, "run", "--model", penguinModel, "--name", format, "--nats", js.URL, "--until-idle", "--nulls", "sex=reject",
+		rig.Succeed(t, "run", "--model", penguinModel, "--name", format, "--nats", js.URL, "--until-idle", "--max-failed", "11", "--nulls", "sex=reject",
 			"--sink", db.URL+"&key=id&table="+format, "--sink", "parquet:"+folder, "--sink", "kv:"+format+"?key=id")
 		const columns = "id, species, year, prediction, _error"
 		stored[format] = db.Query(t, fmt.Sprintf(`SELECT (%s)::text FROM "%s" ORDER BY id`, columns, format))
@@ -121,5 +121,5 @@ func TestRowsAreLookedUpInPostgres(t *testing.T) {
 	input := testkit.WriteFile(t, "in.csv", "code,n\nabc,1\n")
 	job := []string{"score", input, "--model", model.Ref, "--lookup", db.URL + `&table=Odd+"users&key=code,n`}
 	testkit.Equal(t, "a job", rig.Succeed(t, job...), "code,n,y,_error\nabc,1,20,\n")
-	rig.Run(t, rig.Worker(append(job, "--features", "tag")...)).Want(t, 1, `column "tag" is missing (did you mean "tags"?)`)
+	rig.Run(t, rig.Worker(append(job, "--features", "tag")...)).Want(t, 1, `have "tag" (did you mean "tags"?)`)
 }

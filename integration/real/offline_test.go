@@ -10,8 +10,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/minio/minio-go/v7"
-
 	"github.com/volley-inference/volley/integration/rig"
 	"github.com/volley-inference/volley/internal/testkit"
 )
@@ -20,7 +18,7 @@ func TestScoreReadsAndWritesS3(t *testing.T) {
 	t.Parallel()
 	server, model := rig.StartS3(t), rig.StartFaultyModel(t)
 	for key, content := range map[string]string{"in/day=1/a.csv": "x\n1\n2\n", "in/day=2/b.jsonl": `{"x": "3"}`, "in/_SUCCESS": "", "inner/c.csv": "x\n9\n"} {
-		_, err := server.Client.PutObject(t.Context(), "bucket", key, strings.NewReader(content), int64(len(content)), minio.PutObjectOptions{})
+		err := server.Put(t.Context(), key, []byte(content))
 		testkit.Must(t, err)
 	}
 	score := func(args ...string) rig.Outcome {
@@ -70,7 +68,7 @@ func TestADeltaTableIsReadFromS3(t *testing.T) {
 	table := os.DirFS(rig.Path("integration", "testdata", "spark", "delta-sidecars"))
 	testkit.Must(t, fs.WalkDir(table, ".", func(name string, entry fs.DirEntry, err error) error {
 		if data, readErr := fs.ReadFile(table, name); readErr == nil {
-			_, err = server.Client.PutObject(t.Context(), "bucket", "lake/t/"+name, bytes.NewReader(data), int64(len(data)), minio.PutObjectOptions{})
+			err = server.Put(t.Context(), "lake/t/"+name, data)
 		}
 		return err
 	}))

@@ -13,13 +13,13 @@ import (
 	"github.com/volley-inference/volley/internal/testkit/natstest"
 )
 
-func TestCheckWarnsOfALimitThatAnOldClusterMishandles(t *testing.T) {
+func TestCheckRefusesALimitThatAnOldClusterMishandles(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct {
 		name, server string
 		replicas     int
 		maxBytes     int64
-		warnings     int
+		refusals     int
 	}{
 		{"old", "nats-oldest/nats-server", 3, 1 << 20, 2},
 		{"old with one replica", "nats-oldest/nats-server", 1, 1 << 20, 0},
@@ -39,8 +39,8 @@ func TestCheckWarnsOfALimitThatAnOldClusterMishandles(t *testing.T) {
 				})
 				testkit.Must(t, err)
 			}
-			outcome := rig.Run(t, rig.Worker("check", "--model", rig.StartFaultyModel(t).Ref, "--nats", url)).Want(t, 0)
-			testkit.Equal(t, "warnings", strings.Count(outcome.Stdout+outcome.Stderr, "upgrade to 2.12"), c.warnings)
+			outcome := rig.Run(t, rig.Worker("check", "--model", rig.StartFaultyModel(t).Ref, "--nats", url)).Want(t, min(1, c.refusals))
+			testkit.Equal(t, "refusals", strings.Count(outcome.Stdout+outcome.Stderr, "upgrade to 2.12"), c.refusals)
 		})
 	}
 }

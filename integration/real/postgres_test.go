@@ -16,10 +16,13 @@ import (
 	"github.com/volley-inference/volley/internal/testkit/natstest"
 )
 
+// andOrder ends a table with the columns that a stream needs.
+const andOrder = ", _source_time timestamptz, _source_sequence bigint, _source_row bigint)"
+
 func TestARowThatPostgresRefusesBlocksNoOther(t *testing.T) {
 	t.Parallel()
 	js, model, server := natstest.Start(t), rig.StartFaultyModel(t), rig.StartPostgres(t)
-	server.Query(t, "CREATE TABLE scores (id int PRIMARY KEY, y smallint CHECK (y <> 6))")
+	server.Query(t, "CREATE TABLE scores (id int PRIMARY KEY, y smallint CHECK (y <> 6)"+andOrder)
 	server.Query(t, "CREATE TABLE loose (id int, y int)")
 	args := func(table string) []string {
 		return []string{"--model", model.Ref, "--nats", js.URL, "--sink", strings.Replace(server.URL, "volley@", "volley:hunter2@", 1) + "&key=id&table=" + table}
@@ -92,7 +95,7 @@ func (p postgresRun) want(column string, values ...string) {
 
 func TestAnAlteredColumnGetsValuesOfItsNewType(t *testing.T) {
 	t.Parallel()
-	p := startOnPostgres(t, "CREATE TABLE scores (id bigint PRIMARY KEY, y real)")
+	p := startOnPostgres(t, "CREATE TABLE scores (id bigint PRIMARY KEY, y real"+andOrder)
 	p.worker(rig.StartFaultyModel(t).Ref, p.URL)
 	p.store(1)
 	p.Query(t, "ALTER TABLE scores ALTER y TYPE bigint")
@@ -104,7 +107,7 @@ func TestAnAlteredColumnGetsValuesOfItsNewType(t *testing.T) {
 func TestARowThatAPolicyOrATriggerRefusesBlocksNoOther(t *testing.T) {
 	t.Parallel()
 	p := startOnPostgres(t,
-		"CREATE TABLE scores (id int PRIMARY KEY, y int)", "CREATE USER writer", "GRANT ALL ON scores TO writer",
+		"CREATE TABLE scores (id int PRIMARY KEY, y int"+andOrder, "CREATE USER writer", "GRANT ALL ON scores TO writer",
 		"ALTER TABLE scores ENABLE ROW LEVEL SECURITY", "CREATE POLICY own ON scores USING (true) WITH CHECK (id <> 2)",
 		`CREATE FUNCTION picky() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
 			IF NEW.id = 4 THEN RAISE 'sounds like an outage' USING ERRCODE = 'disk_full'; END IF;
@@ -119,7 +122,7 @@ func TestARowThatAPolicyOrATriggerRefusesBlocksNoOther(t *testing.T) {
 
 func TestARightThatIsRevokedFailsNoRow(t *testing.T) {
 	t.Parallel()
-	p := startOnPostgres(t, "CREATE TABLE scores (id int PRIMARY KEY, y int)", "CREATE USER writer", "GRANT ALL ON scores TO writer")
+	p := startOnPostgres(t, "CREATE TABLE scores (id int PRIMARY KEY, y int"+andOrder, "CREATE USER writer", "GRANT ALL ON scores TO writer")
 	worker := p.worker(rig.StartFaultyModel(t).Ref, strings.Replace(p.URL, "volley@", "writer@", 1))
 	p.Query(t, "REVOKE INSERT ON scores FROM writer")
 	p.js.Send("volley.m.in", rig.Numbers(t, 1, 2))
@@ -157,7 +160,7 @@ func TestBehindPgBouncerAWrongPasswordIsNoOutage(t *testing.T) {
 
 func TestAVersionWhoseResultsDoNotFitTheTableDoesNotTakeOver(t *testing.T) {
 	t.Parallel()
-	p, folder := startOnPostgres(t, "CREATE TABLE scores (id int PRIMARY KEY, prediction real CHECK (prediction < 2))"), filepath.Join(t.TempDir(), "m")
+	p, folder := startOnPostgres(t, "CREATE TABLE scores (id int PRIMARY KEY, prediction real CHECK (prediction < 2)"+andOrder), filepath.Join(t.TempDir(), "m")
 	rig.PutConstantModel(t, folder, "x", 1)
 	worker := p.worker(folder, p.URL, "--keep", "id")
 	p.store(1)

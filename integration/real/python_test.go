@@ -4,6 +4,7 @@ package real
 
 import (
 	"encoding/json"
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -24,13 +25,45 @@ import (
 
 func TestPythonModelsEqualPython(t *testing.T) {
 	t.Parallel()
-	for pandas, environment := range map[string]string{"pandas3": "python", "pandas2": "mlserver"} {
+	for pandas, environment := range environments {
 		for _, name := range []string{"sklearn", "catboost", "mlflow", "function", "values", "like_pandas", "others", "complaints"} {
 			t.Run(pandas+"/"+name, func(t *testing.T) {
 				t.Parallel()
 				t.Log(rig.PythonIn(t, environment, filepath.Join("py", "python_models.py"), name, t.TempDir()))
 			})
 		}
+	}
+}
+
+// environments have the oldest and the newest pandas and scikit-learn that are tested.
+var environments = map[string]string{"newest": "python", "oldest": "mlserver"}
+
+func TestAModelGetsTheFrameThatPandasReads(t *testing.T) {
+	t.Parallel()
+	for name, environment := range environments {
+		t.Run(name, func(t *testing.T) { rig.PythonIn(t, environment, filepath.Join("py", "frames.py"), "1", t.TempDir()) })
+	}
+}
+
+var pipelines = flag.Int("pipelines", 22, "how many are drawn; the first 22 have each kind of last step")
+
+func TestDrawnPipelinesEqualPython(t *testing.T) {
+	t.Parallel()
+	for name, environment := range environments {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			rig.PythonIn(t, environment, filepath.Join("py", "pipelines.py"), "0", strconv.Itoa(*pipelines), t.TempDir())
+		})
+	}
+}
+
+func TestWhatIsParticularToPythonModels(t *testing.T) {
+	t.Parallel()
+	for _, name := range []string{"reasons", "unknown", "judge", "neighbours", "spellings", "outputs", "signatures"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			script(t, "python_cases.py", name, t.TempDir())
+		})
 	}
 }
 
@@ -238,7 +271,7 @@ func TestAJobIsStoredInPostgreSQL(t *testing.T) {
 	testkit.Equal(t, "what the later job has left", counts, []string{"344 Adelie 3"})
 
 	db.Query(t, `alter table scores add check (id <> '7') not valid`)
-	rig.Run(t, rig.Worker(append(args, "--classes", "a,b,c")...)).Want(t, 3, "343 scored, 1 failed", "line 8: a sink refuses the row")
+	rig.Run(t, rig.Worker(append(args, "--classes", "a,b,c")...)).Want(t, 3, "343 scored, 1 failed", "row 7: a sink refuses the row")
 	db.Crash()
 	rig.Run(t, rig.Worker(append(args, "--classes", "a,b,c")...)).Want(t, 1)
 }

@@ -46,9 +46,6 @@ func TestMLServer(t *testing.T) {
 
 func TestNullsOnMLServer16(t *testing.T) {
 	t.Parallel()
-	if !rig.Installed("mlserver-1.6") {
-		t.Skip("run integration/install.sh mlserver-1.6")
-	}
 	runCase(t, "mlserver_cases.py", "nulls_before_pd_json", rig.MLServer(t, "mlserver-1.6"))
 }
 

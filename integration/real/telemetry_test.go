@@ -100,7 +100,8 @@ func TestEveryShippedQueryReturnsDataFromPrometheus(t *testing.T) {
 	listen, address := rig.FreeAddress(t), rig.FreeAddress(t)
 	broker := natstest.Start(t).URL
 	rig.Succeed(t, "score", penguins, "--model", penguinModel, "--sink", "kv:birds?key=id", "--nats", broker)
-	rig.StartRun(t, "--model", penguinModel, "--listen", listen, "--nats", broker, "--shadow", penguinModel, "--lookup", "kv:birds?key=id")
+	rig.StartRun(t, "--model", penguinModel, "--listen", listen, "--nats", broker, "--shadow", penguinModel, "--lookup", "kv:birds?key=id",
+		"--baseline", penguins)
 	config := testkit.WriteFile(t, "prometheus.yml", "{global: {scrape_interval: 250ms}, scrape_configs: [{job_name: volley, static_configs: [{targets: ['"+listen+"']}]}]}")
 	prometheus := rig.Start(t, rig.Command(rig.Tool(t, "debian/usr/bin/prometheus"), "--config.file", config, "--storage.tsdb.path", t.TempDir(), "--web.listen-address", address))
 	queries := shippedQueries(t)

@@ -29,7 +29,7 @@ func TestTextsAreEmbeddedIntoPgvectorInProcessAndThroughLlama(t *testing.T) {
 	database := rig.StartPgvector(t)
 	embed := func(table, model string, failed []string, summary ...string) {
 		sink := database.URL + "&key=id&vector=embedding&table=" + table
-		rig.Run(t, withRuntime(t, "score", texts, "--model", model, "--sink", sink)).Want(t, 3, summary...)
+		rig.Run(t, withRuntime(t, "score", texts, "--model", model, "--sink", sink, "--max-failed", "2")).Want(t, 0, summary...)
 		query := func(sql string) []string { return database.Query(t, fmt.Sprintf(sql, table)) }
 		testkit.Equal(t, "the type", query("SELECT format_type(atttypid, atttypmod) FROM pg_attribute "+
 			"WHERE attrelid = '%s'::regclass AND attname = 'embedding'"), []string{"vector(384)"})

@@ -23,8 +23,9 @@ func layOut(t *testing.T, folder string) {
 	}
 }
 
-func TestTheReleasesHalfDoneJobsGoOn(t *testing.T) {
-	t.Parallel()
+func TestHalfDoneJobsGoOn(t *testing.T) { inEachRelease(t, halfDoneJobsGoOn) }
+
+func halfDoneJobsGoOn(t *testing.T, release string) {
 	header, _, _ := strings.Cut(string(testkit.ReadFile(t, penguins)), "\n")
 	// The job is stopped by a limit on the size of a file, in blocks of 512 bytes.
 	limits := map[string]string{"out.csv": "30", "out.jsonl.gz": "12", "out.parquet": "18", "out.arrow": "40"}
@@ -35,7 +36,7 @@ func TestTheReleasesHalfDoneJobsGoOn(t *testing.T) {
 				"score", "penguins.csv", "--model", "penguins.json", "--keep", header, "--rename", "prediction=old",
 				"--max-batch-size", "16", "--json", "-o", output,
 			}
-			folder := stored(t, "job-"+output, func(folder string) {
+			folder := stored(t, release, "job-"+output, func(folder string) {
 				layOut(t, folder)
 				script := []string{"-c", `ulimit -f "$0" && exec "$@"`, limit, string(theRelease(t))}
 				command := rig.Command("sh", append(script, args...)...)

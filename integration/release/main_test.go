@@ -1,5 +1,5 @@
 // These tests hold today's worker to what the last release promised: its names,
-// and all that users stored with it.
+// the commands and examples of its manual, and all that users stored with it.
 //
 // The files in testdata were written by the release's own binary. To write them
 // again, run integration/install.sh release, and then these tests with -record.
@@ -22,7 +22,18 @@ import (
 )
 
 // released is the commit of the release. integration/install.sh names it too.
-const released = "c7757f7"
+const released = "804fe27"
+
+// inEachRelease runs a test on what each release has stored, as all of it has to open.
+func inEachRelease(t *testing.T, test func(t *testing.T, release string)) {
+	t.Parallel()
+	for _, release := range []string{"c7757f7", released} {
+		t.Run(release, func(t *testing.T) {
+			t.Parallel()
+			test(t, release)
+		})
+	}
+}
 
 var record = flag.Bool("record", false, "have the release's binary write the files in testdata again")
 
@@ -50,12 +61,12 @@ func (b binary) startRun(t *testing.T, args ...string) *rig.Process {
 	return worker
 }
 
-// stored returns a folder with a copy of what the release stored. With -record,
+// stored returns a folder with a copy of what a release stored. With -record,
 // it first has store fill an empty folder.
-func stored(t *testing.T, name string, store func(folder string)) string {
+func stored(t *testing.T, release, name string, store func(folder string)) string {
 	t.Helper()
-	path := filepath.Join("testdata", released, name+".zip")
-	if *record {
+	path := filepath.Join("testdata", release, name+".zip")
+	if *record && release == released {
 		folder := t.TempDir()
 		store(folder)
 		pack(t, folder, path)

@@ -55,8 +55,8 @@ func (s site) fill() {
 	s.serve(idle, func(js natstest.Client) { s.send(js, "penguins", somePenguins(s.t, 21, 40)) })
 }
 
-func storedSite(t *testing.T) site {
-	folder := stored(t, "stream", func(folder string) { site{t, theRelease(t), folder}.fill() })
+func storedSite(t *testing.T, release string) site {
+	folder := stored(t, release, "stream", func(folder string) { site{t, theRelease(t), folder}.fill() })
 	return site{t, today(), folder}
 }
 
@@ -75,9 +75,10 @@ func bucketLines(t *testing.T, js natstest.Client) string {
 	return lines.String()
 }
 
-func TestTheReleasesStreamsAndSinksAreTakenUp(t *testing.T) {
-	t.Parallel()
-	s := storedSite(t)
+func TestStreamsAndSinksAreTakenUp(t *testing.T) { inEachRelease(t, streamsAndSinksAreTakenUp) }
+
+func streamsAndSinksAreTakenUp(t *testing.T, release string) {
+	s := storedSite(t, release)
 
 	s.serve([]string{"--name", "late", "--sink", bucketSink}, func(js natstest.Client) {
 		js.AwaitAcks("late")

@@ -67,7 +67,7 @@ func TestWhatTheOldWorkerStoredIsNotStoredAgain(t *testing.T) {
 	counts := func() [2]int { return [2]int{js.Count("volley.m.out"), js.Count("volley.m.dead")} }
 
 	old := theRelease(t).startRun(t, append(flags, strings.Replace(server.URL, "//", "//mute:p@", 1))...)
-	js.Send("volley.m.in", rig.Numbers(t, 1, 2), rig.Numbers(t, 3, -4, 5, -6), []byte("not Arrow"))
+	js.Send("volley.m.in", rig.Numbers(t, 1, 2), []byte(`[{"x":3},{"x":null},{"x":5},{"x":null}]`), []byte("not Arrow"))
 	old.Until(t, "all is stored", func() bool { return counts() == [2]int{2, 2} })
 	old.Kill()
 	today().startRun(t, append(flags, server.URL)...)
@@ -97,4 +97,24 @@ func TestTheReleasesPostgresTableIsTakenUp(t *testing.T) {
 	store(today(), "penguins")
 	store(today(), "late")
 	wantPenguins(t, strings.Join(server.Query(t, "SELECT row_to_json(s)::text FROM scores s"), "\n"), 40)
+}
+
+// The release spelt a key by its column's type, so that 5 and 5.0 were two.
+func TestKeysThatTheReleaseStoredAsFloatsAreFound(t *testing.T) {
+	t.Parallel()
+	js, model := natstest.Start(t), rig.StartFaultyModel(t)
+	flags := []string{"--model", model.Ref, "--nats", js.URL}
+	theRelease(t).succeed(t, append([]string{
+		"score", testkit.WriteFile(t, "birds.jsonl", `{"bird": 5.0, "x": 3}`+"\n"+`{"bird": 6.5, "x": 4}`),
+		"--keep", "bird,x", "--sink", "kv:birds?key=bird",
+	}, flags...)...)
+	bucket, err := js.KeyValue(t.Context(), "birds")
+	testkit.Must(t, err)
+	keys, err := bucket.Keys(t.Context())
+	testkit.Must(t, err)
+	t.Log("the release's keys:", keys)
+
+	events := testkit.WriteFile(t, "events.jsonl", `{"bird": 5}`+"\n"+`{"bird": 5.0}`+"\n"+`{"bird": 6.5}`)
+	scores := today().succeed(t, append([]string{"score", events, "--lookup", "kv:birds?key=bird"}, flags...)...)
+	testkit.Equal(t, "scores", scores, "bird,y,_error\n5.0,6,\n5.0,6,\n6.5,8,\n")
 }

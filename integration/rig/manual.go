@@ -11,10 +11,18 @@ import (
 	"github.com/volley-inference/volley/internal/testkit"
 )
 
+// textOf takes a page below the repository's root, or a whole path.
+func textOf(t *testing.T, page string) string {
+	if !filepath.IsAbs(page) {
+		page = Path(page)
+	}
+	return string(testkit.ReadFile(t, page))
+}
+
 // Blocks are those of one language in a page of the manual.
 func Blocks(t *testing.T, page, language string) []string {
 	t.Helper()
-	return blocksIn(t, string(testkit.ReadFile(t, Path(page))), language)
+	return blocksIn(t, textOf(t, page), language)
 }
 
 func blocksIn(t *testing.T, text, language string) (blocks []string) {
@@ -85,7 +93,7 @@ func (p *Page) Run(page string) (output string) {
 // RunSection is Run for the commands under one heading.
 func (p *Page) RunSection(page, heading string) (output string) {
 	p.t.Helper()
-	_, rest, _ := strings.Cut(string(testkit.ReadFile(p.t, Path(page))), "# "+heading+"\n")
+	_, rest, _ := strings.Cut(textOf(p.t, page), "# "+heading+"\n")
 	section, _, _ := strings.Cut(rest, "\n#")
 	return p.run(blocksIn(p.t, section, "sh"))
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"sync"
 	"testing"
@@ -36,10 +37,7 @@ func shared(t testing.TB, name string, command func(ModelServer) *Process) Model
 	}
 	s := ModelServer{FreeAddress(t), FreeAddress(t), filepath.Join(Shared, name)}
 	testkit.Must(t, os.MkdirAll(s.Folder, 0o750))
-	command(s).Until(t, name+" is ready", func() bool {
-		status, _ := Get("http://" + s.HTTP + "/v2/health/ready")
-		return status == http.StatusOK
-	})
+	s.awaitReady(t, command(s))
 	servers[name] = s
 	return s
 }
@@ -70,17 +68,40 @@ func Triton(t testing.TB) ModelServer {
 	t.Helper()
 	return shared(t, "triton", func(s ModelServer) *Process {
 		Python(t, Path("integration", "models", "triton_repository.py"), s.Folder)
-		packages := Tool(t, "triton/lib/python3.11/site-packages")
-		home := filepath.Join(packages, "pytriton", "tritonserver")
-		command := Command(filepath.Join(home, "bin", "tritonserver"),
-			"--model-repository="+s.Folder, "--backend-directory="+filepath.Join(home, "backends"),
-			"--model-control-mode=poll", "--repository-poll-secs=1",
-			"--http-address=127.0.0.1", "--http-port="+Port(s.HTTP),
-			"--grpc-address=127.0.0.1", "--grpc-port="+Port(s.GRPC),
-			"--allow-metrics=false", "--exit-timeout-secs=5")
-		command.Env = append(command.Env, "PYTHONPATH="+packages, "PYTHONDONTWRITEBYTECODE=1", "OPENBLAS_NUM_THREADS=1",
-			"PATH="+Tool(t, "triton/bin")+":"+os.Getenv("PATH"),
-			"LD_LIBRARY_PATH="+filepath.Join(packages, "nvidia_pytriton.libs"))
-		return StartShared(t, command)
+		return StartShared(t, s.triton(t))
 	})
+}
+
+// OwnTriton is for a test that stops it. Each call of start runs it anew, with that one model.
+func OwnTriton(t testing.TB, name string) (s ModelServer, start func() *Process) {
+	t.Helper()
+	s = ModelServer{FreeAddress(t), FreeAddress(t), t.TempDir()}
+	Python(t, Path("integration", "models", "triton_repository.py"), s.Folder, name)
+	return s, func() *Process {
+		server := Start(t, s.triton(t))
+		s.awaitReady(t, server)
+		return server
+	}
+}
+
+func (s ModelServer) awaitReady(t testing.TB, server *Process) {
+	server.Until(t, "the server is ready", func() bool {
+		status, _ := Get("http://" + s.HTTP + "/v2/health/ready")
+		return status == http.StatusOK
+	})
+}
+
+func (s ModelServer) triton(t testing.TB) *exec.Cmd {
+	packages := Tool(t, "triton/lib/python3.11/site-packages")
+	home := filepath.Join(packages, "pytriton", "tritonserver")
+	command := Command(filepath.Join(home, "bin", "tritonserver"),
+		"--model-repository="+s.Folder, "--backend-directory="+filepath.Join(home, "backends"),
+		"--model-control-mode=poll", "--repository-poll-secs=1",
+		"--http-address=127.0.0.1", "--http-port="+Port(s.HTTP),
+		"--grpc-address=127.0.0.1", "--grpc-port="+Port(s.GRPC),
+		"--allow-metrics=false", "--exit-timeout-secs=5")
+	command.Env = append(command.Env, "PYTHONPATH="+packages, "PYTHONDONTWRITEBYTECODE=1", "OPENBLAS_NUM_THREADS=1",
+		"PATH="+Tool(t, "triton/bin")+":"+os.Getenv("PATH"),
+		"LD_LIBRARY_PATH="+filepath.Join(packages, "nvidia_pytriton.libs"))
+	return command
 }

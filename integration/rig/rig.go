@@ -51,7 +51,8 @@ func Main(m *testing.M, parallel int) {
 		panic(err)
 	}
 	Binary = filepath.Join(Shared, "worker")
-	build := exec.Command("go", "build", "-o", Binary, "./cmd/worker")
+	build := exec.Command("go",
+		slices.Concat([]string{"build", "-o", Binary}, instrument(), []string{"./cmd/worker"})...)
 	build.Dir = Path()
 	build.Stderr = os.Stderr
 	code := 1
@@ -60,6 +61,9 @@ func Main(m *testing.M, parallel int) {
 	}
 	for _, stop := range slices.Backward(atExit) {
 		stop()
+	}
+	if reportRaces() {
+		code = 1
 	}
 	_ = os.RemoveAll(Shared)
 	os.Exit(code)
@@ -262,6 +266,19 @@ func (p *Process) PeakMB() float64 { return statusMB(p.Process.Pid, "VmHWM:") }
 
 // MappedMB is the part of its memory that is pages of files, such as its binary.
 func (p *Process) MappedMB() float64 { return statusMB(p.Process.Pid, "RssFile:") }
+
+// CPUSeconds is what all its threads have used so far, in the kernel too.
+func (p *Process) CPUSeconds() (seconds float64) {
+	const userField, ticksPerSecond = 11, 100
+	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", p.Process.Pid))
+	_, afterName, _ := strings.Cut(string(text), ") ")
+	fields := strings.Fields(afterName)
+	for i := userField; i < min(userField+2, len(fields)); i++ {
+		ticks, _ := strconv.ParseFloat(fields[i], 64)
+		seconds += ticks / ticksPerSecond
+	}
+	return seconds
+}
 
 // ChildrenPeakMB adds up the PeakMB of the processes that it has started.
 func (p *Process) ChildrenPeakMB() (sum float64) {

@@ -1,8 +1,11 @@
 package rig
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -12,9 +15,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/jackc/pgx/v5"
-	"github.com/minio/minio-go/v7"
-	"github.com/minio/minio-go/v7/pkg/credentials"
 
 	"github.com/volley-inference/volley/internal/testkit"
 )
@@ -124,7 +127,7 @@ func (p *Postgres) Query(t testing.TB, sql string) []string {
 // S3 is SeaweedFS with the bucket "bucket", which can be killed and started again.
 type S3 struct {
 	*Process
-	Client *minio.Client
+	client *s3.Client
 	// Env has the variables that reach it, and nothing else.
 	Env  []string
 	args []string
@@ -157,13 +160,13 @@ func StartS3(t testing.TB) *S3 {
 	} {
 		s.args = append(s.args, "-"+port+"="+Port(FreeAddress(t)))
 	}
-	var err error
-	s.Client, err = minio.New(address, &minio.Options{
-		Creds:      credentials.NewStaticV4(key, secret, ""),
-		Region:     "us-east-1",
-		MaxRetries: 1,
+	s.client = s3.New(s3.Options{
+		BaseEndpoint:     new("http://" + address),
+		UsePathStyle:     true,
+		Credentials:      credentials.NewStaticCredentialsProvider(key, secret, ""),
+		Region:           "us-east-1",
+		RetryMaxAttempts: 1,
 	})
-	testkit.Must(t, err)
 	s.Restart(t)
 	return s
 }
@@ -175,22 +178,35 @@ func (s *S3) Restart(t testing.TB) {
 	s.Until(t, "S3 takes an object", func() bool {
 		ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 		defer cancel()
-		_ = s.Client.MakeBucket(ctx, "bucket", minio.MakeBucketOptions{})
-		_, err := s.Client.PutObject(ctx, "bucket", "ready", strings.NewReader("1"), 1, minio.PutObjectOptions{})
-		return err == nil
+		_, _ = s.client.CreateBucket(ctx, &s3.CreateBucketInput{Bucket: new("bucket")})
+		return s.Put(ctx, "ready", []byte("1")) == nil
 	})
+}
+
+// Put stores an object in the bucket.
+func (s *S3) Put(ctx context.Context, key string, data []byte) error {
+	_, err := s.client.PutObject(ctx, &s3.PutObjectInput{Bucket: new("bucket"), Key: &key, Body: bytes.NewReader(data)})
+	return err
 }
 
 // Download copies the objects below a prefix into a new folder.
 func (s *S3) Download(t testing.TB, prefix string) string {
 	t.Helper()
 	folder := t.TempDir()
-	for object := range s.Client.ListObjectsIter(context.Background(), "bucket",
-		minio.ListObjectsOptions{Prefix: prefix, Recursive: true}) {
-		testkit.Must(t, object.Err)
-		testkit.Must(t,
-			s.Client.FGetObject(context.Background(), "bucket", object.Key,
-				filepath.Join(folder, filepath.Base(object.Key)), minio.GetObjectOptions{}))
+	pages := s3.NewListObjectsV2Paginator(s.client, &s3.ListObjectsV2Input{Bucket: new("bucket"), Prefix: &prefix})
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(context.Background())
+		testkit.Must(t, err)
+		for _, listed := range page.Contents {
+			object, err := s.client.GetObject(context.Background(), &s3.GetObjectInput{
+				Bucket: page.Name,
+				Key:    listed.Key,
+			})
+			testkit.Must(t, err)
+			data, err := io.ReadAll(object.Body)
+			testkit.Must(t, errors.Join(err, object.Body.Close()))
+			testkit.Must(t, os.WriteFile(filepath.Join(folder, filepath.Base(*listed.Key)), data, 0o644))
+		}
 	}
 	return folder
 }

@@ -2,6 +2,7 @@
 package backend
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,7 +16,9 @@ import (
 	"github.com/volley-inference/volley/internal/backend/added"
 	"github.com/volley-inference/volley/internal/backend/angelserving"
 	"github.com/volley-inference/volley/internal/backend/hub"
+	"github.com/volley-inference/volley/internal/backend/images"
 	"github.com/volley-inference/volley/internal/backend/jsonhttp"
+	"github.com/volley-inference/volley/internal/backend/layers"
 	"github.com/volley-inference/volley/internal/backend/local"
 	"github.com/volley-inference/volley/internal/backend/modelconfig"
 	"github.com/volley-inference/volley/internal/backend/oip"
@@ -25,7 +28,7 @@ import (
 	"github.com/volley-inference/volley/internal/backend/remote"
 	"github.com/volley-inference/volley/internal/backend/text"
 	"github.com/volley-inference/volley/internal/backend/xgboost"
-	"github.com/volley-inference/volley/internal/setting"
+	"github.com/volley-inference/volley/internal/config/setting"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -36,13 +39,24 @@ type Options struct {
 	// Categorized names the features whose categories the user gives.
 	Categorized []string
 	// Python is the interpreter, and Processes how many calls will be in flight, if that is known.
-	Python    string        `json:",omitempty"`
-	Processes int           `json:"-"`
-	Added     added.Options `json:",omitzero"`
+	Python    string `json:",omitempty"`
+	Processes int    `json:"-"`
+	// IsRowByRow says that no call will have a second row.
+	IsRowByRow bool `json:"-"`
+	// Trusted names the types that a skops file may hold beyond skops' own list.
+	Trusted []string      `json:"-"`
+	Added   added.Options `json:",omitzero"`
 
 	OpenAI openai.Options   `json:",omitzero"`
 	JSON   jsonhttp.Options `json:",omitzero"`
 	Text   text.Options     `json:",omitzero"`
+	Images images.Options   `json:",omitzero"`
+	// Files has the root of each column of paths.
+	Files map[string]string `json:",omitempty"`
+}
+
+func (o Options) layers() layers.Options {
+	return layers.Options{Added: o.Added, Images: o.Images, Files: o.Files, FileBytes: o.ReplyLimit()}
 }
 
 // Model is a model that has been opened. It may also be any of the kinds below.
@@ -85,9 +99,13 @@ func NameIn(ref string) string {
 
 // Open loads a model, or asks its server what it takes. The error is marked
 // model.ErrUnavailable if trying again may help.
-func Open(ctx context.Context, ref string, options Options, log *slog.Logger) (Model, error) {
-	if err := options.Added.Check(); err != nil {
+func Open(ctx context.Context, ref string, options Options, log *slog.Logger) (_ Model, err error) {
+	options.Added.Classes, err = added.ReadClasses(options.Added.Classes)
+	if err := cmp.Or(err, options.Added.Check()); err != nil {
 		return nil, err
+	}
+	if ref == None {
+		return openNone(options)
 	}
 	if !strings.Contains(ref, "://") {
 		m, err := openLocal(ctx, ref, options, log)
@@ -99,8 +117,8 @@ func Open(ctx context.Context, ref string, options Options, log *slog.Logger) (M
 		return nil, err
 	}
 	m, err := openServed(ctx, address, options)
-	if err == nil && len(options.Added.Add) > 0 {
-		m, err = addToServed(m, options.Added)
+	if err == nil {
+		m, err = wrapServed(m, options.layers(), options.versionSuffix(ref))
 	}
 	return named(ref, m, err)
 }
@@ -136,6 +154,7 @@ func openServed(ctx context.Context, address remote.Address, options Options) (M
 }
 
 func openOIP(ctx context.Context, address remote.Address, options Options) (Model, error) {
+	options.AsksForLabels = options.Added.WantsClasses() && len(options.Added.Classes) == 0
 	return oip.Open(ctx, address, options.Options)
 }
 
@@ -166,17 +185,21 @@ func errNoChoice() error {
 
 func openLocal(ctx context.Context, path string, options Options, log *slog.Logger) (_ Model, err error) {
 	localOptions := local.Options{
-		Trees:       xgboost.Trees(options.Trees),
-		ONNX:        onnx.Options{Library: options.ONNXLibrary, Outputs: options.Outputs},
-		Categorized: options.Categorized,
-		Added:       options.Added,
-		Text:        options.Text,
+		Trees:         xgboost.Trees(options.Trees),
+		ONNX:          onnx.Options{Library: options.ONNXLibrary, Outputs: options.Outputs},
+		Categorized:   options.Categorized,
+		Layers:        options.layers(),
+		Text:          options.Text,
+		VersionSuffix: options.versionSuffix(path),
 		Python: python.Options{
 			Interpreter:   options.Python,
 			Processes:     options.Processes,
 			MaxReplyBytes: options.MaxReplyBytes,
+			Trusted:       options.Trusted,
+			IsRowByRow:    options.IsRowByRow,
 		},
 	}
+	localOptions.Text.Prompt = options.OpenAI.Prompt
 	var m *local.Model
 	switch _, missing := os.Stat(path); {
 	case missing != nil && strings.HasPrefix(path, python.FunctionPrefix):
@@ -194,7 +217,8 @@ func openLocal(ctx context.Context, path string, options Options, log *slog.Logg
 	if len(options.Added.Add) > 0 {
 		given = given[:min(len(given), len(options.Outputs))]
 	}
-	isIgnored := len(given) > 0 && !slices.EqualFunc(given, options.Outputs, isNamed) || m.Spec().DataFrame != nil
+	isGraph := m.Spec().Takes == model.Tensors || m.Spec().Takes == model.Prompt
+	isIgnored := len(given) > 0 && !slices.EqualFunc(given, options.Outputs, isNamed) || !isGraph
 	if len(options.Outputs) > 0 && isIgnored {
 		return nil, errors.Join(errNoChoice(), m.Close())
 	}

@@ -2,16 +2,19 @@ package backend
 
 import (
 	"context"
+	"errors"
 
-	"github.com/volley-inference/volley/internal/backend/added"
+	"github.com/volley-inference/volley/internal/backend/images"
+	"github.com/volley-inference/volley/internal/backend/layers"
 	"github.com/volley-inference/volley/model"
 )
 
-// served is a model on a server with columns added, which can still do all that it could.
+// served is a model on a server with layers or a suffix added, which can still do all that it could.
 type served struct {
 	model.Model
-	inner Model
-	adder *added.Adder
+	inner       Model
+	description string
+	wrap        func(model.Model) model.Model
 }
 
 // exclusive is for a model that has a LockName.
@@ -22,13 +25,17 @@ type exclusive struct {
 
 type locker interface{ LockName() string }
 
-func addToServed(inner Model, options added.Options) (Model, error) {
-	adder, err := added.New(inner, inner.Spec(), options)
+func wrapServed(inner Model, options layers.Options, suffix string) (Model, error) {
+	around, err := layers.New(inner, suffixed{inner, suffix}.Spec(), images.Preprocessor{}, options)
 	if err != nil {
-		_ = inner.Close()
-		return nil, err
+		return nil, errors.Join(err, inner.Close())
 	}
-	s := served{Model: adder.Wrap(inner), inner: inner, adder: adder}
+	if around.IsEmpty() && suffix == "" {
+		return inner, nil
+	}
+	s := served{inner: inner, description: around.Description}
+	s.wrap = func(m model.Model) model.Model { return around.Wrap(suffixed{m, suffix}) }
+	s.Model = s.wrap(inner)
 	if l, ok := inner.(locker); ok {
 		return exclusive{s, l}, nil
 	}
@@ -41,15 +48,15 @@ func (s served) Ready(ctx context.Context) error { return s.inner.(Served).Ready
 
 func (s served) Describe() string {
 	if described, ok := s.inner.(Described); ok {
-		return described.Describe()
+		return described.Describe() + s.description
 	}
-	return ""
+	return s.description
 }
 
 func (s served) Replicas() (replicas []model.Model) {
 	if replicated, ok := s.inner.(model.Replicated); ok {
 		for _, replica := range replicated.Replicas() {
-			replicas = append(replicas, s.adder.Wrap(replica))
+			replicas = append(replicas, s.wrap(replica))
 		}
 	}
 	return replicas

@@ -12,7 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/volley-inference/volley/arrowcodec"
-	"github.com/volley-inference/volley/internal/errtext"
+	"github.com/volley-inference/volley/internal/report/errtext"
 )
 
 const keyPipelines, keyInputs = "pipelines", "inputs"
@@ -161,6 +161,11 @@ func inputTable(in *arrowcodec.Input) []setting {
 		{key: "columns", target: (*names)(&in.Columns), help: "columns that feed the input, side by side"},
 		{key: "nulls", target: choice{(*string)(&in.Nulls), nullPolicies}, help: "what a null becomes"},
 		{key: "fill", target: &in.Fill, help: "value that stands in for a null"},
+		{
+			key:    "absent",
+			target: choice{(*string)(&in.Absent), absentPolicies},
+			help:   "what becomes of a row that lacks the key",
+		},
 		{key: "missing", target: (*names)(&in.Missing), help: "values that count as null"},
 		{
 			key:    "unknown",

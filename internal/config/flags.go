@@ -120,6 +120,9 @@ func (f *Flags) apply(settings *Settings) error {
 			return Usage("--model is given %d times, and a pipeline has one model; "+
 				"score with each in turn, or list several pipelines in a config", len(texts))
 		}
+		if (s.key == "where" || s.key == "select") && len(texts) > 1 {
+			return Usage("%s is given %d times; write them as one", source, len(texts))
+		}
 		texts, err := settings.setForColumns(s.key, texts)
 		if err == nil && len(texts) > 0 {
 			err = s.set(texts)
@@ -131,10 +134,10 @@ func (f *Flags) apply(settings *Settings) error {
 	return nil
 }
 
-// setForColumns takes --fill and --nulls in the form COLUMN=VALUE, and returns the other texts.
+// setForColumns takes --fill, --nulls and --absent in the form COLUMN=VALUE, and returns the other texts.
 // A value for all columns that holds = is written =VALUE.
 func (s *Settings) setForColumns(key string, texts []string) (forAll []string, err error) {
-	if key != "fill" && key != "nulls" {
+	if key != "fill" && key != "nulls" && key != "absent" {
 		return texts, nil
 	}
 	for _, text := range texts {

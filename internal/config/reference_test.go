@@ -35,7 +35,7 @@ func schemaOf(s setting) object {
 	switch target := s.target.(type) {
 	case *string, **string, *any:
 		schema = object{"type": scalar}
-	case *names, *[]string, rate:
+	case *names, *[]string, rate, chunking:
 		schema = object{"type": append(scalar, "array"), "items": object{"type": scalar}}
 	case *[]int:
 		schema = object{"type": []string{"integer", "array"}, "items": object{"type": "integer", "minimum": 1}}
@@ -49,6 +49,8 @@ func schemaOf(s setting) object {
 		schema = object{"type": "integer", "minimum": 1}
 	case *probability:
 		schema = object{"type": "number", "exclusiveMinimum": 0, "maximum": 1}
+	case *positive:
+		schema = object{"type": "number", "exclusiveMinimum": 0}
 	case *share:
 		schema = object{"type": []string{"number", "string"}, "exclusiveMinimum": 0, "exclusiveMaximum": 1, "pattern": `^[0-9.]+ ?%$`}
 	case *automatic:

@@ -8,8 +8,10 @@ import (
 	"github.com/volley-inference/volley/arrowcodec"
 	"github.com/volley-inference/volley/internal/backend"
 	"github.com/volley-inference/volley/internal/backend/added"
+	"github.com/volley-inference/volley/internal/backend/images"
 	"github.com/volley-inference/volley/internal/backend/text"
 	"github.com/volley-inference/volley/internal/jet/broker"
+	"github.com/volley-inference/volley/internal/plan"
 	"github.com/volley-inference/volley/pipeline"
 )
 
@@ -28,6 +30,8 @@ type Settings struct {
 	// Shadow and Canary are named as Model is. SecondHeaders are for their servers.
 	Shadow, Canary string
 	SecondHeaders  []string
+	// Query is for an input that is a database, and BaselineQuery for such a Baseline.
+	Query, Baseline, BaselineQuery string
 	// These say how text files are written.
 	Encoding, Decimal, Escapes string
 	ColumnNames                []string
@@ -50,6 +54,8 @@ func defaults() Settings {
 		Pipeline: pipeline.Config{
 			MaxDelay:     time.Millisecond,
 			Timeout:      time.Minute,
+			Late:         plan.DefaultLate,
+			Deadline:     time.Second,
 			ShadowWait:   time.Second,
 			CanaryWait:   10 * time.Second,
 			DrainTimeout: 20 * time.Second,
@@ -96,7 +102,10 @@ func (s *Settings) table() []setting {
 	c := &s.Pipeline.Columns
 	b := &s.Backend
 	return []setting{
-		{"model", "REF", Scoring, &s.Model, "model file or folder, python:FILE.py:NAME, hf:ORG/NAME, or an address"},
+		{
+			"model", "REF", Scoring, &s.Model,
+			"model file or folder, python:FILE.py:NAME, hf:ORG/NAME, an address, or none",
+		},
 		{"name", "NAME", Naming, &p.Name, "name of the pipeline; by default the model's"},
 		{"input", "SUBJECT", Naming, &p.Input, "subject to read; by default volley.NAME.in"},
 		{
@@ -115,6 +124,26 @@ func (s *Settings) table() []setting {
 			"lookup", "WHERE", Scoring, &p.Lookups,
 			"add stored columns from kv:BUCKET?key=COL or postgres://...?table=NAME&key=COL; may be repeated",
 		},
+		{
+			"derive", "NAME=EXPR", Scoring, (*params)(&p.Derive),
+			"add a column before the model, in SQL; may be repeated",
+		},
+		{"where", "EXPR", Scoring, &p.Where, "skip the rows for which this is not true"},
+		{
+			"select", "'EXPR AS NAME,...'", Scoring, &p.Select,
+			"columns of the result, from the row and the outputs, in place of --keep and --rename",
+		},
+		{
+			"window", "NAME=SPEC", Scoring, (*params)(&p.Windows),
+			"PARTITION BY ... ORDER BY ... RANGE ..., for aggregates OVER NAME; may be repeated",
+		},
+		{"late", "TIME", Scoring, (*delay)(&p.Late), "how far a row's time may be behind the newest, for windows"},
+		{
+			"route", "'SUBJECT when EXPR'", Serving, &p.Routes,
+			"also publish each such row, with {COL} for a token of the subject; may be repeated",
+		},
+		{"serve", "SUBJECT", Serving, &p.Serve, "also answer NATS requests there"},
+		{"deadline", "TIME", Serving, (*delay)(&p.Deadline), "how long a request may take"},
 		{"shadow", "REF", Scoring, &s.Shadow, "second model that scores the same rows, into shadow_ columns"},
 		{"shadow_wait", "TIME", Serving, (*delay)(&p.ShadowWait), "how long a result waits for the shadow"},
 		{"canary", "REF", Serving, &s.Canary, "second model that scores a share of the messages"},
@@ -138,6 +167,11 @@ func (s *Settings) table() []setting {
 			"what a null becomes, in all columns or in one",
 		},
 		{"fill", "[COL=]VALUE", Scoring, &c.Fill, "value that stands in for a null, in all columns or in one"},
+		{
+			"absent", "[COL=]FATE", Scoring, choice{(*string)(&c.Absent), absentPolicies},
+			"what becomes of a row that lacks a key, for all keys or for one; by default it fails, " +
+				"unless other rows of its file have the key",
+		},
 		{"missing", "VALUE,...", Scoring, (*names)(&c.Missing), "values that count as null, such as -999"},
 		{
 			"unknown", "FATE", Scoring, choice{(*string)(&c.Unknown), unknownPolicies},
@@ -160,9 +194,14 @@ func (s *Settings) table() []setting {
 		},
 		{
 			"classes", "NAME,...", Scoring, (*names)(&b.Added.Classes),
-			"names of the classes, if the model only numbers them",
+			"names of the classes, or @FILE with one on each line, if the model only numbers them",
 		},
+		{"top", "K", Scoring, &b.Added.Top, "classes for each row in top_classes; by default 5"},
+		{"logits", "", Scoring, &b.Added.Logits, "the output needs a softmax, as one that is called logits does"},
 		{"reasons", "N", Scoring, &b.Added.Reasons, "reasons for each row; by default 3"},
+		{"reasons_for", "CLASS", Scoring, &b.Added.ReasonsFor, "give only reasons that speak for this class"},
+		{"trust", "TYPE,...",
+			Scoring, (*names)(&b.Trusted), "types that a .skops file may load beyond skops' own list"},
 		{
 			"python", "PATH", Scoring, &b.Python,
 			"interpreter or environment of a Python model; by default the worker's own, or the active one",
@@ -177,7 +216,7 @@ func (s *Settings) table() []setting {
 		},
 		{
 			"prompt", "TEXT", Scoring, &b.OpenAI.Prompt,
-			"what a chat model is asked for each row, with {COL} for a column",
+			"what a chat model is asked for each row, or what is embedded, with {COL} for a column",
 		},
 		{"system", "TEXT", Scoring, &b.OpenAI.System, "system message that comes before it"},
 		{
@@ -205,6 +244,23 @@ func (s *Settings) table() []setting {
 		{"normalize", "", Scoring, &b.Text.Normalize, "scale embeddings to length 1; by default as the folder says"},
 		{"max_length", "TOKENS", Scoring, &b.Text.MaxLength, "limit of a text model; by default as the folder says"},
 		{"truncate", "", Scoring, &b.Text.Truncate, "cut a text at that limit, as is the default; false fails its row"},
+		{"prompt_name", "NAME", Scoring, &b.Text.PromptName, "prompt of the model's folder to put before each text"},
+		{
+			"chunk", "TOKENS[,OVERLAP]", Scoring, chunking{&b.Text.Chunk, &b.Text.Overlap},
+			"embed the whole of each text, in chunks of at most so many tokens",
+		},
+		{
+			"files", "COL=ROOT", Scoring, &b.Files,
+			"the column holds paths below that folder or S3 prefix, and the model gets the files",
+		},
+		{
+			"image_fit", "HOW", Scoring, choice{&b.Images.Fit, images.Fits},
+			"how an image gets the model's size, if its folder does not say",
+		},
+		{
+			"image_scale", "RANGE", Scoring, choice{&b.Images.Scale, images.Scales},
+			"how its pixels become numbers, if its folder does not say",
+		},
 		{"row_axis", "", Scoring, &b.RowAxis, "a leading -1 counts rows, in a Triton model with max_batch_size 0"},
 		{"model_config", "FILE", Scoring, &b.ConfigFile, "config.pbtxt to use in place of the server's"},
 		{"header", "TEXT", Scoring, &b.Headers, `"Name: value" to send to the model's server; may be repeated`},
@@ -234,6 +290,17 @@ func (s *Settings) table() []setting {
 		{
 			"give_up_after", "TIME", Offline, &p.GiveUpAfter, "how long score and run --until-idle wait for a model " +
 				"that is away or fails on everything; 0 is for ever",
+		},
+
+		{"query", "SQL", Reading, &s.Query, "the rows to read, if the input is postgres://USER@HOST/DATABASE"},
+		{
+			"baseline", "FILE", Scoring, &s.Baseline,
+			"sample of the training data, with which each feature and the score are compared",
+		},
+		{"baseline_query", "SQL", Scoring, &s.BaselineQuery, "its rows, if it is a database"},
+		{
+			"max_drift", "PSI", Scoring, (*positive)(&p.MaxDrift),
+			"drift that fails a job, or is a problem in a stream; by default 0.25",
 		},
 
 		{"encoding", "NAME", Reading, &s.Encoding, "encoding of text files that are not UTF-8, such as windows-1252"},
@@ -270,6 +337,14 @@ func (s *Settings) table() []setting {
 		{"broker_listen", "HOST:PORT", Process, &s.Embedded.Listen, "address of the embedded broker"},
 		{"broker_store", "FOLDER", Process, &s.Embedded.Store, "where the embedded broker keeps its streams"},
 		{
+			"broker_sync", "TIME", Process, &s.Embedded.SyncEvery,
+			"how often the embedded broker syncs to disk; by default before it confirms each message",
+		},
+		{
+			"broker_auth", "USER:PASSWORD", Connection, &s.Embedded.Auth,
+			"login of the embedded broker, needed beyond loopback; prefer VOLLEY_BROKER_AUTH",
+		},
+		{
 			"memory", "SIZE", Process | Offline, (*size)(&p.Memory),
 			"memory that the worker keeps within, besides a model that it loads; " +
 				"by default 512MiB, or 64MiB for each of many pipelines",
@@ -281,5 +356,7 @@ var nullPolicies = []string{
 	string(arrowcodec.NullsNaN), string(arrowcodec.NullsNone), string(arrowcodec.NullsOmit),
 	string(arrowcodec.NullsReject), string(arrowcodec.NullsFill), string(arrowcodec.NullsMask),
 }
+
+var absentPolicies = []string{string(arrowcodec.AbsentNull), string(arrowcodec.AbsentFail)}
 
 var unknownPolicies = []string{string(arrowcodec.UnknownMissing), string(arrowcodec.UnknownReject)}

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
+	"github.com/volley-inference/volley/internal/config/address"
 )
 
 type (
@@ -21,6 +21,8 @@ type (
 	automatic int
 	// probability is above 0, which stands for the default.
 	probability float64
+	// positive is any such number.
+	positive float64
 	// share is from 0 to 1, and is written as a percentage.
 	share float64
 	// delay is a duration whose zero does not mean the default.
@@ -28,8 +30,9 @@ type (
 	// params are KEY=VALUE, where the value may hold commas.
 	params []string
 	// rate is for a minute.
-	rate   struct{ requests, tokens *int }
-	choice struct {
+	rate     struct{ requests, tokens *int }
+	chunking struct{ tokens, overlap *int }
+	choice   struct {
 		value   *string
 		allowed []string
 	}
@@ -38,7 +41,7 @@ type (
 // isList reports whether the setting takes several values.
 func (s setting) isList() bool {
 	switch s.target.(type) {
-	case *names, *params, rate, *[]string, *[]int, *map[string]string:
+	case *names, *params, rate, chunking, *[]string, *[]int, *map[string]string:
 		return true
 	}
 	return false
@@ -47,7 +50,7 @@ func (s setting) isList() bool {
 // set takes each time that a flag was given, or a variable, or a YAML scalar.
 func (s setting) set(texts []string) error {
 	switch s.target.(type) {
-	case *names, rate, *map[string]string:
+	case *names, rate, chunking, *map[string]string:
 	default:
 		return s.setItems(texts)
 	}
@@ -67,6 +70,9 @@ func (s setting) set(texts []string) error {
 }
 
 func (s setting) setItems(items []string) error {
+	if err := s.checkForSecrets(items); err != nil {
+		return err
+	}
 	switch target := s.target.(type) {
 	case *names:
 		*target = items
@@ -75,6 +81,8 @@ func (s setting) setItems(items []string) error {
 	case *params:
 		*target = items
 	case rate:
+		return target.set(items)
+	case chunking:
 		return target.set(items)
 	case *[]int:
 		for _, item := range items {
@@ -133,15 +141,20 @@ func (s setting) setOne(text string) (err error) {
 		if err != nil || !(*target > 0 && *target <= 1) {
 			return fmt.Errorf("%q is not a number above 0 and up to 1, such as 0.8", text)
 		}
+	case *positive:
+		*(*float64)(target), err = strconv.ParseFloat(text, 64)
+		if err != nil || !(*target > 0) {
+			return fmt.Errorf("%q is not a number above 0, such as 0.25", text)
+		}
 	case *share:
 		*(*float64)(target), err = parseShare(text)
 	case *size:
-		*(*int)(target), err = ParseSize(text)
+		*(*int)(target), err = address.ParseSize(text)
 	case *time.Duration:
-		*target, err = ParseDuration(text)
+		*target, err = address.ParseDuration(text)
 	case *delay:
 		var d time.Duration
-		d, err = ParseDuration(text)
+		d, err = address.ParseDuration(text)
 		*target = delay(max(d, 1))
 	}
 	return err
@@ -169,6 +182,18 @@ func (r rate) set(items []string) error {
 	return nil
 }
 
+func (c chunking) set(items []string) (err error) {
+	if len(items) == 0 || len(items) > 2 {
+		return errors.New("give the tokens of a chunk, and then perhaps those that the next repeats, as in 256,32")
+	}
+	*c.overlap = 0
+	*c.tokens, err = parseCount(items[0])
+	if err == nil && len(items) == 2 && items[1] != "0" {
+		*c.overlap, err = parseCount(items[1])
+	}
+	return err
+}
+
 func parseCount(text string) (int, error) {
 	count, err := strconv.Atoi(text)
 	if err != nil || count < 1 || count > 1<<30 {
@@ -188,24 +213,6 @@ func parseShare(text string) (float64, error) {
 		return 0, fmt.Errorf("%q is not a share above 0 and up to 100%%, such as 5%% or 0.05", text)
 	}
 	return value, nil
-}
-
-// ParseSize reads a number of bytes, with or without a unit.
-func ParseSize(text string) (int, error) {
-	bytes, err := humanize.ParseBytes(text)
-	if err != nil || bytes < 1 || bytes > 1<<50 {
-		return 0, fmt.Errorf("%q is not a size like 500kB, 64MiB or 2GiB", text)
-	}
-	return int(bytes), nil
-}
-
-// ParseDuration reads a time that is not negative.
-func ParseDuration(text string) (time.Duration, error) {
-	d, err := time.ParseDuration(text)
-	if err != nil || d < 0 {
-		return 0, fmt.Errorf("%q is not a time like 500ms, 30s or 1h", text)
-	}
-	return d, nil
 }
 
 // shown is the value as help prints it, or "" for one that is unset.

@@ -18,6 +18,7 @@ type account struct {
 	// openRows are decoded, and not yet settled.
 	openRows                            int
 	scoredRows, failedRows, refusedRows int64
+	skippedRows, unreadable             int64
 	recent                              recentRows
 
 	receivedBytes, grownBytes int
@@ -114,6 +115,10 @@ func (a *account) noteAcked(rows rowCounts) {
 	a.scoredRows += int64(rows.all - rows.failed - rows.refused)
 	a.failedRows += int64(rows.failed + rows.refused)
 	a.refusedRows += int64(rows.refused)
+	a.skippedRows += int64(rows.skipped)
+	if rows.isRejected && rows.all == 0 {
+		a.unreadable++
+	}
 	a.recent.add(rows)
 	a.unacked--
 	if a.unacked < wakeEvery || a.unacked%wakeEvery == 0 {

@@ -16,8 +16,7 @@ func (e *Engine) decodeAll() {
 	helpers.SetLimit(runtime.GOMAXPROCS(0))
 	defer func() { _ = helpers.Wait() }()
 
-	// The first rows go alone. They show how much memory a work takes, and may fix
-	// the types of a model that declares none.
+	// The first rows go alone. They show how much memory a work takes.
 	hasSeenRows := false
 	for {
 		w, ok := e.nextToDecode()

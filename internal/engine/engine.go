@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/volley-inference/volley/internal/metrics"
-	"github.com/volley-inference/volley/internal/outage"
+	"github.com/volley-inference/volley/internal/report/metrics"
+	"github.com/volley-inference/volley/internal/report/outage"
 )
 
 const (
@@ -27,8 +27,8 @@ type Config struct {
 	Source Source
 	Stages []Stage
 	Output Output
-	// Memory is what the engine and its parts may use, in bytes.
-	Memory int
+	// MaxBytes bounds the input that is held, and again what that grows by.
+	MaxBytes int
 	// DrainTimeout is how long held work goes on after Run's context has ended. Zero
 	// stops at once.
 	DrainTimeout time.Duration
@@ -57,7 +57,7 @@ var errStopped = errors.New("the engine has stopped")
 func New(config Config) *Engine {
 	e := &Engine{
 		config:   config,
-		account:  newAccount(config.Memory / 8),
+		account:  newAccount(config.MaxBytes),
 		received: make(chan *Work, MaxWorks),
 		sampling: make(chan struct{}, 1),
 	}

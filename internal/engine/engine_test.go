@@ -15,7 +15,7 @@ import (
 
 	"github.com/volley-inference/volley/internal/engine"
 	"github.com/volley-inference/volley/internal/engine/enginetest"
-	"github.com/volley-inference/volley/internal/metrics"
+	"github.com/volley-inference/volley/internal/report/metrics"
 	"github.com/volley-inference/volley/internal/testkit"
 )
 
@@ -89,7 +89,7 @@ func start(t *testing.T, source engine.Source, output engine.Output, stages ...e
 		Source:       source,
 		Stages:       stages,
 		Output:       output,
-		Memory:       32 << 20,
+		MaxBytes:     4 << 20,
 		DrainTimeout: drainTimeout,
 		Metrics:      metrics.NewSet("test"),
 	})
@@ -235,9 +235,9 @@ func TestASampleGoesThroughTheStagesAndIsNeitherStoredNorAcked(t *testing.T) {
 }
 
 func TestTheEngineAndTheScorerKnowNoBroker(t *testing.T) {
-	packages, err := exec.Command("go", "list", "-deps", "-test", "./...", "../scorer/...").Output()
+	packages, err := exec.Command("go", "list", "-deps", "-test", "./...", "../stage/scorer/...").Output()
 	testkit.Must(t, err)
-	testkit.WantText(t, string(packages), "volley/internal/scorer/isolate")
+	testkit.WantText(t, string(packages), "volley/internal/stage/scorer/isolate")
 	for name := range strings.Lines(string(packages)) {
 		if strings.Contains(name, "nats-io") {
 			t.Errorf("they depend on %s", name)

@@ -1,7 +1,7 @@
 package engine
 
 import (
-	"github.com/volley-inference/volley/internal/metrics"
+	"github.com/volley-inference/volley/internal/report/metrics"
 )
 
 // Progress is what an engine has done, and what it holds.
@@ -9,6 +9,10 @@ type Progress struct {
 	// Scored and Failed count the rows that are stored. Refused are those of the
 	// Failed that the output could not store.
 	Scored, Failed, Refused int64
+	// Skipped counts the rows that were meant to get no result.
+	Skipped int64
+	// Unreadable counts the works that were rejected with no rows.
+	Unreadable int64
 	// Scoring counts the works that are not yet scored, and Storing those that are
 	// scored and not yet stored.
 	Scoring, Storing int
@@ -22,12 +26,14 @@ func (e *Engine) Progress() Progress {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return Progress{
-		Scored:  a.scoredRows,
-		Failed:  a.failedRows,
-		Refused: a.refusedRows,
-		Scoring: a.unscored,
-		Storing: a.unacked - a.unscored,
-		Bytes:   a.receivedBytes + a.grownBytes,
+		Scored:     a.scoredRows,
+		Failed:     a.failedRows,
+		Refused:    a.refusedRows,
+		Skipped:    a.skippedRows,
+		Unreadable: a.unreadable,
+		Scoring:    a.unscored,
+		Storing:    a.unacked - a.unscored,
+		Bytes:      a.receivedBytes + a.grownBytes,
 	}
 }
 
@@ -37,6 +43,7 @@ func (e *Engine) declareMetrics() {
 		progress := e.Progress()
 		report(progress.Scored, "outcome", "scored")
 		report(progress.Failed, "outcome", "failed")
+		report(progress.Skipped, "outcome", "skipped")
 	})
 	set.Counter("volley.refused_rows", "{row}", "Failed rows that were scored, and that a sink refused.",
 		func(report metrics.Report) { report(e.Progress().Refused) })

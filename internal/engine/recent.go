@@ -15,13 +15,13 @@ const (
 
 // rowCounts is what became of one work.
 type rowCounts struct {
-	all, failed, refused int
-	isRejected           bool
-	reason               string
+	all, failed, refused, skipped int
+	isRejected                    bool
+	reason                        string
 }
 
 func countRows(w *Work) rowCounts {
-	return rowCounts{w.rows, w.FailedRows, w.RefusedRows, w.Err != nil, w.Reason}
+	return rowCounts{w.rows, w.FailedRows, w.RefusedRows, w.skippedRows, w.Err != nil, w.Reason}
 }
 
 // recentRows is the fate of the latest rows. Older ones count for less and less.

@@ -9,8 +9,8 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/volley-inference/volley/internal/result"
 	"github.com/volley-inference/volley/internal/table"
+	"github.com/volley-inference/volley/internal/table/result"
 )
 
 // Work is a table with an outcome for each row: one message, or one piece of a
@@ -35,6 +35,10 @@ type Work struct {
 	Span trace.Span
 	// IsSample marks a work that was only peeked at. It is neither stored nor acked.
 	IsSample bool
+	// IsRequest marks a work for which someone waits. It goes ahead of the others, and leaves no trace in any.
+	IsRequest bool
+	// IsUnwatched says that nobody will ask the Result what it was Given.
+	IsUnwatched bool
 
 	Table table.Table
 
@@ -55,6 +59,9 @@ type Work struct {
 	nextStage int
 	// rows is those of the Table, of which openRows are not yet settled.
 	rows, openRows int
+	// skippedRows were in the input, and are no longer in the Table. inputRows then numbers those that are.
+	skippedRows int
+	inputRows   InputRows
 	// grownBytes is the memory that the work has taken since it was received.
 	grownBytes int
 	borrowed   []Releaser
@@ -83,8 +90,50 @@ func NewWork() *Work {
 	return w
 }
 
-// Rows is the number of rows that the work was decoded to.
+// Rows is the number of rows that the work was decoded to, less the SkippedRows.
 func (w *Work) Rows() int { return w.rows }
+
+// SkippedRows get no result.
+func (w *Work) SkippedRows() int { return w.skippedRows }
+
+// InputRows has the number in the input of each row that was not skipped. It is nil if none was.
+type InputRows []int
+
+// Of takes a row that was not skipped.
+func (numbers InputRows) Of(row int) int {
+	if numbers == nil {
+		return row
+	}
+	return numbers[row]
+}
+
+// InputRows outlast the work.
+func (w *Work) InputRows() InputRows { return w.inputRows }
+
+// Keep skips all rows but those in the ranges.
+func (w *Work) Keep(kept []table.Range) error {
+	taken, err := w.Table.Take(kept, table.MaxBytes)
+	if err != nil {
+		return err
+	}
+	if len(taken.Batches) == 0 {
+		taken.Batches = []table.Batch{table.EmptyBatch(taken.Schema.Fields)}
+	}
+	numbers := make([]int, 0, taken.Rows())
+	for _, r := range kept {
+		for row := r.From; row < r.To; row++ {
+			numbers = append(numbers, w.inputRows.Of(row))
+		}
+	}
+	skipped := w.rows - len(numbers)
+	w.Table = *taken
+	w.inputRows = numbers
+	w.skippedRows += skipped
+	w.rows -= skipped
+	w.Settle(skipped)
+	w.Grow(taken.Size())
+	return nil
+}
 
 // ReuseTable gives the work the slices of a table that was dropped, for a parser to fill.
 func (w *Work) ReuseTable() {

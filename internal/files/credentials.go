@@ -5,20 +5,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 	"os"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	awsconfig "github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials/ec2rolecreds"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/smithy-go/logging"
-	"github.com/minio/minio-go/v7"
-	"github.com/minio/minio-go/v7/pkg/credentials"
 )
 
 // bucket is one in S3, and the way to it.
 type bucket struct {
-	client *minio.Client
+	client *s3.Client
 	name   string
 	// isAnonymous says that no credentials were configured, and the machine has no role.
 	isAnonymous bool
@@ -32,77 +31,47 @@ func connect(ctx context.Context, address string) (b *bucket, key string, err er
 			"set both, or neither")
 	}
 	config, err := awsconfig.LoadDefaultConfig(ctx,
-		awsconfig.WithDefaultRegion(defaultRegion), awsconfig.WithLogger(logging.Nop{}))
+		awsconfig.WithDefaultRegion("us-east-1"), awsconfig.WithLogger(logging.Nop{}))
 	if err != nil {
 		return nil, "", fmt.Errorf("reading the AWS settings: %w; check AWS_PROFILE and the AWS config files", err)
 	}
 	b = &bucket{}
 	b.name, key = splitAddress(address)
-	options := &minio.Options{MaxRetries: 5, Creds: credentials.New(provider{ctx, config.Credentials})}
 	if _, err := config.Credentials.Retrieve(ctx); err != nil {
 		b.isAnonymous = aws.IsCredentialsProvider(config.Credentials, (*ec2rolecreds.Provider)(nil)) &&
 			os.Getenv("AWS_PROFILE") == ""
 		if !b.isAnonymous {
 			return nil, "", fmt.Errorf("getting the AWS credentials: %w; log in again, or check the profile", err)
 		}
-		options.Creds = credentials.NewStaticV4("", "", "")
+		config.Credentials = aws.AnonymousCredentials{}
 	}
-
-	custom := endpointOf(ctx, config)
-	if custom != "" {
-		// Amazon's own service is asked for the region of each bucket.
-		options.Region = config.Region
+	config.HTTPClient = watched(config.HTTPClient)
+	b.client = s3.NewFromConfig(config, forAnyService)
+	if b.client.Options().BaseEndpoint == nil {
+		config.Region = cmp.Or(b.region(ctx), config.Region)
+		b.client = s3.NewFromConfig(config, forAnyService)
 	}
-	endpoint, err := url.Parse(cmp.Or(custom, "https://s3.amazonaws.com"))
-	if err != nil || endpoint.Host == "" {
-		return nil, "", errors.New("AWS_ENDPOINT_URL is not a URL like https://HOST:PORT")
-	}
-	options.Secure = endpoint.Scheme != "http"
-	options.Transport, err = newTransport(options.Secure)
-	if err != nil {
-		return nil, "", err
-	}
-	b.client, err = minio.New(endpoint.Host, options)
-	return b, key, err
+	return b, key, nil
 }
 
-const defaultRegion = "us-east-1"
+// forAnyService leaves out what only Amazon's own is sure to have: a host name for each bucket, and new checksums.
+func forAnyService(options *s3.Options) {
+	options.UsePathStyle = options.BaseEndpoint != nil
+	options.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
+	options.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
+}
 
-// endpointOf is "" for Amazon's own. As in AWS's tools, the environment comes before the profile.
-func endpointOf(ctx context.Context, config aws.Config) string {
-	type serviceEndpoints interface {
-		GetServiceBaseEndpoint(ctx context.Context, service string) (string, bool, error)
+// region is "" if Amazon does not tell. It tells in a refusal too.
+func (b *bucket) region(ctx context.Context) string {
+	head, err := b.client.HeadBucket(ctx, &s3.HeadBucketInput{Bucket: &b.name})
+	if err == nil {
+		return aws.ToString(head.BucketRegion)
 	}
-	endpoint := cmp.Or(os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL"))
-	for _, source := range config.ConfigSources {
-		if services, ok := source.(serviceEndpoints); ok && endpoint == "" {
-			endpoint, _, _ = services.GetServiceBaseEndpoint(ctx, "S3")
-		}
+	if refusal, ok := errors.AsType[*awshttp.ResponseError](err); ok {
+		return refusal.Response.Header.Get("X-Amz-Bucket-Region")
 	}
-	return cmp.Or(endpoint, aws.ToString(config.BaseEndpoint))
+	return ""
 }
-
-// provider gives the S3 client the SDK's credentials, which renew themselves.
-type provider struct {
-	ctx context.Context //nolint:containedctx // The client passes none.
-	aws.CredentialsProvider
-}
-
-func (p provider) Retrieve() (credentials.Value, error) {
-	keys, err := p.CredentialsProvider.Retrieve(p.ctx)
-	return credentials.Value{
-		AccessKeyID:     keys.AccessKeyID,
-		SecretAccessKey: keys.SecretAccessKey,
-		SessionToken:    keys.SessionToken,
-		SignerType:      credentials.SignatureV4,
-	}, err
-}
-
-func (p provider) RetrieveWithCredContext(*credentials.CredContext) (credentials.Value, error) {
-	return p.Retrieve()
-}
-
-func (p provider) IsExpired() bool { return true }
 
 // explain says what to check after a refusal.
 func (b *bucket) explain(err error) error {

@@ -16,7 +16,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"github.com/volley-inference/volley/internal/errtext"
+	"github.com/volley-inference/volley/internal/report/errtext"
 	"github.com/volley-inference/volley/internal/table"
 )
 
@@ -33,10 +33,12 @@ type Source struct {
 	Size int64
 	// Stamp changes when the content does.
 	Stamp string
-	// Once marks a pipe.
+	// Once marks a pipe, or a query.
 	Once       bool
 	Partitions []Partition
 	Open       func() (File, error) `json:"-"`
+	// Query stands in for Open if the rows are a database's. Each call runs it anew.
+	Query func(chunkRows int) (_ table.Chunks, closeIt func(), _ error) `json:"-"`
 }
 
 // Partition is a folder on the way to a file, named as Hive does: NAME=VALUE.
@@ -184,7 +186,16 @@ func Same(a, b string) bool {
 // not at all. On disk, both must be in one file system.
 func Publish(ctx context.Context, file *os.File, destination string) error {
 	if IsS3(destination) {
-		if err := upload(ctx, file, destination); err != nil {
+		// The file may be open for writing only.
+		content, err := os.Open(file.Name())
+		if err != nil {
+			return err
+		}
+		b, _, err := connect(ctx, destination)
+		if err == nil {
+			err = b.upload(ctx, destination, content)
+		}
+		if err := errors.Join(err, content.Close()); err != nil {
 			return fmt.Errorf("uploading %s: %w", destination, err)
 		}
 		return os.Remove(file.Name())
@@ -195,18 +206,19 @@ func Publish(ctx context.Context, file *os.File, destination string) error {
 	if err := os.Rename(file.Name(), destination); err != nil {
 		return err
 	}
-	folder, err := os.Open(filepath.Dir(destination))
+	return syncFolderOf(destination)
+}
+
+func syncFolderOf(name string) error {
+	folder, err := os.Open(filepath.Dir(name))
 	if err != nil {
 		return err
 	}
 	return errors.Join(folder.Sync(), folder.Close())
 }
 
-// Write stores a file that appears whole or not at all, and makes its folder.
+// Write stores a file on disk that appears whole or not at all, and makes its folder.
 func Write(ctx context.Context, name string, data []byte) error {
-	if IsS3(name) {
-		return put(ctx, name, data)
-	}
 	folder, base := filepath.Split(name)
 	if err := os.MkdirAll(filepath.Clean(folder), 0o777); err != nil {
 		return err

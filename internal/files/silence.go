@@ -6,26 +6,28 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/minio/minio-go/v7"
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 )
 
 // maxSilence is how long a connection to S3 may carry no byte either way.
 const maxSilence = time.Minute
 
-func newTransport(secure bool) (*http.Transport, error) {
-	transport, err := minio.DefaultTransport(secure)
-	if err != nil {
-		return nil, err
+// watched keeps what the AWS settings have given the client, such as AWS_CA_BUNDLE.
+func watched(configured aws.HTTPClient) aws.HTTPClient {
+	client, ok := configured.(*awshttp.BuildableClient)
+	if !ok {
+		client = awshttp.NewBuildableClient()
 	}
-	dial := transport.DialContext
-	transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
-		conn, err := dial(ctx, network, address)
-		if err != nil {
-			return nil, err
+	return client.WithTransportOptions(func(transport *http.Transport) {
+		transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+			conn, err := client.GetDialer().DialContext(ctx, network, address)
+			if err != nil {
+				return nil, err
+			}
+			return watchedConn{conn}, nil
 		}
-		return watchedConn{conn}, nil
-	}
-	return transport, nil
+	})
 }
 
 // watchedConn fails when it has gone silent, however long a transfer takes.

@@ -2,7 +2,6 @@ package format
 
 import (
 	"github.com/volley-inference/volley/internal/format/csv"
-	"github.com/volley-inference/volley/internal/format/ipc"
 	"github.com/volley-inference/volley/internal/format/jsonl"
 	"github.com/volley-inference/volley/internal/table"
 )
@@ -16,29 +15,26 @@ type appender struct {
 	end         []byte
 }
 
-// start chooses the format, and writes what comes before the first row.
-func (a *appender) start(fields []*table.Field, metadata []table.KeyValue, options WriteOptions) error {
-	var start []byte
-	switch options.Format {
-	case ArrowStream:
-		start = ipc.AppendSchema(nil, fields, metadata)
-		a.end = new(ipc.Writer).AppendEnd(nil)
-		a.appendBatch = func(dst []byte, batch table.Batch, _ *int64) []byte {
-			return new(ipc.Writer).AppendBatch(dst, batch)
-		}
-	case JSONLines:
-		a.appendBatch = func(dst []byte, batch table.Batch, _ *int64) []byte { return jsonl.AppendBatch(dst, batch) }
-	default:
-		style := csv.WriteOptions{
-			Tabs:        options.Format == TSV,
-			RawFormulas: options.RawFormulas,
-			Terminal:    options.Terminal,
-		}
-		start = csv.NewEncoder(style, a.escaped).Header(fields)
-		a.appendBatch = func(dst []byte, batch table.Batch, escaped *int64) []byte {
-			return csv.NewEncoder(style, escaped).AppendBatch(dst, batch)
-		}
+func asText(f *table.Field) *table.Field { return table.Plain(f, false) }
+
+func writeJSONLines(w *Writer, out compressor, _ []table.KeyValue, options WriteOptions) (encoder, error) {
+	w.useLayout(asText)
+	a := &appender{out: out, escaped: &w.Escaped}
+	a.appendBatch = func(dst []byte, batch table.Batch, _ *int64) []byte { return jsonl.AppendBatch(dst, batch) }
+	return a, a.start(nil, options)
+}
+
+func writeCSV(w *Writer, out compressor, _ []table.KeyValue, options WriteOptions) (encoder, error) {
+	style := csv.WriteOptions{Tabs: options.Format == TSV, RawFormulas: options.RawFormulas, Terminal: options.Terminal}
+	a := &appender{out: out, escaped: &w.Escaped}
+	a.appendBatch = func(dst []byte, batch table.Batch, escaped *int64) []byte {
+		return csv.NewEncoder(style, escaped).AppendBatch(dst, batch)
 	}
+	return a, a.start(csv.NewEncoder(style, a.escaped).Header(w.useLayout(asText)), options)
+}
+
+// start writes what comes before the first row.
+func (a *appender) start(start []byte, options WriteOptions) error {
 	if options.Resume != nil {
 		return nil
 	}

@@ -3,38 +3,23 @@ package format
 import (
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 )
 
-// Format is a way to write a table.
-type Format string
-
-// The formats.
-const (
-	Parquet     Format = "parquet"
-	ArrowFile   Format = "arrow"
-	ArrowStream Format = "arrows"
-	CSV         Format = "csv"
-	TSV         Format = "tsv"
-	JSONLines   Format = "jsonl"
-)
-
-var endings = map[string]Format{
-	".parquet": Parquet,
-	".pq":      Parquet,
-	".arrow":   ArrowFile,
-	".feather": ArrowFile,
-	".ipc":     ArrowFile,
-	".arrows":  ArrowStream,
-	".csv":     CSV,
-	".tsv":     TSV,
-	".tab":     TSV,
-	".jsonl":   JSONLines,
-	".ndjson":  JSONLines,
+// handlerOf is empty for an ending, such as ".csv", that no format has.
+func handlerOf(ending string) handler {
+	name := strings.TrimPrefix(ending, ".")
+	for _, h := range formats {
+		if name == string(h.name) || slices.Contains(h.endings, name) {
+			return h
+		}
+	}
+	return handler{}
 }
 
 // IsBinary reports whether a file of the format stores the type of each column.
-func (f Format) IsBinary() bool { return f == Parquet || f == ArrowFile || f == ArrowStream }
+func (f Format) IsBinary() bool { return handlerOf(string(f)).magic != "" }
 
 func splitEnding(name string) (ending, compression string) {
 	name = strings.ToLower(name)
@@ -47,14 +32,14 @@ func splitEnding(name string) (ending, compression string) {
 
 func formatOf(name string) Format {
 	ending, _ := splitEnding(name)
-	return endings[ending]
+	return handlerOf(ending).name
 }
 
 // IsTable reports whether a name in a folder is that of a table. Spark ends its
 // JSON Lines in .json.
 func IsTable(name string) bool {
 	ending, _ := splitEnding(name)
-	return endings[ending] != "" || ending == ".json"
+	return formatOf(name) != "" || ending == ".json"
 }
 
 // Kind is a format and its compression.
@@ -66,12 +51,16 @@ type Kind struct {
 // KindOf reads the ending of a name, such as "scores.csv.gz".
 func KindOf(name string) (Kind, error) {
 	ending, compression := splitEnding(name)
-	kind := Kind{endings[ending], compression}
+	kind := Kind{handlerOf(ending).name, compression}
 	switch {
 	case kind.Format == "":
-		return kind, fmt.Errorf("%q names no format; use parquet, arrow, arrows, csv, tsv or jsonl",
-			strings.TrimPrefix(name, "."))
-	case compression != "" && (kind.Format == Parquet || kind.Format == ArrowFile):
+		var names []string
+		for _, h := range formats {
+			names = append(names, string(h.name))
+		}
+		return kind, fmt.Errorf("%q names no format; use %s or %s",
+			strings.TrimPrefix(name, "."), strings.Join(names[:len(names)-1], ", "), names[len(names)-1])
+	case compression != "" && handlerOf(ending).readAt != nil:
 		return kind, fmt.Errorf("%s cannot be read inside %s; leave that ending out", kind.Format, compression)
 	}
 	return kind, nil

@@ -142,7 +142,7 @@ func TestAFileThatIsCutShortIsNamed(t *testing.T) {
 	}
 	lines, err := readLines("f.jsonl", []byte(mixedLines[:len(mixedLines)-20]), ReadOptions{})
 	testkit.Must(t, err)
-	testkit.WantText(t, lines, `"_error":"the line is not one whole JSON object"`)
+	testkit.WantText(t, lines, `"_error":"it is not one whole JSON object"`)
 }
 
 func TestCSVTextNeverRunsAsAFormula(t *testing.T) {

@@ -22,6 +22,7 @@ func (memoryFile) Close() error { return nil }
 
 // readLines gives a file's rows as JSON Lines.
 func readLines(name string, data []byte, options ReadOptions) (lines string, err error) {
+	options.JSONInColumns = true
 	reader, err := Open(files.Source{Name: name, Size: int64(len(data)), Open: func() (files.File, error) { return memoryFile{bytes.NewReader(data)}, nil }}, options)
 	if err != nil {
 		return "", err

@@ -17,10 +17,8 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/volley-inference/volley/internal/files"
-	"github.com/volley-inference/volley/internal/format/cells"
-	"github.com/volley-inference/volley/internal/format/ipc"
 	"github.com/volley-inference/volley/internal/format/jsonl"
-	"github.com/volley-inference/volley/internal/format/parquet"
+	"github.com/volley-inference/volley/internal/schema/cells"
 	"github.com/volley-inference/volley/internal/table"
 )
 
@@ -45,6 +43,8 @@ type ReadOptions struct {
 	// AsItComes gives the rows of a text in a pipe without waiting for more. JSON then comes as
 	// the Reader's Text, as it always does with JSONAsText.
 	AsItComes, JSONAsText bool
+	// JSONInColumns is for a reader that cannot do without them. Otherwise each row is its text.
+	JSONInColumns bool
 	// Memory bounds what is read ahead, in bytes.
 	Memory int
 	// Learnt, if set, is shared by all readers of the same files.
@@ -89,7 +89,7 @@ func Open(source files.Source, options ReadOptions) (*Reader, error) {
 	r.Metadata = r.chunks.Metadata
 	r.Hint = r.chunks.Hint
 	for _, p := range source.Partitions {
-		if !slices.ContainsFunc(r.Fields, func(f *table.Field) bool { return f.Name == p.Name }) {
+		if !slices.Contains(table.Names(r.Columns()), p.Name) {
 			value := partitionValue(p)
 			r.Fields = append(r.Fields, value.Field)
 			r.partitions = append(r.partitions, value)
@@ -109,6 +109,14 @@ func Open(source files.Source, options ReadOptions) (*Reader, error) {
 	return r, nil
 }
 
+// Columns are the Fields, with the keys of a JSON file in the place of its rows.
+func (r *Reader) Columns() []*table.Field {
+	if len(r.Fields) > 0 && r.Fields[0].Is(table.Objects) {
+		return slices.Concat(r.Fields[0].Values.Children, r.Fields[1:])
+	}
+	return r.Fields
+}
+
 func partitionValue(p files.Partition) *table.Array {
 	if p.Typed != nil {
 		return p.Typed
@@ -126,6 +134,18 @@ func partitionValue(p files.Partition) *table.Array {
 func (r *Reader) named(err error) error { return fmt.Errorf("%s: %w", r.source.Label(), err) }
 
 func (r *Reader) open(options ReadOptions) error {
+	if r.source.Query == nil {
+		return r.openFile(options)
+	}
+	chunks, closeIt, err := r.source.Query(options.Rows)
+	if err == nil {
+		r.chunks = chunks
+		r.closers = append(r.closers, closeIt)
+	}
+	return err
+}
+
+func (r *Reader) openFile(options ReadOptions) error {
 	file, err := r.source.Open()
 	if err != nil {
 		return err
@@ -147,16 +167,26 @@ func (r *Reader) open(options ReadOptions) error {
 		return errors.New("it is a spreadsheet or a zip archive; save the sheet as CSV, or unpack it")
 	case starts("PARE"):
 		return errors.New("it is encrypted Parquet, which is not supported; write it without encryption")
-	case starts("\xff\xff\xff\xff"):
-		r.chunks, err = arrowChunks(ipc.NewStreamReader(content, ipc.FileLimits))
-	case starts("PAR1"), starts("ARROW1"):
-		err = r.openSeekable(file, content, compressed, starts("PAR1"), options)
-	case formatOf(r.source.Name).IsBinary():
-		return fmt.Errorf("it does not start as %s files do; it is damaged, or has the wrong ending",
-			formatOf(r.source.Name))
-	default:
-		r.chunks, err = r.openText(content, options)
 	}
+	for _, h := range formats {
+		switch {
+		case h.magic == "" || !starts(h.magic):
+			continue
+		case h.read != nil:
+			r.chunks, err = h.read(content)
+			return err
+		}
+		seekable, size, err := r.seekable(file, content, compressed)
+		if err != nil {
+			return err
+		}
+		r.chunks, err = h.readAt(seekable, size, options.Rows)
+		return err
+	}
+	if named := formatOf(r.source.Name); named.IsBinary() {
+		return fmt.Errorf("it does not start as %s files do; it is damaged, or has the wrong ending", named)
+	}
+	r.chunks, err = r.openText(content, options)
 	return err
 }
 
@@ -178,42 +208,18 @@ func (r *Reader) decompress(file io.Reader) (content *bufio.Reader, compressed b
 	return bufio.NewReaderSize(file, 64<<10), true, err
 }
 
-// openSeekable copies what cannot seek to a temporary file, as these formats
-// are read from their end.
-func (r *Reader) openSeekable(
-	file files.File, content io.Reader, compressed, isParquet bool, options ReadOptions,
-) (err error) {
-	size := r.source.Size
-	if compressed || r.source.Once {
-		copied, err := os.CreateTemp("", "volley-input-")
-		if err != nil {
-			return err
-		}
-		r.closers = append(r.closers, func() { _ = copied.Close(); _ = os.Remove(copied.Name()) })
-		size, err = io.Copy(copied, content)
-		if err != nil {
-			return err
-		}
-		file = copied
+// seekable copies what cannot seek to a temporary file.
+func (r *Reader) seekable(file files.File, content io.Reader, compressed bool) (io.ReaderAt, int64, error) {
+	if !compressed && !r.source.Once {
+		return file, r.source.Size, nil
 	}
-	if isParquet {
-		r.chunks, err = parquet.Read(file, size, options.Rows)
-		return err
-	}
-	reader, err := ipc.NewFileReader(file, int(size), ipc.FileLimits)
-	r.chunks, err = arrowChunks(reader, err)
-	r.chunks.Progress = func() float64 { return float64(reader.Position()) / float64(size) }
-	return err
-}
-
-func arrowChunks(reader *ipc.FileReader, err error) (table.Chunks, error) {
+	copied, err := os.CreateTemp("", "volley-input-")
 	if err != nil {
-		return table.Chunks{}, err
+		return nil, 0, err
 	}
-	return table.Chunks{Fields: reader.Schema.Fields, Metadata: reader.Metadata, Next: func() (table.Chunk, error) {
-		batch, err := reader.Next()
-		return table.Chunk{Batch: batch}, err
-	}}, nil
+	r.closers = append(r.closers, func() { _ = copied.Close(); _ = os.Remove(copied.Name()) })
+	size, err := io.Copy(copied, content)
+	return copied, size, err
 }
 
 // Next returns the next rows, which are the caller's to keep, or io.EOF.

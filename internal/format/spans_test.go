@@ -20,7 +20,7 @@ import (
 
 func eachChunk(t testing.TB, name, text string, take func(table.Chunk)) {
 	open := func() (files.File, error) { return memoryFile{bytes.NewReader([]byte(text))}, nil }
-	reader, err := Open(files.Source{Name: name, Size: int64(len(text)), Open: open}, ReadOptions{Rows: 500, Memory: 64 << 20})
+	reader, err := Open(files.Source{Name: name, Size: int64(len(text)), Open: open}, ReadOptions{JSONInColumns: true, Rows: 500, Memory: 64 << 20})
 	testkit.Must(t, err)
 	defer reader.Close()
 	for chunk, err := reader.Next(); !errors.Is(err, io.EOF); chunk, err = reader.Next() {

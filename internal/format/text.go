@@ -80,7 +80,15 @@ func readSample(text io.Reader) (sample []byte, err error) {
 
 func (o ReadOptions) bounds() textfile.Bounds { return textfile.Bounds{Rows: o.Rows, Memory: o.Memory} }
 
-// Learnt has the columns of the JSON files that were opened, so that each is learnt once.
+func (o ReadOptions) readJSON(keys *jsonl.Keys, text io.Reader) table.Chunks {
+	chunks := keys.Read(text, o.bounds())
+	if o.JSONInColumns || o.Alias.As != "" {
+		return jsonl.InColumns(chunks)
+	}
+	return chunks
+}
+
+// Learnt has the keys of the JSON files that were opened, so that each is learnt once.
 type Learnt struct{ byName sync.Map }
 
 func (r *Reader) openJSON(text io.Reader, isArray bool, options ReadOptions) (table.Chunks, error) {
@@ -92,19 +100,19 @@ func (r *Reader) openJSON(text io.Reader, isArray bool, options ReadOptions) (ta
 		return openPipedJSON(text, isArray, options)
 	}
 	known := &cmp.Or(options.Learnt, &Learnt{}).byName
-	columns, isKnown := known.Load(r.source.Name)
+	keys, isKnown := known.Load(r.source.Name)
 	if !isKnown {
 		var err error
-		columns, err = r.learnJSON(isArray, options)
+		keys, err = r.learnJSON(isArray, options)
 		if err != nil {
 			return table.Chunks{}, err
 		}
-		known.Store(r.source.Name, columns)
+		known.Store(r.source.Name, keys)
 	}
-	return columns.(*jsonl.Columns).Read(text, options.bounds()), nil
+	return options.readJSON(keys.(*jsonl.Keys), text), nil
 }
 
-func (r *Reader) learnJSON(isArray bool, options ReadOptions) (*jsonl.Columns, error) {
+func (r *Reader) learnJSON(isArray bool, options ReadOptions) (*jsonl.Keys, error) {
 	file, err := r.source.Open()
 	if err != nil {
 		return nil, err
@@ -124,9 +132,9 @@ func (r *Reader) learnJSON(isArray bool, options ReadOptions) (*jsonl.Columns, e
 // openPipedJSON learns from the first lines, and keeps them to be read again.
 func openPipedJSON(text io.Reader, isArray bool, options ReadOptions) (table.Chunks, error) {
 	var start bytes.Buffer
-	columns, err := jsonl.LearnStart(io.TeeReader(text, &start), isArray, pipeSampleBytes)
+	keys, err := jsonl.LearnStart(io.TeeReader(text, &start), isArray, pipeSampleBytes)
 	if err != nil {
 		return table.Chunks{}, err
 	}
-	return columns.Read(io.MultiReader(&start, text), options.bounds()), nil
+	return options.readJSON(keys, io.MultiReader(&start, text)), nil
 }

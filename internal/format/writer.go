@@ -6,7 +6,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/volley-inference/volley/internal/format/ipc"
 	"github.com/volley-inference/volley/internal/format/parquet"
 	"github.com/volley-inference/volley/internal/table"
 )
@@ -53,27 +52,8 @@ func NewWriter(out io.Writer, fields []*table.Field, metadata []table.KeyValue, 
 	if options.Compression != "" {
 		w.SectionBytes = frameBytes
 	}
-	for i, f := range fields {
-		switch options.Format {
-		case ArrowFile, ArrowStream:
-		case Parquet:
-			w.Fields[i] = parquet.Layout(f)
-		default:
-			w.Fields[i] = table.Plain(f, false)
-		}
-	}
 	var err error
-	switch options.Format {
-	case Parquet:
-		w.SectionBytes = math.MaxInt
-		w.encoder, err = parquet.NewEncoder(frames, fields, metadata, options.Resume)
-	case ArrowFile:
-		w.encoder, err = newArrowFileEncoder(frames, fields, metadata, options.Resume)
-	default:
-		a := &appender{out: frames, escaped: &w.Escaped}
-		w.encoder = a
-		err = a.start(fields, metadata, options)
-	}
+	w.encoder, err = handlerOf(string(options.Format)).write(w, frames, metadata, options)
 	return w, err
 }
 
@@ -102,32 +82,16 @@ func (w *Writer) Checkpoint() (json.RawMessage, error) {
 // Close ends the file. It does not close the output.
 func (w *Writer) Close() error { return w.encoder.Close() }
 
-type arrowFileEncoder struct{ *ipc.FileWriter }
-
-func newArrowFileEncoder(
-	out io.Writer, fields []*table.Field, metadata []table.KeyValue, resume json.RawMessage,
-) (arrowFileEncoder, error) {
-	e := arrowFileEncoder{ipc.NewFileWriter(out, fields, metadata)}
-	if resume == nil {
-		return e, nil
+// useLayout changes the Fields to those that the format can hold, and returns them as they were.
+func (w *Writer) useLayout(layout func(*table.Field) *table.Field) []*table.Field {
+	given := slices.Clone(w.Fields)
+	for i, f := range given {
+		w.Fields[i] = layout(f)
 	}
-	var checkpoint ipc.Checkpoint
-	if err := json.Unmarshal(resume, &checkpoint); err != nil {
-		return e, err
-	}
-	return e, e.Resume(checkpoint)
+	return given
 }
 
-// Encode leaves all to the section, as a batch takes its dictionaries from those before it.
-func (e arrowFileEncoder) Encode(batches []table.Batch) (Section, error) {
-	return func() error {
-		for _, batch := range batches {
-			if err := e.Write(batch); err != nil {
-				return err
-			}
-		}
-		return nil
-	}, nil
+func writeParquet(w *Writer, out compressor, metadata []table.KeyValue, options WriteOptions) (encoder, error) {
+	w.SectionBytes = math.MaxInt
+	return parquet.NewEncoder(out, w.useLayout(parquet.Layout), metadata, options.Resume)
 }
-
-func (e arrowFileEncoder) Checkpoint() (any, error) { return e.FileWriter.Checkpoint() }

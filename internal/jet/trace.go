@@ -12,7 +12,7 @@ import (
 
 	"github.com/volley-inference/volley/internal/engine"
 	"github.com/volley-inference/volley/internal/jet/streams"
-	"github.com/volley-inference/volley/internal/metrics"
+	"github.com/volley-inference/volley/internal/report/metrics"
 )
 
 var (
@@ -20,9 +20,9 @@ var (
 	producerSpan = []trace.SpanStartOption{trace.WithSpanKind(trace.SpanKindProducer)}
 )
 
-// tracer makes the spans of a message. With no provider they record nothing, but
+// Tracer makes the spans of a message. With no provider they record nothing, but
 // still carry the producer's context on.
-type tracer struct {
+type Tracer struct {
 	tracer trace.Tracer
 	route  streams.Route
 	// hasProvider goes by the start of the pipeline.
@@ -30,11 +30,12 @@ type tracer struct {
 	processName, sendName string
 }
 
-func newTracer(route streams.Route) *tracer {
+// NewTracer goes by the provider that is set now.
+func NewTracer(route streams.Route) *Tracer {
 	global := otel.Tracer(metrics.Scope)
 	// This span is never ended, and so never exported.
 	_, trial := global.Start(context.Background(), "trial")
-	return &tracer{
+	return &Tracer{
 		tracer:      global,
 		route:       route,
 		hasProvider: trial.SpanContext().IsValid(),
@@ -43,19 +44,19 @@ func newTracer(route streams.Route) *tracer {
 	}
 }
 
-// startProcess gives the work the span that lasts from its delivery to its ack.
-func (t *tracer) startProcess(w *engine.Work) {
-	from := deliveryOf(w)
-	if !t.hasProvider && len(from.header) == 0 {
+// StartProcess gives the work the span that lasts from its delivery to its ack.
+func (t *Tracer) StartProcess(w *engine.Work) {
+	from := DeliveryOf(w)
+	if !t.hasProvider && len(from.Header) == 0 {
 		return
 	}
-	producer := propagation.TraceContext{}.Extract(context.Background(), traceHeaders(from.header))
+	producer := propagation.TraceContext{}.Extract(context.Background(), traceHeaders(from.Header))
 	_, w.Span = t.tracer.Start(producer, t.processName, consumerSpan...)
 	if !w.Span.IsRecording() {
 		return
 	}
 	w.Span.AddLink(trace.LinkFromContext(producer))
-	w.Span.SetAttributes(messaging("process", from.subject)...)
+	w.Span.SetAttributes(messaging("process", from.Subject)...)
 	w.Span.SetAttributes(
 		attribute.String("messaging.consumer.group.name", t.route.Name),
 		attribute.Int("messaging.message.body.size", len(w.Payload)),
@@ -63,8 +64,8 @@ func (t *tracer) startProcess(w *engine.Work) {
 	)
 }
 
-// startSend starts the span that lasts until all sinks have a work's result.
-func (t *tracer) startSend(w *engine.Work) trace.Span {
+// StartSend starts the span that lasts until all sinks have a work's result.
+func (t *Tracer) StartSend(w *engine.Work) trace.Span {
 	if !w.Span.IsRecording() {
 		return w.Span
 	}
@@ -94,7 +95,8 @@ func (h traceHeaders) Set(key, value string) { h[key] = []string{value} }
 
 func (h traceHeaders) Keys() []string { return nil }
 
-func isTraceHeader(key string) bool {
+// IsTraceHeader holds for those that carry a trace.
+func IsTraceHeader(key string) bool {
 	return strings.EqualFold(key, "traceparent") || strings.EqualFold(key, "tracestate")
 }
 
@@ -102,7 +104,8 @@ func within(span trace.Span) context.Context {
 	return trace.ContextWithSpan(context.Background(), span)
 }
 
-func inject(span trace.Span, header nats.Header) {
+// Inject has a message carry the span on.
+func Inject(span trace.Span, header nats.Header) {
 	if span.SpanContext().IsValid() {
 		propagation.TraceContext{}.Inject(within(span), traceHeaders(header))
 	}

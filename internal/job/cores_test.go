@@ -16,9 +16,9 @@ func TestAJobWritesTheSameBytesOnAnyNumberOfCoresAndAfterAStop(t *testing.T) {
 	input, _ := numbers(t, 0, 25_000)
 	for _, name := range []string{"out.parquet", "out.csv.gz", "out.jsonl.zst", "out.arrow"} {
 		config := configFor(t, &doubler.Model{}, input)
-		config.Pipeline.MaxBatchSize = 512
-		config.Output = filepath.Join(t.TempDir(), name)
-		config.Write.Kind, _ = format.KindOf(name)
+		config.Settings.MaxBatchSize = 512
+		config.File.Output = filepath.Join(t.TempDir(), name)
+		config.File.Write.Kind, _ = format.KindOf(name)
 		runtime.GOMAXPROCS(1)
 		want, wantBytes := run(t, config)
 
@@ -26,7 +26,7 @@ func TestAJobWritesTheSameBytesOnAnyNumberOfCoresAndAfterAStop(t *testing.T) {
 			runtime.GOMAXPROCS(cores)
 			ctx, stop := context.WithCancel(t.Context())
 			stopped := config
-			stopped.Progress = func(rows int64, _ float64) {
+			stopped.File.Progress = func(rows int64, _ float64) {
 				if rows > 10_000 {
 					stop()
 				}

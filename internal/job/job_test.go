@@ -2,6 +2,7 @@ package job
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"log/slog"
 	"os"
@@ -15,11 +16,15 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/volley-inference/volley/internal/dataset"
 	"github.com/volley-inference/volley/internal/files"
+	"github.com/volley-inference/volley/internal/files/dataset"
 	"github.com/volley-inference/volley/internal/format"
-	"github.com/volley-inference/volley/internal/number"
+	"github.com/volley-inference/volley/internal/output/tofile"
+	"github.com/volley-inference/volley/internal/plan"
+	report "github.com/volley-inference/volley/internal/report/summary"
+	"github.com/volley-inference/volley/internal/stage"
 	"github.com/volley-inference/volley/internal/table"
+	"github.com/volley-inference/volley/internal/table/number"
 	"github.com/volley-inference/volley/internal/testkit"
 	"github.com/volley-inference/volley/internal/testkit/doubler"
 	"github.com/volley-inference/volley/internal/testkit/natstest"
@@ -41,22 +46,48 @@ func configFor(t *testing.T, m model.Model, inputs ...string) Config {
 	sources, err := dataset.Find(t.Context(), inputs)
 	testkit.Must(t, err)
 	return Config{
-		Pipeline: pipeline.Config{Model: m, MaxBatchSize: 16, Concurrency: 4},
-		Sources:  sources,
-		Output:   filepath.Join(t.TempDir(), "out.csv"),
-		Write:    format.WriteOptions{Kind: format.Kind{Format: format.CSV}},
-		Log:      slog.New(slog.DiscardHandler),
+		Input: Input{
+			Sources:  sources,
+			Spec:     m.Spec(),
+			Parts:    stage.Parts{Model: m},
+			Settings: plan.Settings{MaxBatchSize: 16, Concurrency: 4},
+		},
+		File: tofile.Config{
+			Output: filepath.Join(t.TempDir(), "out.csv"),
+			Write:  format.WriteOptions{Kind: format.Kind{Format: format.CSV}},
+			Log:    slog.New(slog.DiscardHandler),
+		},
 	}
 }
 
-func run(t *testing.T, config Config) (*Summary, string) {
+func run(t *testing.T, config Config) (*report.Summary, string) {
 	t.Helper()
 	summary, err := Run(t.Context(), config)
 	testkit.Must(t, err)
-	left, err := os.ReadDir(filepath.Dir(config.Output))
+	left, err := os.ReadDir(filepath.Dir(config.File.Output))
 	testkit.Must(t, err)
-	testkit.Equal(t, "files beside the output", len(left)-1, 0)
-	return summary, strings.TrimPrefix(string(testkit.ReadFile(t, config.Output)), "id,y,_error\n")
+	testkit.Equal(t, "nothing is beside the output, but the state of a failed job", len(left)-1 <= min(1, int(summary.Failed)), true)
+	return summary, strings.TrimPrefix(string(testkit.ReadFile(t, config.File.Output)), "id,y,_error\n")
+}
+
+// throughWorkers leaves the scoring to a pipeline of the same model, unless js is nil.
+func throughWorkers(t *testing.T, config Config, js jetstream.JetStream) Config {
+	if js == nil {
+		return config
+	}
+	started := make(chan struct{})
+	workers := pipeline.Config{JetStream: js, Model: config.Parts.Model, Name: "m" + rand.Text(), MaxBatchSize: 16, Concurrency: 4}
+	workers.Logger = config.File.Log
+	workers.DrainTimeout = time.Millisecond
+	workers.Started = func(func() pipeline.Status) { close(started) }
+	var running sync.WaitGroup
+	running.Go(func() { _ = pipeline.Run(t.Context(), workers) })
+	t.Cleanup(running.Wait)
+	<-started
+	config.Parts = stage.Parts{JetStream: js}
+	config.Route.Name = workers.Name
+	config.Settings.MaxBatchSize = 64
+	return config
 }
 
 // bothWays runs a test without a broker, and through one.
@@ -81,7 +112,7 @@ func TestRowsKeepTheirOrderThoughTheFirstAreScoredLast(t *testing.T) {
 			return "", nil
 		}}
 		config := configFor(t, m, first, empty, second)
-		config.Pipeline.JetStream = js
+		config = throughWorkers(t, config, js)
 		summary, got := run(t, config)
 		testkit.Equal(t, "output", got, wantFirst+wantSecond)
 		testkit.Equal(t, "scored", summary.Scored, 1500)
@@ -92,10 +123,12 @@ func TestAFailedRowKeepsItsPlaceAndNamesItsLine(t *testing.T) {
 	bothWays(t, func(t *testing.T, js jetstream.JetStream) {
 		input := testkit.WriteFile(t, "in.csv", "id,x\n\"a\nb\",1\nc,-1\nd,\ne,4\n")
 		config := configFor(t, &doubler.Model{}, input)
-		config.Pipeline.JetStream = js
+		config = throughWorkers(t, config, js)
 		summary, got := run(t, config)
 		testkit.WantText(t, got, "\"a\nb\",2,\nc,,", "in.csv line 4: the model fails on this row", "in.csv line 5: ", "\ne,8,\n")
-		testkit.Equal(t, "scored, failed and nulls", [3]int64{summary.Scored, summary.Failed, summary.Nulls["x"]}, [3]int64{2, 2, 1})
+		testkit.Equal(t, "scored and failed", [2]int64{summary.Scored, summary.Failed}, [2]int64{2, 2})
+		// Only the workers know the model's features.
+		testkit.Equal(t, "a null is counted", summary.Nulls["x"] == 1, js == nil)
 	})
 }
 
@@ -105,16 +138,16 @@ func TestARowOfTenMegabytesNeedsNoSetting(t *testing.T) {
 	_, got := run(t, config)
 	testkit.Equal(t, "output", got, "a,2,\n"+large+",4,\nb,6,\n")
 
-	config.Pipeline.JetStream = natstest.Start(t).JetStream
+	config = throughWorkers(t, config, natstest.Start(t).JetStream)
 	_, err := Run(t.Context(), config)
-	testkit.WantError(t, err, "in.csv line 3 does not fit in a message", "without --nats")
+	testkit.WantError(t, err, "in.csv line 3 does not fit in a message", "give the model's address")
 }
 
 // interrupt stops a job once it has written so many rows.
 func interrupt(t *testing.T, config Config, rows int64) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	config.Progress = func(written int64, _ float64) {
+	config.File.Progress = func(written int64, _ float64) {
 		if written >= rows {
 			cancel()
 		}
@@ -132,11 +165,12 @@ func TestAnInterruptedJobGoesOnInAnyFileAndEitherWay(t *testing.T) {
 			config := configFor(t, m, first, second)
 			interrupt(t, config, rows)
 			m.Rows.Store(0)
-			config.Pipeline.JetStream = js
+			config = throughWorkers(t, config, js)
 			summary, got := run(t, config)
 			testkit.Equal(t, "output", got, wantFirst+wantSecond)
 			testkit.Equal(t, "rows", summary.Rows, 5000)
-			testkit.Equal(t, "rows scored by the second run", m.Rows.Load(), 5000-summary.Resumed)
+			again := m.Rows.Load() - (5000 - summary.Resumed)
+			testkit.Equal(t, "only the first rows were scored again, to tell the model", 0 <= again && again <= 64, true)
 			testkit.Equal(t, "most of the work was kept", summary.Resumed >= rows*9/10, true)
 		}
 	})
@@ -150,7 +184,7 @@ func TestAJobStartsAfreshUnderAnotherVersion(t *testing.T) {
 	input, want := numbers(t, 0, 5000)
 	config := configFor(t, versioned("1"), input)
 	interrupt(t, config, 1000)
-	config.Pipeline.Model = versioned("2")
+	config.Parts.Model = versioned("2")
 	summary, got := run(t, config)
 	testkit.Equal(t, "output", got, want)
 	testkit.Equal(t, "resumed", summary.Resumed, 0)
@@ -161,10 +195,10 @@ func TestAJobThatFailsLeavesTheOldOutput(t *testing.T) {
 	input, _ := numbers(t, 0, 100)
 	m := &doubler.Model{Fault: func(context.Context, int64, []int64) (string, error) { return "", model.ErrMisconfigured }}
 	config := configFor(t, m, input)
-	testkit.Must(t, os.WriteFile(config.Output, []byte("old"), 0o600))
+	testkit.Must(t, os.WriteFile(config.File.Output, []byte("old"), 0o600))
 	_, err := Run(t.Context(), config)
 	testkit.WantError(t, err, "misconfigured")
-	testkit.Equal(t, "output", string(testkit.ReadFile(t, config.Output)), "old")
+	testkit.Equal(t, "output", string(testkit.ReadFile(t, config.File.Output)), "old")
 }
 
 // badFirst has so many rows that the model fails on, and then 100 good ones.
@@ -182,7 +216,7 @@ type inProcess struct{ doubler.Model }
 
 func (m *inProcess) Spec() model.Spec {
 	spec := m.Model.Spec()
-	spec.Computes = true
+	spec.Runs = model.InProcess
 	return spec
 }
 
@@ -194,7 +228,7 @@ func TestGoodRowsBehindMoreBadOnesThanAJobHolds(t *testing.T) {
 	for _, isPipe := range []bool{false, true} {
 		config := configFor(t, &inProcess{}, testkit.WriteFile(t, "in.csv", badFirst(bad)))
 		config.Sources[0].Once = isPipe
-		config.Pipeline.GiveUpAfter = time.Minute
+		config.Settings.GiveUpAfter = time.Minute
 		summary, got := run(t, config)
 		testkit.Equal(t, "scored and failed", [2]int64{summary.Scored, summary.Failed}, [2]int64{100, bad})
 		testkit.WantText(t, got, "\n5000,0,\n5001,2,\n", "\n5099,198,\n")
@@ -206,7 +240,7 @@ func TestAnInputThatIsOverwrittenEndsTheJob(t *testing.T) {
 	other, _ := numbers(t, 400_000, 900_000)
 	config := configFor(t, &doubler.Model{}, input)
 	overwrite := sync.OnceValue(func() error { return os.WriteFile(input, testkit.ReadFile(t, other), 0o600) })
-	config.Progress = func(int64, float64) { _ = overwrite() }
+	config.File.Progress = func(int64, float64) { _ = overwrite() }
 	_, err := Run(t.Context(), config)
 	testkit.Must(t, overwrite())
 	testkit.WantError(t, err, "in.csv", "changed while it was being read")
@@ -236,12 +270,12 @@ func TestAFileWidensWhenAnUndeclaredOutputDoes(t *testing.T) {
 	input, _ := numbers(t, 0, 1000)
 	for _, kind := range []format.Format{format.Parquet, format.ArrowFile, format.ArrowStream, format.CSV} {
 		config := configFor(t, halver{}, input)
-		config.Pipeline.Concurrency = 1
-		config.Write.Format = kind
+		config.Settings.Concurrency = 1
+		config.File.Write.Format = kind
 		summary, _ := run(t, config)
-		testkit.Equal(t, "errors", summary.Errors, []ErrorCount{})
+		testkit.Equal(t, "errors", summary.Errors, []report.ErrorCount{})
 
-		written, err := dataset.Find(t.Context(), []string{config.Output})
+		written, err := dataset.Find(t.Context(), []string{config.File.Output})
 		testkit.Must(t, err)
 		reader, err := format.Open(written[0], format.ReadOptions{})
 		testkit.Must(t, err)
@@ -298,4 +332,38 @@ func TestTheHistogramShowsProbabilitiesAndNotLabels(t *testing.T) {
 	input, _ := numbers(t, 0, 10)
 	summary, _ := run(t, configFor(t, classifier{}, input))
 	testkit.Equal(t, "the column", summary.Histogram.Column, "predict_proba")
+}
+
+func TestAnInterruptedJobGoesOnWithItsWindowsAndSkippedRows(t *testing.T) {
+	first, _ := numbers(t, 0, 1000)
+	second, _ := numbers(t, 1000, 5000)
+	want := "id,y,seen,_error\n"
+	for x := 1; x < 5000; x += 2 {
+		want += fmt.Sprintf("%d,%d,%d,\n", x, 2*x, min(x, 600)+1)
+	}
+	config := configFor(t, &doubler.Model{}, first, second)
+	config.Settings.Expressions = plan.Expressions{
+		Windows: []string{"w=ORDER BY to_timestamp(id) RANGE INTERVAL 10 MINUTES PRECEDING"},
+		Where:   "id % 2 = 1",
+		Select:  "id, y, count(*) OVER w AS seen",
+	}
+	interrupt(t, config, 1500)
+	summary, got := run(t, config)
+	testkit.Equal(t, "output", got, want)
+	testkit.Equal(t, "rows", []int64{summary.Rows, summary.Scored, summary.SkippedRows}, []int64{5000, 2500, 2500})
+	testkit.Equal(t, "it has resumed, and shows the scores", summary.Resumed > 1000 && summary.Histogram != nil, true)
+}
+
+func TestWindowsPastTheirMemoryEndTheJob(t *testing.T) {
+	input, _ := numbers(t, 0, 150_000)
+	config := configFor(t, &doubler.Model{}, input)
+	config.Settings = plan.Settings{Memory: plan.MinMemory}
+	config.Settings.Derive = []string{"seen=count(*) OVER w"}
+	config.Settings.Windows = []string{"w=PARTITION BY id ORDER BY to_timestamp(id) RANGE INTERVAL 1 WEEK PRECEDING"}
+	_, err := Run(t.Context(), config)
+	testkit.WantError(t, err, "fills their share of Config.Memory")
+
+	config.Settings.Windows[0] = strings.Replace(config.Settings.Windows[0], "WEEK", "HOUR", 1)
+	summary, _ := run(t, config)
+	testkit.Equal(t, "rows scored, as old keys are dropped", summary.Scored, 150_000)
 }

@@ -8,8 +8,9 @@ import (
 	"io"
 	"slices"
 
-	"github.com/volley-inference/volley/internal/drift"
 	"github.com/volley-inference/volley/internal/format"
+	"github.com/volley-inference/volley/internal/schema"
+	"github.com/volley-inference/volley/internal/schema/pick"
 	"github.com/volley-inference/volley/internal/table"
 )
 
@@ -27,7 +28,7 @@ type keptColumn struct {
 
 // unifyKept finds one type for each column that any file keeps. It reads a file only
 // if its type alone does not tell, as with integers beside floats.
-func unifyKept(ctx context.Context, config Config, kept [][]*table.Field) (fields []*table.Field, err error) {
+func unifyKept(ctx context.Context, config Input, kept [][]*table.Field) (fields []*table.Field, err error) {
 	columns := matchByName(kept)
 	for _, c := range columns {
 		c.findCandidates()
@@ -74,6 +75,11 @@ func matchByName(kept [][]*table.Field) (columns []*keptColumn) {
 // of those fits if the other files have only nulls.
 func (c *keptColumn) findCandidates() {
 	given := slices.DeleteFunc(slices.Clone(c.types), func(f *table.Field) bool { return f == nil })
+	for i, f := range given {
+		if f.Is(table.RawJSON) {
+			given[i] = table.NewField(f.Name, table.Null)
+		}
+	}
 	add := func(f *table.Field) {
 		if !slices.ContainsFunc(c.candidates, func(known *table.Field) bool { return known.Type() == f.Type() }) {
 			candidate := *f
@@ -91,7 +97,7 @@ func (c *keptColumn) findCandidates() {
 	wider := table.Plain(given[0], false)
 	for _, f := range given {
 		if wider != nil {
-			wider = drift.Wider(wider, table.Plain(f, false))
+			wider = schema.Wider(wider, table.Plain(f, false))
 		}
 	}
 	if wider != nil {
@@ -103,16 +109,17 @@ func (c *keptColumn) findCandidates() {
 }
 
 // tryCandidates marks the columns whose candidate does not hold a file's values.
-func tryCandidates(ctx context.Context, config Config, index int, columns []*keptColumn) error {
+func tryCandidates(ctx context.Context, config Input, index int, columns []*keptColumn) error {
 	isSettled := func(c *keptColumn) bool {
 		// A looked-up column is not in the file, and widens as its values come.
-		isNotThere := c.types[index] == nil || c.types[index].Is(table.LookedUp)
+		isNotThere := c.types[index] == nil || c.types[index].Is(table.RawJSON)
 		return c.isOut || isNotThere || c.candidates[0].Holds(c.types[index])
 	}
 	columns = slices.DeleteFunc(slices.Clone(columns), isSettled)
 	if len(columns) == 0 {
 		return nil
 	}
+	config.Read.JSONInColumns = true
 	reader, err := format.Open(config.Sources[index], config.Read)
 	if err != nil {
 		return err
@@ -126,8 +133,7 @@ func tryCandidates(ctx context.Context, config Config, index int, columns []*kep
 			return err
 		}
 		for _, c := range columns {
-			at := table.Places(c.types[index:index+1], reader.Fields)[0]
-			if _, err := drift.Cast(&chunk.Columns[at], c.candidates[0]); err != nil {
+			if err := c.try(index, reader.Table(chunk.Batch)); err != nil {
 				c.isOut = true
 				c.refusal = cmp.Or(c.refusal, fmt.Errorf("in %s, %w", config.Sources[index].Label(), err))
 			}
@@ -137,7 +143,7 @@ func tryCandidates(ctx context.Context, config Config, index int, columns []*kep
 	return ctx.Err()
 }
 
-func (c *keptColumn) conflict(config Config) error {
+func (c *keptColumn) conflict(config Input) error {
 	hasType := func(f *table.Field) bool { return f != nil && f.Kind != table.Null }
 	first := slices.IndexFunc(c.types, hasType)
 	other := max(first, slices.IndexFunc(c.types, func(f *table.Field) bool {
@@ -147,4 +153,15 @@ func (c *keptColumn) conflict(config Config) error {
 		"leave it out with --keep, or score the files apart", c.types[first].Name,
 		c.types[first].Type(), config.Sources[first].Label(),
 		c.types[other].Type(), config.Sources[other].Label(), c.refusal)
+}
+
+// try casts the column in some rows of a file.
+func (c *keptColumn) try(index int, rows *table.Table) error {
+	picker := pick.New(pick.Config{Keep: []pick.Want{{Name: c.types[index].Name}}, MaxBytes: table.MaxBytes})
+	var picked pick.Picked
+	err := picker.LayoutOf(rows.Schema).Pick(&picked, &rows.Batches[0], func(int, string) {})
+	if err == nil && len(picked.Kept) == 1 {
+		_, err = schema.Cast(&picked.Kept[0], c.candidates[0])
+	}
+	return err
 }

@@ -2,138 +2,69 @@ package job
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"sync"
+	"math/big"
+	"slices"
 	"time"
 
-	"github.com/volley-inference/volley/internal/jet"
-	"github.com/volley-inference/volley/internal/outage"
-	"github.com/volley-inference/volley/internal/result"
-	"github.com/volley-inference/volley/internal/setting"
-	"github.com/volley-inference/volley/internal/wire"
+	"github.com/volley-inference/volley/internal/config/setting"
+	"github.com/volley-inference/volley/internal/output/tosinks"
+	"github.com/volley-inference/volley/internal/report/outage"
+	"github.com/volley-inference/volley/internal/report/summary"
 	"github.com/volley-inference/volley/sinks"
 )
 
-// Receiver is given a job's results in order, besides its file.
-type Receiver interface {
-	// Receive may keep the rows, but not change them.
-	Receive(Rows) error
-	// Finish comes after the last rows. It may count some as failed.
-	Finish(*Summary) error
+// ToSinks gives a job's rows to its sinks. It gives up on one that stores nothing for as long as
+// Patience, unless that is zero.
+type ToSinks struct {
+	Sinks    tosinks.Sinks
+	Memory   int
+	Patience time.Duration
 }
 
-// Rows are some rows of a job's result.
-type Rows struct {
-	*result.Table
-	// Before is how many rows of the input come before them.
-	Before  int64
-	Version string
-	// Locate names one of them for people.
-	Locate func(row int) string
-}
-
-// Sink is a built-in one.
-type Sink interface {
-	sinks.Sink
-	sinks.Troubled
-	jet.TableSink
-	jet.Buffered
-}
-
-// toSinks is a Receiver that ends when all rows are durable.
-type toSinks struct {
-	sinks []Sink
-	// began stands for the time of every row, so that a later job replaces this one's.
-	began time.Time
-	// ctx ends with the reason why the sinks cannot go on.
-	ctx  context.Context
-	stop context.CancelCauseFunc
-
-	unanswered sync.WaitGroup
-	mu         sync.Mutex
-	refused    Summary
-}
-
-// ToSinks gives up on a sink that stores nothing for as long as patience, unless that is zero.
-// It watches them until ctx ends.
-func ToSinks(ctx context.Context, all []Sink, memory int, patience time.Duration) Receiver {
-	t := &toSinks{sinks: all, began: time.Now()}
-	t.ctx, t.stop = context.WithCancelCause(ctx)
-	for _, sink := range all {
-		sink.LimitMemory(memory / 8 / len(all))
-		if patience > 0 {
-			go t.watch(sink, patience)
+// Stage implements tofile.Sinks. It watches the sinks until ctx ends.
+func (t ToSinks) Stage(ctx context.Context, job tosinks.Job, sum *summary.Summary) (func() error, error) {
+	ctx, stop := context.WithCancelCause(ctx)
+	go t.watch(ctx, stop)
+	t.Sinks.LimitMemory(t.Memory / len(t.Sinks))
+	// A row that several sinks refuse, or one sink twice, has failed once.
+	var isRefused big.Int
+	job.Refuse = func(r sinks.Result, refused sinks.Refused) {
+		slices.SortFunc(refused, func(a, b sinks.Refusal) int { return a.Row - b.Row })
+		for _, refusal := range refused {
+			row := int(r.Source.Sequence) + refusal.Row
+			if isRefused.Bit(row) == 0 {
+				isRefused.SetBit(&isRefused, row, 1)
+				sum.AddFailure("a sink refuses the row: "+refusal.Reason, fmt.Sprint("row ", row))
+			}
 		}
 	}
-	return t
+	var commits []func() error
+	for _, sink := range t.Sinks {
+		commit, err := sink.(tosinks.BuiltIn).Stage(ctx, job)
+		if err != nil {
+			return nil, err
+		}
+		commits = append(commits, commit)
+	}
+	return func() error {
+		for _, commit := range commits {
+			if err := commit(); err != nil {
+				return err
+			}
+		}
+		return nil
+	}, nil
 }
 
-func (t *toSinks) watch(sink Sink, patience time.Duration) {
+func (t ToSinks) watch(ctx context.Context, stop context.CancelCauseFunc) {
 	lastWell := time.Now()
-	for outage.Sleep(t.ctx, time.Second) {
-		problem := sink.Problem()
+	for t.Patience > 0 && outage.Sleep(ctx, time.Second) {
+		problem := t.Sinks.Problem()
 		if problem == nil {
 			lastWell = time.Now()
-		} else if time.Since(lastWell) >= patience {
-			t.stop(fmt.Errorf("a sink has stored nothing for %s (%s): %w", patience, setting.GiveUpAfter, problem))
+		} else if time.Since(lastWell) >= t.Patience {
+			stop(fmt.Errorf("a sink has stored nothing for %s (%s): %w", t.Patience, setting.GiveUpAfter, problem))
 		}
 	}
-}
-
-func (t *toSinks) Receive(rows Rows) error {
-	r := sinks.Result{
-		Kept:   rows.Kept,
-		ID:     fmt.Sprint("job:", t.began.UnixMicro(), ":", rows.Before),
-		Source: sinks.Source{Sequence: uint64(rows.Before) + 1, Time: t.began},
-		Header: map[string][]string{wire.HeaderModelVersion: {rows.Version}},
-	}
-	// A row that several sinks refuse has failed once.
-	counted := map[int]bool{}
-	for _, sink := range t.sinks {
-		t.unanswered.Add(1)
-		sink.WriteTable(t.ctx, r, rows.Table, func(err error) {
-			defer t.unanswered.Done()
-			if refused, ok := errors.AsType[sinks.Refused](err); ok {
-				t.count(refused, rows.Locate, counted)
-			} else if err != nil {
-				t.stop(fmt.Errorf("storing the rows from %s on: %w", rows.Locate(0), err))
-			}
-		})
-	}
-	return context.Cause(t.ctx)
-}
-
-func (t *toSinks) count(refused sinks.Refused, locate func(int) string, counted map[int]bool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for _, refusal := range refused {
-		if !counted[refusal.Row] {
-			counted[refusal.Row] = true
-			t.refused.countFor("a sink refuses the row: "+refusal.Reason, locate(refusal.Row)).Rows++
-			t.refused.Failed++
-		}
-	}
-}
-
-func (t *toSinks) Finish(summary *Summary) error {
-	for _, sink := range t.sinks {
-		sink.Flush()
-	}
-	answered := make(chan struct{})
-	go func() {
-		t.unanswered.Wait()
-		close(answered)
-	}()
-	select {
-	case <-answered:
-	case <-t.ctx.Done():
-	}
-	if err := context.Cause(t.ctx); err != nil {
-		return err
-	}
-	summary.Errors = append(summary.Errors, t.refused.Errors...)
-	summary.Failed += t.refused.Failed
-	summary.Scored -= t.refused.Failed
-	return nil
 }

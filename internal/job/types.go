@@ -5,212 +5,205 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"maps"
 	"strconv"
 
-	"github.com/volley-inference/volley/arrowcodec"
-	"github.com/volley-inference/volley/internal/files"
-	"github.com/volley-inference/volley/internal/format"
-	"github.com/volley-inference/volley/internal/format/cells"
-	"github.com/volley-inference/volley/internal/setting"
+	"github.com/volley-inference/volley/internal/format/jsonl"
+	"github.com/volley-inference/volley/internal/schema"
+	"github.com/volley-inference/volley/internal/schema/cells"
+	"github.com/volley-inference/volley/internal/schema/pick"
+	"github.com/volley-inference/volley/internal/source/fromfiles"
 	"github.com/volley-inference/volley/internal/table"
-	"github.com/volley-inference/volley/internal/tablecodec"
+	"github.com/volley-inference/volley/internal/table/number"
 	"github.com/volley-inference/volley/internal/wire"
 	"github.com/volley-inference/volley/model"
 )
 
 // pandas gives a column one type by all of its values: integers become floats if a single one
-// is missing. So where a typed data frame's model does not tell a type, a job reads the column
-// first, and only as far as it could still change.
+// is missing. So where a model does not tell a type, a job reads the column first, and
+// only as far as it could still change.
 
 // typingRows is fixed, so that no type depends on the size of a batch.
 const typingRows = 4096
 
-// The types, as arrowcodec.Input names them.
-const (
-	asInteger, asNumber, asText  = "integer", "number", "text"
-	asBoolean, asNullableBoolean = "boolean", "nullable_boolean"
-)
-
-// withGaps has the types that change once a value is missing.
-var withGaps = map[string]string{asInteger: asNumber, asBoolean: asNullableBoolean}
-
 // typing is what the rows so far show of one input.
 type typing struct {
-	// kind is empty while all values are missing.
-	kind    string
+	// kind is Unknown while all values are missing.
+	kind    schema.Type
 	hasGaps bool
-	// takesGaps says that a missing value changes no type.
-	takesGaps bool
-	// isOwn says that all files so far have the column in a type that needs no change.
-	isOwn bool
+	// isText says that some file has the values as cells or as JSON, and so in no type of their own.
+	isText bool
 	// padded is a cell such as 007.
-	padded string
+	padded []byte
+	// isJSON says that some file has them as JSON.
+	isJSON bool
+	// hasHuge says that an integer is beyond int64, and isBeyondUnsigned that not all fit uint64.
+	hasHuge, isBeyondUnsigned bool
 }
 
-func (t *typing) isSettled() bool { return t.kind != "" && withGaps[t.kind] == "" }
-
-// withTypes returns the settings with a type for each column that the files decide.
-func (s *survey) withTypes(ctx context.Context, config Config) (arrowcodec.Config, error) {
-	columns := config.Pipeline.Columns
-	if s.codec == nil || hasPipe(config.Sources) {
-		return columns, nil
-	}
-	if frame := config.Pipeline.Model.Spec().DataFrame; frame == nil || !frame.Typed {
-		return columns, nil
-	}
-	byInput := map[string]*typing{}
-	for _, source := range config.Sources {
-		if err := s.findTypes(ctx, source, config.Read, byInput); err != nil {
-			return columns, err
-		}
-	}
-	inputs := map[string]arrowcodec.Input{}
-	maps.Copy(inputs, columns.Inputs)
-	for name, t := range byInput {
-		if t.isOwn || t.kind == "" {
-			continue
-		}
-		if t.padded != "" && t.kind != asText {
-			config.Log.Warn(fmt.Sprintf("a column is read as numbers, as read_csv would, and loses its leading zeros; "+
-				"if the model was trained on text, give it type: text under %s", setting.Inputs),
-				"column", name, "cell", t.padded)
-		}
-		key := keyOf(inputs, name)
-		input := inputs[key]
-		input.Type = t.kind
-		inputs[key] = input
-	}
-	columns.Inputs = inputs
-	return columns, nil
+func (t *typing) isSettled() bool {
+	return t.kind != schema.Unknown && t.kind != schema.Integer && (t.kind != schema.Boolean || t.hasGaps)
 }
 
-// keyOf is the name as the user has spelt it, if the input has settings.
-func keyOf(inputs map[string]arrowcodec.Input, name string) string {
-	if _, isExact := inputs[name]; isExact {
-		return name
+// settle is Unknown if the values are to stay as they come.
+func (t *typing) settle(takes model.Form) (schema.Type, error) {
+	changesWithGaps := t.hasGaps && (takes == model.Frame || takes == model.Array)
+	switch {
+	case t.padded != nil && t.kind != schema.Text:
+		return 0, cells.ErrLeadingZero(t.padded)
+	case t.kind == schema.Integer && t.hasHuge && takes == model.Tensors:
+		return schema.Number, nil
+	case t.kind == schema.Integer && t.hasHuge && (t.isBeyondUnsigned || t.hasGaps):
+		return schema.JSON, nil
+	case t.kind == schema.Integer && t.hasHuge:
+		return schema.Unsigned, nil
+	case t.kind == schema.Boolean && changesWithGaps && t.isJSON:
+		return schema.Number, nil
+	case t.kind == schema.Integer && (changesWithGaps || takes == model.Tensors && t.isText):
+		return schema.Number, nil
+	case t.kind == schema.Boolean && changesWithGaps:
+		return schema.NullableBoolean, nil
+	case t.kind == schema.JSON && takes != model.Tensors:
+		// pandas leaves JSON in a cell as text.
+		return schema.Text, nil
+	case !t.isText || t.kind.IsNested():
+		return schema.Unknown, nil
 	}
-	for key, input := range inputs {
-		if table.FoldName(key) == table.FoldName(name) && input.Type == "" {
-			return key
-		}
-	}
-	return name
+	return t.kind, nil
 }
 
-func (s *survey) findTypes(
-	ctx context.Context, source files.Source, options format.ReadOptions, byInput map[string]*typing,
-) error {
-	options.Rows = typingRows
-	options.Log = nil
-	var inputOf map[string]string
-	isOpen := func(f *table.Field) bool {
-		mayChange := cells.Untyped(f) || f.Kind == table.Int || f.Kind == table.Float || f.Kind == table.Bool
-		hasOwnType := f.Meta(wire.PandasTypeKey) != "" || f.Meta("ARROW:extension:name") != ""
-		return inputOf[f.Name] != "" && mayChange && !hasOwnType
+func (s *Survey) mayChange(f *table.Field) bool {
+	switch {
+	case f == nil, f.Meta(wire.PandasTypeKey) != "":
+		return false
+	case f.Is(table.RawJSON):
+		// An endpoint gets JSON as it was written.
+		return s.in.Spec.Takes != model.Records
 	}
-	options.UseOf = func(all []*table.Field) func(*table.Field) table.Use {
-		inputOf = tablecodec.OpenColumns(s.codec, table.New(all, nil))
-		return func(f *table.Field) (unused table.Use) {
-			if isOpen(f) {
-				return table.Whole
-			}
-			return unused
-		}
-	}
-	reader, err := format.Open(source, options)
-	if err != nil {
-		return err
-	}
-	defer reader.Close()
-	if inputOf == nil {
-		inputOf = tablecodec.OpenColumns(s.codec, reader.Table())
-	}
+	isPlain := f.Kind == table.Int || f.Kind == table.Float || f.Kind == table.Bool
+	return cells.Untyped(f.Decoded()) || isPlain && f.Meta("ARROW:extension:name") == ""
+}
 
+func (s *Survey) findTypes(ctx context.Context, file *fromfiles.File) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	layout := s.Plan.Codec.NewPicker().LayoutOf(file.Table().Schema)
 	open := map[int]*typing{}
-	for at, f := range reader.Fields {
-		if name := inputOf[f.Name]; isOpen(f) {
-			byInput[name] = cmp.Or(byInput[name], &typing{isOwn: true, takesGaps: s.isServed})
-			byInput[name].isOwn = byInput[name].isOwn && !cells.Untyped(f)
-			open[at] = byInput[name]
+	mayWiden := s.Plan.Codec.MayWiden()
+	for at, name := range s.Plan.Codec.Untyped() {
+		f := layout.Features[at]
+		if f != nil && f.Kind == table.Int && f.Width <= 2 {
+			name = cmp.Or(name, mayWiden[at])
+		}
+		if name != "" && s.mayChange(f) && !s.Plan.IsDerived(f.Name) {
+			s.types[name] = cmp.Or(s.types[name], &typing{})
+			s.types[name].isText = s.types[name].isText || f.Decoded().IsText()
+			open[at] = s.types[name]
 		}
 	}
-	return readUntilSettled(ctx, reader, open)
-}
-
-func readUntilSettled(ctx context.Context, reader *format.Reader, open map[int]*typing) error {
+	var picked pick.Picked
 	for ctx.Err() == nil {
 		maps.DeleteFunc(open, func(_ int, t *typing) bool { return t.isSettled() })
 		if len(open) == 0 {
 			return nil
 		}
-		chunk, err := reader.Next()
+		batch, err := file.NextBatch()
 		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err
 		}
+		if err := layout.Pick(&picked, &batch, func(int, string) {}); err != nil {
+			return err
+		}
 		for at, t := range open {
-			t.note(&chunk.Columns[at])
+			t.note(&picked.Features[at], s.in.Spec.Takes)
 		}
 	}
 	return ctx.Err()
 }
 
-func (t *typing) note(column *table.Array) {
-	switch column.Field.Kind {
-	case table.Int:
-		t.kind = cmp.Or(t.kind, asInteger)
-		t.hasGaps = t.hasGaps || column.Nulls > 0
-	case table.Bool:
-		t.kind = cmp.Or(t.kind, asBoolean)
-		t.hasGaps = t.hasGaps || column.Nulls > 0
-	case table.Float:
-		t.kind = asNumber
-	default:
-		t.noteCells(column)
-	}
-	if changed := withGaps[t.kind]; changed != "" && t.hasGaps && !t.takesGaps {
-		t.kind = changed
-		t.isOwn = false
-	}
-}
-
-// noteCells takes no notice of a few cells of another kind, which will fail their own rows.
-func (t *typing) noteCells(column *table.Array) {
-	present := func(yield func([]byte) bool) {
+// note takes no notice of a few values of another kind, which will fail their own rows.
+func (t *typing) note(column *table.Array, takes model.Form) {
+	var votes cells.Votes
+	votes[schema.Unknown] = column.Nulls
+	switch {
+	case column.Field.Is(table.RawJSON):
+		t.isJSON = true
+		t.countJSON(&votes, column, takes == model.Frame || takes == model.Array)
+	case column.Field.Decoded().IsText():
 		for row := range column.Len {
-			a, i := column.At(row)
-			if a == nil || cells.IsMissingNumber(a.Bytes(i)) {
-				t.hasGaps = true
-			} else if !yield(bytes.TrimSpace(a.Bytes(i))) {
-				return
+			if a, i := column.At(row); a != nil {
+				votes[t.typeOfCell(a.Bytes(i))]++
 			}
 		}
+	default:
+		votes[schema.TypeOf(column.Field)]++
 	}
-	for cell := range present {
-		if t.kind == "" {
-			t.kind = kindsOfCells[cells.GuessColumn(present)]
-		}
-		if t.isSettled() {
-			return
-		}
-		if t.kind == asBoolean {
-			continue
-		}
-		_, err := strconv.ParseInt(string(cell), 10, 64)
-		if err != nil && cells.Guess(cell) == model.Float64 {
-			t.kind = asNumber
-		}
-		if err == nil && len(cell) > 1 && cell[0] == '0' && t.padded == "" {
-			t.padded = string(cell)
-		}
+	t.hasGaps = t.hasGaps || votes[schema.Unknown] > 0
+	t.kind = cmp.Or(t.kind, votes.Winner())
+	if t.kind == schema.Integer && votes[schema.Number] > 0 {
+		t.kind = schema.Number
 	}
 }
 
-// kindsOfCells takes numbers for integers until one is not. pandas leaves JSON as text.
-var kindsOfCells = map[model.DataType]string{
-	model.Float64: asInteger, model.Bool: asBoolean, model.Text: asText, model.JSON: asText,
+func (t *typing) typeOfCell(cell []byte) schema.Type {
+	if cells.IsMissingNumber(cell) {
+		return schema.Unknown
+	}
+	if t.padded == nil && cells.HasLeadingZero(cell) {
+		t.padded = bytes.Clone(cell)
+	}
+	t.isBeyondUnsigned = t.isBeyondUnsigned || cell[0] == '-'
+	if !cells.IsHuge(cell) {
+		return cells.Guess(cell)
+	}
+	_, err := strconv.ParseUint(string(cell), 10, 64)
+	t.hasHuge = true
+	t.isBeyondUnsigned = t.isBeyondUnsigned || err != nil
+	return schema.Integer
+}
+
+// countJSON with asPandas takes 2.0 for an integer, and strings for numbers if all are, as read_json does.
+func (t *typing) countJSON(votes *cells.Votes, column *table.Array, asPandas bool) {
+	var quoted cells.Votes
+	for row := range column.Len {
+		if !column.Marked(row) {
+			continue
+		}
+		value := column.Bytes(row)
+		own := jsonl.TypeOf(value)
+		switch {
+		case own == schema.Text && asPandas && len(value) > len(`""`):
+			quoted[t.typeOfCell(value[1:len(value)-1])]++
+		case own == schema.Integer, own == schema.JSON:
+			own = t.typeOfCell(value)
+		case own == schema.Number && asPandas && isWhole(value):
+			own = schema.Integer
+		}
+		votes[own]++
+	}
+	if quoted[schema.Integer]+quoted[schema.Number] == votes[schema.Text] {
+		votes[schema.Integer] += quoted[schema.Integer]
+		votes[schema.Number] += quoted[schema.Number]
+		votes[schema.Text] = 0
+	} else if quoted[schema.Integer]+quoted[schema.Number] > 0 {
+		// One word keeps all strings what they are.
+		t.kind = schema.Text
+	}
+}
+
+func isWhole(text []byte) bool {
+	value, _ := number.Parse(text)
+	whole, ok := value.Whole()
+	return ok && !whole.IsInexact()
+}
+
+// firstRows is the size of the survey's chunks. It is small where no more than a sample is needed.
+func (s *Survey) firstRows() int {
+	if s.in.Spec.Takes == model.Tensors && len(s.in.Spec.Inputs) > 0 {
+		return fromfiles.SampleRows
+	}
+	return typingRows
 }

@@ -11,9 +11,8 @@ import (
 
 	"github.com/volley-inference/volley/internal/backend"
 	"github.com/volley-inference/volley/internal/config"
-	"github.com/volley-inference/volley/internal/figures"
 	"github.com/volley-inference/volley/internal/jet/roster"
-	"github.com/volley-inference/volley/internal/telemetry"
+	"github.com/volley-inference/volley/internal/report/telemetry"
 )
 
 // readyTimeout is how long a model's server may take to say that it is ready.
@@ -102,9 +101,10 @@ func (s *supervisor) describe(w *roster.Worker) (problem error) {
 	w.ModelVersion = status.ModelVersion
 	w.Scored = status.Scored
 	w.Failed = status.Failed
+	w.Skipped = status.Skipped
 	w.Scoring = status.Scoring
 	w.Storing = status.Storing
-	w.Figures = *figures.Of(status)
+	w.Figures = status.Figures
 	problem = errors.Join(status.Problem, status.Warning)
 	if s.rollout != nil {
 		return errors.Join(problem, s.rollout.Problem())

@@ -5,29 +5,29 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
 	"time"
 
-	"github.com/volley-inference/volley/arrowcodec"
 	"github.com/volley-inference/volley/internal/backend"
-	"github.com/volley-inference/volley/internal/format/ipc"
+	"github.com/volley-inference/volley/internal/engine"
 	"github.com/volley-inference/volley/internal/format/message"
-	"github.com/volley-inference/volley/internal/jet"
-	"github.com/volley-inference/volley/internal/job"
-	"github.com/volley-inference/volley/internal/result"
+	"github.com/volley-inference/volley/internal/output/tosinks"
+	"github.com/volley-inference/volley/internal/plan"
+	"github.com/volley-inference/volley/internal/source/fromstream"
+	"github.com/volley-inference/volley/internal/stage"
 	"github.com/volley-inference/volley/internal/table"
-	"github.com/volley-inference/volley/internal/tablecodec"
+	"github.com/volley-inference/volley/internal/table/result"
 	"github.com/volley-inference/volley/internal/wire"
 	"github.com/volley-inference/volley/model"
 	"github.com/volley-inference/volley/pipeline"
-	"github.com/volley-inference/volley/sinks"
 )
 
 const (
 	// trialRows is how many of a message are tried.
 	trialRows    = 32
 	trialTimeout = 20 * time.Second
+	// trialPatience is how long a version may fail on every row.
+	trialPatience = time.Second
 )
 
 // rollout is a folder of versions, of which one takes over only if recent messages bind
@@ -35,19 +35,23 @@ const (
 type rollout struct {
 	backend.Versioned
 	config pipeline.Config
-	recent *jet.Recent
+	recent *fromstream.Recent
 }
 
 // newRollout holds the version that is to start to the same test, on the last message.
 func newRollout(ctx context.Context, versioned backend.Versioned, config pipeline.Config) *rollout {
-	r := &rollout{Versioned: versioned, config: config, recent: &jet.Recent{MaxBytes: config.Memory / 32}}
+	r := &rollout{
+		Versioned: versioned,
+		config:    config,
+		recent:    &fromstream.Recent{MaxBytes: config.Settings().Divide().Source / 2},
+	}
 	r.recent.AddLast(ctx, config.JetStream, cmp.Or(config.Input, wire.Subject(config.Name, "in")))
 	r.FallBack(func(version model.Model) error { return r.vet(ctx, version, nil) })
 	return r
 }
 
-// Recent implements jet.WantsRecent.
-func (r *rollout) Recent() *jet.Recent { return r.recent }
+// Recent implements fromstream.WantsRecent.
+func (r *rollout) Recent() *fromstream.Recent { return r.recent }
 
 func (r *rollout) watch(ctx context.Context) (swap func()) {
 	return r.Watch(ctx, func(version model.Model) error { return r.vet(ctx, version, r.Versioned) })
@@ -55,122 +59,107 @@ func (r *rollout) watch(ctx context.Context) (swap func()) {
 
 // vet excuses a version for the messages on which the serving one fails too, if there is one.
 func (r *rollout) vet(ctx context.Context, version, serving model.Model) error {
-	ctx, cancel := context.WithTimeout(ctx, trialTimeout)
-	defer cancel()
-	config := r.config
-	config.JetStream = nil
-	config.Model = version
-	if _, err := pipeline.Check(ctx, config); err != nil {
+	samples := r.samples()
+	own, err := r.try(ctx, version, samples)
+	if err != nil {
 		return err
 	}
-	samples := r.samples(ctx, config)
-	if err := r.checkKeys(version, serving, samples); err != nil {
+	var before []outcome
+	isFault := func(o outcome) bool { return o.failure != nil || len(o.absent) > 0 }
+	if serving != nil && slices.ContainsFunc(own, isFault) {
+		before, err = r.try(ctx, serving, samples)
+	}
+	if err != nil {
 		return err
 	}
-	for _, sample := range samples {
-		scored, err := r.score(ctx, version, sample)
-		if err != nil && (serving == nil || r.canScore(ctx, serving, sample)) {
-			return fmt.Errorf("it fails on recent messages: %w", err)
+	for i, o := range own {
+		if o.failure != nil && (len(before) != len(own) || before[i].failure == nil) {
+			return fmt.Errorf("it fails on recent messages: %w", o.failure)
 		}
-		if err != nil {
+		if o.failure != nil {
 			continue
 		}
-		if err := r.trySinks(ctx, scored); err != nil {
+		if err := tosinks.Sinks(r.config.Sinks).Try(ctx, o.result); err != nil {
 			return fmt.Errorf("its results cannot be stored: %w", err)
 		}
 	}
-	return nil
-}
-
-// samples are the first rows of each recent message, with what the lookups add to them.
-func (r *rollout) samples(ctx context.Context, config pipeline.Config) (samples []*table.Table) {
-	config.JetStream = r.config.JetStream
-	parser := message.NewParser(config.Memory/8, nil)
-	for _, payload := range r.recent.Payloads() {
-		sample, err := parser.Parse(payload)
-		if err == nil {
-			payload, err = message.CopyRows(payload, []table.Range{{To: min(trialRows, sample.Rows())}})
-		}
-		if err == nil {
-			sample, err = parser.Parse(payload)
-		}
-		if err == nil && job.LookUp(ctx, config, sample) == nil {
-			samples = append(samples, sample)
-		}
-	}
-	return samples
-}
-
-// checkKeys refuses a version with a new feature that no recent JSON has. It would be scored as null.
-func (r *rollout) checkKeys(version, serving model.Model, samples []*table.Table) error {
-	if serving == nil {
+	if len(before) == 0 {
 		return nil
 	}
-	excused := r.absentFrom(serving, samples)
-	for _, feature := range r.absentFrom(version, samples) {
-		if !slices.Contains(excused, feature) {
+	// Where absent keys are nulls, a new feature that nobody sends would fail no row.
+	for _, feature := range absentFromAll(own) {
+		if !slices.Contains(absentFromAll(before), feature) {
 			return fmt.Errorf("its feature %q is absent from every recent message", feature)
 		}
 	}
 	return nil
 }
 
-func (r *rollout) absentFrom(m model.Model, samples []*table.Table) []string {
-	codec, err := arrowcodec.New(m.Spec(), r.config.Columns, slog.New(slog.DiscardHandler))
-	if err != nil {
-		return nil
-	}
-	return tablecodec.AbsentFrom(codec, samples)
-}
-
-func (r *rollout) canScore(ctx context.Context, m model.Model, sample *table.Table) bool {
-	_, err := r.score(ctx, m, sample)
-	return err == nil
-}
-
-// score calls each row by itself. It fails if most rows do.
-func (r *rollout) score(ctx context.Context, m model.Model, sample *table.Table) (sinks.Result, error) {
-	codec, err := arrowcodec.New(m.Spec(), r.config.Columns, slog.New(slog.DiscardHandler))
-	if err != nil {
-		return sinks.Result{}, err
-	}
-	bound, err := tablecodec.Bind(codec, sample)
-	if err != nil {
-		return sinks.Result{}, err
-	}
-	defer bound.Release()
-
-	var answers []arrowcodec.Answer
-	for _, span := range slices.Collect(bound.Unfailed()) {
-		for row := span.From; row < span.To; row++ {
-			reply, err := m.Infer(ctx, tablecodec.Tensors(bound, row, row+1))
-			var scores *arrowcodec.Scores
-			if err == nil {
-				scores, err = codec.Check(reply, 1)
-			}
-			if err != nil {
-				bound.Fail(row, row+1, err.Error())
-				continue
-			}
-			answers = append(answers, arrowcodec.Answer{From: row, To: row + 1, Scores: scores})
+// samples are the first rows of each recent message.
+func (r *rollout) samples() (samples []*table.Table) {
+	parser := message.NewParser(r.config.Settings().Divide().Decoded)
+	for _, payload := range r.recent.Payloads() {
+		sample, err := parser.Parse(payload)
+		if err == nil {
+			sample, err = sample.Take([]table.Range{{To: min(trialRows, sample.Rows())}}, table.MaxBytes)
+		}
+		if err == nil {
+			samples = append(samples, sample)
 		}
 	}
-	var scored result.Table
-	if err := tablecodec.FillResult(bound, &scored, answers); err != nil {
-		return sinks.Result{}, err
-	}
-	if failures := scored.Failures(); failures.Count > bound.Rows()/2 {
-		return sinks.Result{}, errors.New(failures.Reason())
-	}
-	source := sinks.Source{Time: time.Now()}
-	return sinks.Result{Data: ipc.Encode(&scored.Table), Kept: scored.Kept, Source: source}, nil
+	return samples
 }
 
-func (r *rollout) trySinks(ctx context.Context, scored sinks.Result) error {
-	for _, sink := range r.config.Sinks {
-		if err := sink.(*namedSink).try(ctx, scored); err != nil {
-			return err
+// outcome is that of one sample. It is a failure if most of its rows are.
+type outcome struct {
+	result  *result.Table
+	failure error
+	absent  []string
+}
+
+func absentFromAll(outcomes []outcome) []string {
+	return slices.DeleteFunc(slices.Clone(outcomes[0].absent), func(feature string) bool {
+		return slices.ContainsFunc(outcomes, func(o outcome) bool { return !slices.Contains(o.absent, feature) })
+	})
+}
+
+// try runs the plan of a version on the samples. Its error is for a version that does not suit the settings.
+func (r *rollout) try(ctx context.Context, version model.Model, samples []*table.Table) ([]outcome, error) {
+	ctx, cancel := context.WithTimeout(ctx, trialTimeout)
+	defer cancel()
+	settings := r.config.Settings()
+	settings.GiveUpAfter = trialPatience
+	planned, err := plan.New(settings, version.Spec(), plan.Survey{})
+	if err != nil {
+		return nil, err
+	}
+	stages, err := stage.New(ctx, planned, stage.Parts{Model: version, JetStream: r.config.JetStream})
+	if err != nil {
+		return nil, err
+	}
+	var prepared []*table.Table
+	for _, sample := range samples {
+		// What a lookup cannot serve says nothing of the version.
+		if sample, err = stages.Prepare(ctx, sample); err == nil && sample.Rows() > 0 {
+			prepared = append(prepared, sample)
 		}
 	}
-	return nil
+	works, gaveUp := engine.Try(ctx, []engine.Stage{stages.Last()}, prepared)
+	outcomes := make([]outcome, len(works))
+	for i, w := range works {
+		o := &outcomes[i]
+		o.absent = planned.Codec.Explain(prepared[i]).Absent
+		switch {
+		case w == nil:
+			o.failure = gaveUp
+		case w.Err != nil:
+			o.failure = w.Err
+		case w.FailedRows > w.Rows()/2:
+			failures := w.Result.Failures()
+			o.failure = errors.New(failures.Reason())
+		default:
+			o.result = &w.Result
+		}
+	}
+	return outcomes, nil
 }

@@ -11,16 +11,15 @@ import (
 	"github.com/volley-inference/volley/internal/backend"
 	"github.com/volley-inference/volley/internal/backend/remote"
 	"github.com/volley-inference/volley/internal/config"
+	"github.com/volley-inference/volley/internal/stage/trial"
 	"github.com/volley-inference/volley/model"
 )
 
 // askFor bounds the wait for the server of a shadow or canary, which must not hold up the start.
 const askFor = 2 * time.Second
 
-// second is a shadow or canary that is opened when it is first needed. It is a stages.Opener, and
-// a model.Model only so as to fit a pipeline.Config.
+// second is a shadow or canary that is opened when it is first needed.
 type second struct {
-	model.Model
 	ref     string
 	options backend.Options
 	log     *slog.Logger
@@ -59,18 +58,21 @@ func (s *second) Open(ctx context.Context) (model.Model, error) {
 	return opened, nil
 }
 
-// SetSeconds gives the pipeline its shadow and canary, which the caller closes. It comes after OpenModel.
-func (s *Setup) SetSeconds() (closeAll func(), err error) {
+// OpenShadowAndCanary lets the pipeline open them, and the caller close them. It comes after OpenModel.
+func (s *Setup) OpenShadowAndCanary() (closeAll func(), err error) {
 	if (s.Canary == "") != (s.Pipeline.CanaryShare == 0) {
 		return nil, config.Usage("--canary and --canary-share go together, as in --canary new.json --canary-share 5%%")
 	}
 	var all []*second
-	for target, ref := range map[*model.Model]string{&s.Pipeline.Shadow: s.Shadow, &s.Pipeline.Canary: s.Canary} {
-		if ref != "" {
-			all = append(all, &second{ref: ref, options: s.optionsFor(ref), log: s.Log})
-			*target = all[len(all)-1]
+	opener := func(ref string) trial.Open {
+		if ref == "" {
+			return nil
 		}
+		all = append(all, &second{ref: ref, options: s.optionsFor(ref), log: s.Log})
+		return all[len(all)-1].Open
 	}
+	s.Pipeline.OpenShadow = opener(s.Shadow)
+	s.Pipeline.OpenCanary = opener(s.Canary)
 	closeAll = func() {
 		for _, one := range all {
 			if one.opened != nil {

@@ -17,7 +17,7 @@ import (
 	"github.com/volley-inference/volley/internal/jet/broker"
 	"github.com/volley-inference/volley/internal/jet/roster"
 	"github.com/volley-inference/volley/internal/jet/streams"
-	"github.com/volley-inference/volley/internal/scorer"
+	"github.com/volley-inference/volley/internal/plan"
 	"github.com/volley-inference/volley/model"
 	"github.com/volley-inference/volley/pipeline"
 )
@@ -34,14 +34,18 @@ type Config struct {
 
 // Summary is what one pipeline did.
 type Summary struct {
-	Pipeline                    string
-	Scored, Failed, DeadLetters int64
+	Pipeline                                         string
+	Scored, Failed, Skipped, DeadLetters, Unreadable int64
+	Loss                                             error
 }
 
 func (s *Summary) add(status pipeline.Status) {
 	s.Scored += status.Scored
 	s.Failed += status.Failed
+	s.Skipped += status.Skipped
 	s.DeadLetters += status.DeadLetters
+	s.Unreadable += status.Unreadable
+	s.Loss = errors.Join(s.Loss, status.Loss)
 }
 
 // process is the pipelines that run side by side.
@@ -89,9 +93,9 @@ func Run(ctx context.Context, c Config) ([]Summary, error) {
 func newProcess(c Config) (*process, error) {
 	p := &process{Setup: c.Setups[0], version: c.Version}
 	count := len(c.Setups)
-	if memory := p.Pipeline.Memory; count > 1 && memory/count < scorer.MinMemory {
+	if memory := p.Pipeline.Memory; count > 1 && memory/count < plan.MinMemory {
 		return nil, config.Usage("--memory is %d MiB, and %d pipelines need %d MiB or more",
-			memory>>20, count, count*scorer.MinMemory>>20)
+			memory>>20, count, count*plan.MinMemory>>20)
 	}
 	names := &sync.Map{}
 	for _, setup := range c.Setups {

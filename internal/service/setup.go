@@ -1,7 +1,6 @@
 package service
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -16,9 +15,13 @@ import (
 	"github.com/volley-inference/volley/internal/config"
 	"github.com/volley-inference/volley/internal/files"
 	"github.com/volley-inference/volley/internal/format"
-	"github.com/volley-inference/volley/internal/format/cells"
 	"github.com/volley-inference/volley/internal/jet/broker"
-	"github.com/volley-inference/volley/internal/outage"
+	"github.com/volley-inference/volley/internal/job"
+	"github.com/volley-inference/volley/internal/output/tosinks/named"
+	"github.com/volley-inference/volley/internal/plan"
+	"github.com/volley-inference/volley/internal/report/outage"
+	"github.com/volley-inference/volley/internal/schema/cells"
+	"github.com/volley-inference/volley/internal/stage"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -26,13 +29,16 @@ import (
 type Setup struct {
 	config.Settings
 	Log *slog.Logger
-	// Sources are the files to score, if any.
-	Sources []files.Source
+	// Named are the Sinks, once ParseSinks has read them.
+	Named named.List
+	IsJob bool
 }
 
 // Connect reaches --nats, or else the broker that a worker run starts.
 func (s Setup) Connect() (*broker.Broker, error) {
-	s.Remote.URL = cmp.Or(s.Remote.URL, s.Embedded.Listen)
+	if s.Remote.URL == "" {
+		return broker.Join(s.Embedded, s.Remote, s.Log)
+	}
 	return broker.Connect(s.Remote, s.Log)
 }
 
@@ -42,7 +48,7 @@ func (s Setup) ConnectIfAsked() (*broker.Broker, error) {
 		return s.Connect()
 	}
 	if s.Remote != (broker.Remote{}) {
-		return nil, config.Usage("the --nats-* settings need --nats; the embedded broker has no credentials or TLS")
+		return nil, config.Usage("the --nats-* settings need --nats; the embedded broker takes only --broker-auth")
 	}
 	return nil, nil
 }
@@ -60,12 +66,13 @@ func (s *Setup) openModel(ctx context.Context, patience time.Duration, waiting *
 	if s.Model == "" {
 		return nil, config.Usage("name the model with --model, or with model: in the config")
 	}
-	s.Backend.MaxReplyBytes = s.Pipeline.Memory / 8
+	s.Backend.MaxReplyBytes = s.Pipeline.Settings().Divide().Reply()
 	s.Backend.Categorized = categorized(s.Pipeline.Columns.Inputs)
 	s.Backend.Processes = s.Pipeline.Concurrency
-	s.Backend.Text.IsFed = s.feedsText
+	s.Backend.IsRowByRow = s.Pipeline.MaxBatchSize == 1
+	s.Backend.Text.IsPair = len(s.Pipeline.Columns.Features) == 2 && s.Backend.OpenAI.Prompt == "" ||
+		len(s.Pipeline.Columns.Inputs[plan.TextInput].Columns) == 2
 	if len(s.Backend.Added.Add) > 0 {
-		// Otherwise Added must stay zero, or the release's half-done jobs would not be recognized.
 		s.Backend.Added.Features = s.Pipeline.Columns.Features
 	}
 	began := time.Now()
@@ -118,4 +125,31 @@ func (s Setup) ReadOptions() format.ReadOptions {
 		ColumnNames: s.ColumnNames,
 		Log:         s.Log,
 	}
+}
+
+// ParseSinks gives the pipeline sinks that are not yet open.
+func (s *Setup) ParseSinks() (err error) {
+	s.Named, err = named.Parse(s.Sinks, named.Options{Replicas: s.Pipeline.Replicas, IsJob: s.IsJob, Log: s.Log})
+	if err != nil {
+		return config.Usage("%w", err)
+	}
+	s.Pipeline.Sinks = s.Named.Sinks()
+	return nil
+}
+
+// JobInput comes after the models and the broker have been opened.
+func (s Setup) JobInput(sources []files.Source) job.Input {
+	p := s.Pipeline
+	in := job.Input{Sources: sources, Read: s.ReadOptions(), Settings: p.Settings()}
+	in.Parts = stage.Parts{
+		Model:     p.Model,
+		Shadow:    p.OpenShadow,
+		Canary:    p.OpenCanary,
+		JetStream: p.JetStream,
+		Logger:    s.Log,
+	}
+	if p.Model != nil {
+		in.Spec = p.Model.Spec()
+	}
+	return in
 }

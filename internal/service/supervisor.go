@@ -16,8 +16,8 @@ import (
 	"github.com/volley-inference/volley/internal/jet/send"
 	"github.com/volley-inference/volley/internal/jet/sendfiles"
 	"github.com/volley-inference/volley/internal/jet/streams"
-	"github.com/volley-inference/volley/internal/metrics"
-	"github.com/volley-inference/volley/internal/outage"
+	"github.com/volley-inference/volley/internal/report/metrics"
+	"github.com/volley-inference/volley/internal/report/outage"
 	"github.com/volley-inference/volley/internal/wire"
 	"github.com/volley-inference/volley/pipeline"
 )
@@ -52,7 +52,10 @@ func (s *supervisor) open(ctx context.Context, patience time.Duration) (err erro
 	if _, taken := s.names.LoadOrStore(s.Pipeline.Name, true); taken {
 		return config.Usage("two pipelines are called %q; give each a name of its own", s.Pipeline.Name)
 	}
-	s.closeSeconds, err = s.SetSeconds()
+	if _, err := s.FindBaseline(ctx); err != nil {
+		return err
+	}
+	s.closeSeconds, err = s.OpenShadowAndCanary()
 	if err != nil {
 		return err
 	}
@@ -90,13 +93,16 @@ func (s *supervisor) serve(ctx context.Context, b *broker.Broker) error {
 		}
 	}
 	s.Pipeline.JetStream = b.JetStream
-	defer s.closeSinks()
-	if err := s.openSinks(ctx); err != nil {
+	defer s.Named.Close()
+	if err := s.Named.Open(ctx, b.JetStream); err != nil {
 		return ignoreIfStopped(ctx, err)
 	}
 	if versioned, ok := s.opened.(backend.Versioned); ok && versioned.HasVersions() {
 		s.rollout = newRollout(ctx, versioned, s.Pipeline)
 		s.Pipeline.Model = s.rollout
+	}
+	if s.Baseline != "" {
+		s.Pipeline.Baseline = s.ProfileBaseline
 	}
 	for {
 		again, err := s.runUntilReshaped(ctx)

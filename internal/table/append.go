@@ -50,6 +50,26 @@ func (a *Array) AppendBytes(value []byte) {
 	a.growByOne()
 }
 
+// AppendCells appends text[starts[i]:ends[i]] to column i, of strings. It may overwrite their spare room.
+func AppendCells(columns []Array, text []byte, starts, ends []int) {
+	const short = 16
+	for i := range columns {
+		a, cell := &columns[i], text[starts[i]:ends[i]]
+		used, offsetAt := len(a.Values), len(a.Offsets)
+		hasRoom := cap(a.Values)-used >= short && cap(a.Offsets)-offsetAt >= 4
+		if len(cell) > short || len(text)-starts[i] < short || !hasRoom || a.Nulls > 0 {
+			a.AppendBytes(cell)
+			continue
+		}
+		// A copy of a fixed size needs no call.
+		*(*[short]byte)(a.Values[used : used+short]) = [short]byte(cell[:short])
+		a.Values = a.Values[:used+len(cell)]
+		a.Offsets = a.Offsets[:offsetAt+4]
+		le.PutUint32(a.Offsets[offsetAt:], uint32(len(a.Values)))
+		a.Len++
+	}
+}
+
 // EndList appends a list of what was appended to Children[0] since the last.
 func (a *Array) EndList() {
 	a.Offsets = appendInt(a.Offsets, a.Field.Width, a.Children[0].Len)
@@ -169,4 +189,27 @@ func appendBit(bitmap []byte, i int, set bool) []byte {
 		bitmap[i>>3] |= 1 << (i & 7)
 	}
 	return bitmap
+}
+
+// AppendTextOrNull takes the empty text for a null, as an error column does.
+func (a *Array) AppendTextOrNull(text string) {
+	if text == "" {
+		a.AppendNulls(1)
+	} else {
+		a.AppendBytes([]byte(text))
+	}
+}
+
+// SetNull makes a null of a boolean or a value of fixed width that is none, and clears it.
+func (a *Array) SetNull(i int) {
+	if a.Nulls == 0 {
+		a.Validity = appendBits(nil, 0, a.Len, true)
+	}
+	a.Nulls++
+	a.Validity[i>>3] &^= 1 << (i & 7)
+	if a.Field.Kind == Bool {
+		a.Values[i>>3] &^= 1 << (i & 7)
+	} else {
+		clear(a.Bytes(i))
+	}
 }

@@ -122,8 +122,13 @@ type Field struct {
 	// Size is the length of a fixed-size list.
 	Size     int
 	Children []*Field
-	// Values is the type of a dictionary's values.
+	// Values is the type of a dictionary's values, or of a file's Objects.
 	Values *Field
+	// Given is how many rows of a JSON file have the key.
+	Given int
+	// IsFeature marks kept cells that the model has read too. It has taken their gaps for nulls, but for these Words.
+	IsFeature bool
+	Words     []string
 
 	// Unit and Zone belong to times, and Precision and Scale to decimals.
 	Unit             int

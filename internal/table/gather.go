@@ -1,6 +1,10 @@
 package table
 
-import "math"
+import (
+	"bytes"
+	"math"
+	"slices"
+)
 
 // span is a range of an array's values. With no array, it is that many nulls.
 type span struct {
@@ -19,8 +23,14 @@ type gatherer struct {
 	budget *Budget
 }
 
-// appendSpan extends the last span where it can.
 func (g *gatherer) appendSpan(spans []span, s span) []span {
+	longer := extend(spans, s)
+	g.budget.Spend(8 * (len(longer) - len(spans)))
+	return longer
+}
+
+// extend makes the last span longer where it can.
+func extend(spans []span, s span) []span {
 	if s.len() == 0 {
 		return spans
 	}
@@ -28,7 +38,6 @@ func (g *gatherer) appendSpan(spans []span, s span) []span {
 		spans[n-1].to += s.len()
 		return spans
 	}
-	g.budget.Spend(8)
 	return append(spans, s)
 }
 
@@ -62,6 +71,11 @@ func (g *gatherer) gather(f *Field, spans []span) Array {
 // decode replaces dictionary and run-end spans by the values that they stand for.
 func (g *gatherer) decode(spans []span) []span {
 	encoded := func(s span) bool { return s.array != nil && s.array.Field.Decoded() != s.array.Field }
+	if !slices.ContainsFunc(spans, func(s span) bool {
+		return encoded(s) || s.array != nil && s.array.Field.Kind == Null
+	}) {
+		return spans
+	}
 	var decoded []span
 	for _, s := range spans {
 		if s.array != nil && s.array.Field.Kind == Null {
@@ -99,16 +113,28 @@ func (g *gatherer) gatherPlain(out *Array, spans []span) {
 	}
 }
 
+// gatherValidity goes from null to null, as most columns have few.
 func gatherValidity(out *Array, spans []span) {
-	for _, s := range spans {
-		if s.array == nil || s.array.Nulls > 0 {
-			bitmap := gatherBits(out.Len, spans, span.marked)
-			out.Nulls = out.Len - CountBits(bitmap, out.Len)
-			if out.Nulls > 0 {
-				out.Validity = bitmap
-			}
-			return
+	markNull := func(at int) {
+		if out.Validity == nil {
+			out.Validity = bytes.Repeat([]byte{0xFF}, BitmapSize(out.Len))
+			out.Validity[len(out.Validity)-1] >>= -out.Len & 7
 		}
+		out.Validity[at>>3] &^= 1 << (at & 7)
+		out.Nulls++
+	}
+	first := 0
+	for _, s := range spans {
+		if s.array == nil {
+			for i := range s.len() {
+				markNull(first + i)
+			}
+		} else if s.array.Nulls > 0 {
+			for i := range s.array.Unmarked(s.from, s.to) {
+				markNull(first + i - s.from)
+			}
+		}
+		first += s.len()
 	}
 }
 
@@ -129,6 +155,15 @@ func gatherFixed(out *Array, spans []span) {
 	width := out.Field.Width
 	if len(spans) == 1 && spans[0].array != nil && spans[0].array.Field.Width == width {
 		out.Values = spans[0].array.Values[spans[0].from*width : spans[0].to*width]
+		return
+	}
+	if !slices.ContainsFunc(spans, func(s span) bool { return s.array == nil || s.array.Field.Width != width }) {
+		// Unlike make, Join does not clear the memory first.
+		pieces := make([][]byte, 0, 128)
+		for _, s := range spans {
+			pieces = append(pieces, s.array.Values[s.from*width:s.to*width])
+		}
+		out.Values = bytes.Join(pieces, nil)
 		return
 	}
 	out.Values = make([]byte, out.Len*width)

@@ -5,8 +5,13 @@ type Pieces struct{ spans []span }
 
 // Add takes the values from..to, and does not copy them yet. A nil array gives nulls.
 func (p *Pieces) Add(a *Array, from, to int) {
-	g := gatherer{budget: &Budget{Limit: MaxBytes}}
-	p.spans = g.appendSpan(p.spans, span{a, from, to})
+	p.spans = extend(p.spans, span{a, from, to})
+}
+
+// Reset empties it, and keeps its memory.
+func (p *Pieces) Reset() {
+	clear(p.spans)
+	p.spans = p.spans[:0]
 }
 
 // IsEmpty reports whether there is no value.

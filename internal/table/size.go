@@ -2,13 +2,13 @@ package table
 
 // Size is the bytes of the array's buffers and dictionaries.
 func (a *Array) Size() int {
-	own, dictionaries := sizeOf([]Array{*a})
+	own, dictionaries := a.sizes()
 	return own + dictionaries
 }
 
 // RowsSize is Size without the dictionaries.
 func (a *Array) RowsSize() int {
-	own, _ := sizeOf([]Array{*a})
+	own, _ := a.sizes()
 	return own
 }
 
@@ -37,17 +37,21 @@ func (t *Table) dictionarySize() int {
 // sizeOf adds up the buffers of the arrays, and those of their dictionaries.
 func sizeOf(arrays []Array) (own, dictionaries int) {
 	for i := range arrays {
-		a := &arrays[i]
-		for _, buffer := range a.AppendBuffers(nil) {
-			own += len(buffer)
-		}
-		childOwn, childDictionaries := sizeOf(a.Children)
-		own = own + childOwn
-		dictionaries = dictionaries + childDictionaries
-		if a.Dictionary != nil {
-			valuesOwn, inner := sizeOf([]Array{*a.Dictionary})
-			dictionaries += valuesOwn + inner
-		}
+		rows, values := arrays[i].sizes()
+		own += rows
+		dictionaries += values
+	}
+	return own, dictionaries
+}
+
+func (a *Array) sizes() (own, dictionaries int) {
+	own, dictionaries = sizeOf(a.Children)
+	own += len(a.Validity) + len(a.Offsets) + len(a.Values)
+	for _, buffer := range a.Heap {
+		own += len(buffer)
+	}
+	if a.Dictionary != nil {
+		dictionaries += a.Dictionary.Size()
 	}
 	return own, dictionaries
 }

@@ -40,3 +40,19 @@ func (t *Table) Rows() int {
 	}
 	return rows
 }
+
+// FieldsOf lists those of the columns.
+func FieldsOf(columns []Array) (fields []*Field) {
+	for i := range columns {
+		fields = append(fields, columns[i].Field)
+	}
+	return fields
+}
+
+// Names lists those of the fields.
+func Names(fields []*Field) (names []string) {
+	for _, f := range fields {
+		names = append(names, f.Name)
+	}
+	return names
+}

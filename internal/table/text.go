@@ -1,8 +1,10 @@
 package table
 
 import (
+	"bytes"
 	"encoding/base64"
 	"encoding/hex"
+	"encoding/json"
 	"fmt"
 	"math"
 	"math/big"
@@ -14,6 +16,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/volley-inference/volley/internal/format/laxjson"
 )
 
 var unitsPerSecond = [...]int64{1, 1e3, 1e6, 1e9}
@@ -31,8 +35,7 @@ func AppendText(dst []byte, a *Array, i int) []byte {
 	case f.IsText():
 		return append(dst, a.Bytes(i)...)
 	case f.Kind == FixedBinary && f.Width == 16 && f.Meta("ARROW:extension:name") == "arrow.uuid":
-		id := hex.EncodeToString(a.Bytes(i))
-		return fmt.Appendf(dst, "%s-%s-%s-%s-%s", id[:8], id[8:12], id[12:16], id[16:20], id[20:])
+		return AppendUUID(dst, a.Bytes(i))
 	case f.IsBinary():
 		return base64.StdEncoding.AppendEncode(dst, a.Bytes(i))
 	case f.Kind == Bool:
@@ -50,6 +53,12 @@ func AppendText(dst []byte, a *Array, i int) []byte {
 	default:
 		return AppendJSON(dst, a, i)
 	}
+}
+
+// AppendUUID spells 16 bytes as one.
+func AppendUUID(dst, value []byte) []byte {
+	id := hex.EncodeToString(value)
+	return fmt.Appendf(dst, "%s-%s-%s-%s-%s", id[:8], id[8:12], id[12:16], id[16:20], id[20:])
 }
 
 // AppendJSON appends value i as JSON. NaN and infinities, which JSON lacks,
@@ -73,19 +82,29 @@ func AppendJSONObject(dst []byte, columns []Array, i int) []byte {
 	return jsonStyle{}.appendObject(dst, columns, i)
 }
 
-type jsonStyle struct{ python, served bool }
+// AppendTensorFlowJSON is AppendJSON as TensorFlow Serving reads it. Bytes are an object, and it has no
+// null: a missing number is a bare NaN.
+func AppendTensorFlowJSON(dst []byte, a *Array, i int) []byte {
+	return jsonStyle{python: true, tensorFlow: true}.append(dst, a, i)
+}
+
+type jsonStyle struct{ python, served, tensorFlow bool }
 
 func (s jsonStyle) append(dst []byte, a *Array, i int) []byte {
+	own := a.Field
 	a, i = a.At(i)
-	if a == nil {
+	if a == nil && s.tensorFlow && mayBeNumber(own.Decoded()) {
+		return append(dst, "NaN"...)
+	} else if a == nil {
 		return append(dst, "null"...)
 	}
 	switch f := a.Field; {
+	case f.IsBinary() && s.tensorFlow:
+		return fmt.Appendf(dst, `{"b64":"%s"}`, base64.StdEncoding.EncodeToString(a.Bytes(i)))
+	case f.Is(RawJSON) && s.served:
+		return laxjson.AppendServed(dst, a.Bytes(i))
 	case f.Is(RawJSON):
 		return append(dst, a.Bytes(i)...)
-	case f.Kind == Struct && f.Is(FromJSON):
-		isAbsent := func(child Array) bool { return child.IsAbsent(i) }
-		return s.appendObject(dst, slices.DeleteFunc(slices.Clone(a.Children), isAbsent), i)
 	case f.Kind == Struct:
 		return s.appendObject(dst, a.Children, i)
 	case f.Kind == Map:
@@ -105,6 +124,8 @@ func (s jsonStyle) append(dst []byte, a *Array, i int) []byte {
 		return AppendPythonFloat(dst, a.Float(i))
 	case f.Kind == Bool, f.Kind == Int, f.Kind == Decimal, f.Kind == Float && math.Abs(a.Float(i)) <= math.MaxFloat64:
 		return AppendText(dst, a, i)
+	case f.IsJSON() && json.Valid(a.Bytes(i)) && !bytes.ContainsFunc(a.Bytes(i), needsEscape):
+		return append(dst, a.Bytes(i)...)
 	case f.IsText():
 		return AppendJSONString(dst, a.Bytes(i))
 	default:
@@ -112,10 +133,27 @@ func (s jsonStyle) append(dst []byte, a *Array, i int) []byte {
 	}
 }
 
+func needsEscape(r rune) bool { return unicode.IsControl(r) || r == utf8.RuneError }
+
+func mayBeNumber(f *Field) bool {
+	return f.Kind == Float || f.Kind == Int || f.Kind == Decimal || f.Kind == Null || f.Is(RawJSON)
+}
+
+// appendObject leaves out the keys that an event did not have.
 func (s jsonStyle) appendObject(dst []byte, columns []Array, i int) []byte {
-	return appendJoined(dst, "{}", 0, len(columns), func(dst []byte, c int) []byte {
-		return s.append(append(AppendJSONString(dst, []byte(columns[c].Field.Name)), ':'), &columns[c], i)
-	})
+	dst = append(dst, '{')
+	for c := range columns {
+		switch column := &columns[c]; {
+		case column.Field.Is(FromJSON) && column.IsAbsent(i):
+		case !column.Field.Is(Objects):
+			dst = append(AppendJSONString(dst, []byte(column.Field.Name)), ':')
+			dst = append(s.append(dst, column, i), ',')
+		case len(column.Bytes(i)) > len("{}"):
+			object := column.Bytes(i)
+			dst = append(append(dst, object[1:len(object)-1]...), ',')
+		}
+	}
+	return append(bytes.TrimSuffix(dst, []byte(",")), '}')
 }
 
 // AppendPythonFloat appends a number that Python's JSON reader makes a float of.

@@ -21,13 +21,18 @@ const (
 	HeaderError  = "Volley-Error"
 	// HeaderSubject is the subject on which a dead letter's message arrived.
 	HeaderSubject = "Volley-Subject"
-	// HeaderFailed says what a dead letter holds: FailedRows or FailedMessage.
+	// HeaderFailed says what a dead letter holds: FailedRows, FailedMessage or FailedLost.
 	HeaderFailed = "Volley-Failed"
+	// HeaderFirst keeps the place in the input of a dead letter's rows, through its replay.
+	HeaderFirst = "Volley-First"
 	// HeaderPart is "2/3" on the second of three parts.
 	HeaderPart = "Volley-Part"
 	// HeaderBytes is "FROM-TO/TOTAL" on a part that was cut by bytes, not rows.
 	HeaderBytes = "Volley-Bytes"
 )
+
+// HeaderJob marks a message that a job waits for. It is not reserved, so that workers carry it to the result.
+const HeaderJob = "Score-Job"
 
 // IsReservedHeader reports whether a header is NATS's or Volley's, and so is not
 // carried from one message to the next.
@@ -53,6 +58,8 @@ const (
 	FailedRows = "rows"
 	// FailedMessage is the original bytes of a message that has no result.
 	FailedMessage = "message"
+	// FailedLost holds nothing. It tells of input that the broker has removed unscored.
+	FailedLost = "lost"
 )
 
 // Metadata keys of streams and consumers.
@@ -62,6 +69,9 @@ const (
 	MetaDeadLetter = "volley.dead_letter"
 	// MetaUntil is the last sequence that a rescoring consumer scores.
 	MetaUntil = "volley.until"
+	// MetaMark is how far a consumer has got, and MetaScope tells it from an earlier one of its name.
+	MetaMark  = "volley.mark"
+	MetaScope = "volley.scope"
 )
 
 // ErrorColumn says why a row failed, and is null for one that was scored.
@@ -103,9 +113,11 @@ const (
 	LettersKey = "volley.letters"
 )
 
-// KeysKey, with the value KeysMayLack in the metadata of a last column _error, says that the
-// rows were JSON, so that a feature with no column is null.
-const KeysKey, KeysMayLack = "volley.keys", "may_lack"
+// In a stored JSON value, these list the keys whose texts stand for bytes, and those that are a CSV file's cells.
+const BinaryKey, CellsListKey = "_binary", "_cells"
+
+// CellsComment says the latter of a column in PostgreSQL.
+const CellsComment = CellsKey + "=" + CellsValue
 
 // ShadowKey is field metadata that names the column of which this is the shadow model's.
 const ShadowKey = "volley.shadow"
@@ -113,6 +125,13 @@ const ShadowKey = "volley.shadow"
 // HadNaNKey, if "true" in the metadata of a text column, says that its nulls were NaN in
 // the pandas frame that it was written from.
 const HadNaNKey = "volley.had_nan"
+
+// Int96Key marks times that a Parquet file has as INT96, which pandas reads in nanoseconds.
+// Its value is the zone that pandas gives them, or "naive".
+const Int96Key = "volley.int96"
+
+// SecondClassKey, on an output that is one of two classes, names the one whose probability comes second.
+const SecondClassKey = "volley.second_class"
 
 // PandasTypeKey names the nullable type, such as Int64, that pandas had for a column.
 const PandasTypeKey = "volley.pandas_type"

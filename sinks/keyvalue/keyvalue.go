@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -15,8 +16,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/volley-inference/volley/internal/jet/streams"
+	"github.com/volley-inference/volley/internal/schema"
+	"github.com/volley-inference/volley/internal/schema/cells"
 	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/internal/wire"
+	"github.com/volley-inference/volley/internal/wire/stored"
 	"github.com/volley-inference/volley/sinks"
 	"github.com/volley-inference/volley/sinks/internal/spool"
 )
@@ -94,15 +98,18 @@ func (s *store) gather(e *spool.Entry, newest map[string]value) {
 		e.RefuseAll(err)
 		return
 	}
+	e.MakeGapsNull(columns)
+	end := append(listsOf(e.Fields, columns), '}')
 	for _, row := range e.Rows {
 		key := keyOf(row, columns)
-		v := value{row.Place, table.AppendJSONObject(nil, row.Columns, row.At), row}
+		object := table.AppendJSONObject(nil, row.Columns, row.At)
+		v := value{row.Place, append(object[:len(object)-1], end...), row}
 		switch err := row.CheckKey(columns); {
 		case row.Failed:
 		case err != nil:
 			row.Refuse(err)
-		case len(key) > wire.MaxKeyBytes:
-			row.Refuse(fmt.Errorf("its key has %d bytes, and the limit is %d", len(key), wire.MaxKeyBytes))
+		case len(key) > schema.MaxKeyBytes:
+			row.Refuse(fmt.Errorf("its key has %d bytes, and the limit is %d", len(key), schema.MaxKeyBytes))
 		case len(v.json) > s.limit:
 			row.Refuse(fmt.Errorf("its value has %d bytes, and the bucket takes %d; keep fewer columns",
 				len(v.json), s.limit))
@@ -115,14 +122,29 @@ func (s *store) gather(e *spool.Entry, newest map[string]value) {
 func keyOf(row spool.Row, columns []int) string {
 	var key []byte
 	for _, c := range columns {
-		key = wire.AppendKeyPart(key, table.AppendText(nil, &row.Columns[c], row.At))
+		if a, i := row.Columns[c].At(row.At); a != nil {
+			key = schema.AppendKeyPart(key, schema.AppendValue(nil, a, i))
+		}
 	}
 	return string(key)
 }
 
+// listsOf tells a lookup which texts of a value are not what they seem.
+func listsOf(fields []*table.Field, key []int) []byte {
+	var binary, untyped []string
+	for c, f := range fields {
+		if f.Decoded().IsBinary() {
+			binary = append(binary, f.Name)
+		} else if cells.Untyped(f) && !slices.Contains(key, c) {
+			untyped = append(untyped, f.Name)
+		}
+	}
+	return stored.AppendLists(nil, binary, untyped)
+}
+
 // putAll removes from the map what it has stored or refused.
 func (s *store) putAll(ctx context.Context, values map[string]value) error {
-	var stored sync.Map
+	var done sync.Map
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(writers)
 	for key, v := range values {
@@ -131,12 +153,12 @@ func (s *store) putAll(ctx context.Context, values map[string]value) error {
 			if err != nil && !isTooLarge(err) {
 				return err
 			}
-			stored.Store(key, err)
+			done.Store(key, err)
 			return nil
 		})
 	}
 	err := group.Wait()
-	for key, refusal := range stored.Range {
+	for key, refusal := range done.Range {
 		if v := values[key.(string)]; refusal != nil {
 			v.row.Refuse(fmt.Errorf("its value has %d bytes: %w", len(v.json), refusal.(error)))
 		}
@@ -180,4 +202,16 @@ func (s *store) Close() {}
 func (s *store) Try(_ context.Context, e *spool.Entry) error {
 	_, err := e.Find(s.key)
 	return err
+}
+
+// Stage implements spool.Stager. A bucket takes one key at a time, so it only finds the rows to refuse.
+func (s *store) Stage(ctx context.Context, _ string, entries spool.Entries) (commit func() error, err error) {
+	err = entries(func(some []*spool.Entry) error {
+		for _, e := range some {
+			s.gather(e, map[string]value{})
+			e.Finish()
+		}
+		return context.Cause(ctx)
+	})
+	return func() error { return spool.StoreAll(ctx, s, entries) }, err
 }

@@ -1,33 +1,23 @@
-// Package parquet stores results in rolling Parquet files, on disk or in S3. A
-// result that is delivered again is stored again; its _source columns tell the repeat.
+// Package parquet stores results in rolling Parquet files, on disk or in S3. The folder holds
+// each result once, however often it is delivered and to whichever worker.
 package parquet
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
-	"maps"
 	"math"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/nats-io/nuid"
-
 	"github.com/volley-inference/volley/internal/files"
-	"github.com/volley-inference/volley/internal/format"
-	"github.com/volley-inference/volley/internal/table"
-	"github.com/volley-inference/volley/internal/wire"
 	"github.com/volley-inference/volley/sinks"
 	"github.com/volley-inference/volley/sinks/internal/spool"
 )
 
 const (
-	minWriteRows  = 256
 	maxRollSize   = 1 << 30
 	maxGroupBytes = 16 << 20
 	maxOpenFiles  = 8
@@ -63,123 +53,59 @@ func Open(ctx context.Context, config Config) (sinks.Closer, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &store{Config: config, spool: spool.New("parquet", config.Logger), files: map[string]*file{}}
+	s := &store{Config: config, spool: spool.New("parquet", config.Logger)}
+	s.folder, err = openFolder(ctx, config.Folder)
+	if err != nil {
+		return nil, err
+	}
 	s.age = time.AfterFunc(config.RollAge, s.spool.Flush)
+	s.age.Stop()
 	return s.spool.Start(s), nil
 }
 
 type store struct {
 	Config
-	spool *spool.Spool
-	age   *time.Timer
-	// files has one for each set of columns, as producers may differ.
-	files map[string]*file
-}
-
-type file struct {
-	data       bytes.Buffer
-	writer     *format.Writer
-	group      []table.Batch
-	groupBytes int
-	// waiting gathers small results, as each write to the library has a high cost of its own.
-	waiting     []table.Batch
-	waitingRows int
-	done        []func(error)
+	spool  *spool.Spool
+	folder *folder
+	age    *time.Timer
+	// open has several files only if no one set of columns holds all results.
+	open []*file
+	// staged are the files of a job that is not committed.
+	staged []string
 }
 
 func (s *store) Store(ctx context.Context, entries []*spool.Entry, flush bool) {
 	for _, e := range entries {
-		f, err := s.fileFor(e)
-		if err != nil {
-			e.Reject(err)
-			continue
+		if len(s.open) == 0 {
+			s.age.Reset(s.RollAge)
 		}
-		if err := f.add(e, min(maxGroupBytes, s.RollSize, s.maxBytes()/4)); err != nil {
-			// The file is in doubt now, so none of its results may be acked.
-			f.finish(err)
-			maps.DeleteFunc(s.files, func(_ string, open *file) bool { return open == f })
-		}
+		s.add(e)
 		if s.isFull() {
-			s.roll(ctx)
+			s.roll(ctx, s.folder.publish)
 		}
 	}
 	if flush {
-		s.roll(ctx)
+		s.roll(ctx, s.folder.publish)
 	}
 }
 
-func (s *store) fileFor(e *spool.Entry) (_ *file, err error) {
-	fields := make([]*table.Field, len(e.Fields))
-	columns := make([]string, len(e.Fields))
-	for i, f := range e.Fields {
-		fields[i] = table.Plain(f, false)
-		columns[i] = f.Name + "\x00" + fields[i].Type()
-		fields[i].Nullable = true
-	}
-	slices.Sort(columns)
-	key := strings.Join(columns, "\x00")
-	if f := s.files[key]; f != nil {
-		return f, nil
-	}
-	f := &file{}
-	metadata := []table.KeyValue{{Key: wire.MetaFormat, Value: wire.Format}}
-	f.writer, err = format.NewWriter(&f.data, fields, metadata,
-		format.WriteOptions{Kind: format.Kind{Format: format.Parquet}})
-	if err != nil {
-		return nil, err
-	}
-	s.files[key] = f
-	if len(s.files) == 1 {
-		s.age.Reset(s.RollAge)
-	}
-	return f, nil
-}
-
-func (f *file) add(e *spool.Entry, groupBytes int) (err error) {
-	f.done = append(f.done, e.Done)
-	for _, batch := range e.Batches {
-		batch, err = table.Conform(e.Fields, batch, f.writer.Fields)
-		if err != nil {
-			return err
-		}
-		f.waiting = append(f.waiting, batch)
-		f.waitingRows = f.waitingRows + batch.Rows
-		for i := range batch.Columns {
-			f.groupBytes += batch.Columns[i].Size()
+// add gives the entry to the first file that takes it.
+func (s *store) add(e *spool.Entry) {
+	groupBytes := min(maxGroupBytes, s.RollSize, s.maxBytes()/4)
+	for _, f := range s.open {
+		if f.add(e, groupBytes) == nil {
+			return
 		}
 	}
-	if f.waitingRows < minWriteRows && f.groupBytes < groupBytes {
-		return nil
+	// One that starts with the folder's columns is not likely to need writing again.
+	var err error
+	for _, f := range []*file{{fields: s.folder.fields}, {}} {
+		if err = f.add(e, groupBytes); err == nil {
+			s.open = append(s.open, f)
+			return
+		}
 	}
-	if f.groupBytes < groupBytes {
-		return f.joinWaiting()
-	}
-	return f.writeGroup()
-}
-
-func (f *file) joinWaiting() error {
-	batch, err := table.Concat(f.waiting, f.writer.Fields)
-	f.waiting = nil
-	f.waitingRows = 0
-	// A copy lets go of the message that the rows came from.
-	f.group = append(f.group, batch.CloneRows())
-	return err
-}
-
-func (f *file) writeGroup() error {
-	if err := f.joinWaiting(); err != nil {
-		return err
-	}
-	group := f.group
-	f.group = nil
-	f.groupBytes = 0
-	return f.writer.Write(group...)
-}
-
-func (f *file) finish(err error) {
-	for _, done := range f.done {
-		done(err)
-	}
+	e.Reject(err)
 }
 
 // maxBytes is the pipeline's bound on the open files.
@@ -187,29 +113,70 @@ func (s *store) maxBytes() int { return cmp.Or(s.spool.Memory(), math.MaxInt) }
 
 func (s *store) isFull() bool {
 	size := 0
-	for _, f := range s.files {
+	for _, f := range s.open {
 		size += f.data.Len()
 	}
-	return size >= min(s.RollSize, s.maxBytes()) || len(s.files) > maxOpenFiles
+	return size >= min(s.RollSize, s.maxBytes()) || len(s.open) > maxOpenFiles
 }
 
-func (s *store) roll(ctx context.Context) {
-	for key, f := range s.files {
-		name := fmt.Sprintf("%s/%s-%s.parquet", strings.TrimSuffix(s.Folder, "/"),
-			time.Now().UTC().Format("20060102T150405.000Z"), nuid.Next())
-		err := errors.Join(f.writeGroup(), f.writer.Close())
-		if err == nil && !s.spool.Persist(ctx, func() error { return publish(ctx, name, f.data.Bytes()) }) {
+// roll ends the open files, and tries until each is stored.
+func (s *store) roll(ctx context.Context, store func(context.Context, *file) error) {
+	for ; len(s.open) > 0; s.open = slices.Delete(s.open, 0, 1) {
+		f := s.open[0]
+		err := f.close()
+		if err == nil && !s.persist(ctx, func(ctx context.Context) error { return store(ctx, f) }) {
 			return
 		}
-		f.finish(err)
-		delete(s.files, key)
+		for _, r := range f.results {
+			r.done(err)
+		}
 	}
 }
 
-func publish(ctx context.Context, name string, data []byte) error {
-	ctx, cancel := context.WithTimeout(ctx, uploadTimeout)
-	defer cancel()
-	return files.Write(ctx, name, data)
+func (s *store) persist(ctx context.Context, try func(context.Context) error) bool {
+	return s.spool.Persist(ctx, func() error {
+		ctx, cancel := context.WithTimeout(ctx, uploadTimeout)
+		defer cancel()
+		return try(ctx)
+	})
 }
 
-func (s *store) Close() { s.age.Stop() }
+// Stage implements spool.Stager.
+func (s *store) Stage(ctx context.Context, job string, entries spool.Entries) (commit func() error, err error) {
+	stage := func(ctx context.Context, f *file) error {
+		err := s.folder.stage(ctx, f)
+		if err == nil {
+			s.staged = append(s.staged, f.name)
+		}
+		return err
+	}
+	err = entries(func(some []*spool.Entry) error {
+		for _, e := range some {
+			s.add(e)
+			if s.isFull() {
+				s.roll(ctx, stage)
+			}
+		}
+		return context.Cause(ctx)
+	})
+	var failure error
+	for _, f := range s.open {
+		failure = cmp.Or(failure, f.close())
+	}
+	s.roll(ctx, stage)
+	commit = func() error {
+		// From here on the ledger may name them, and they are not Close's to remove.
+		names := s.staged
+		s.staged = nil
+		s.persist(ctx, func(ctx context.Context) error { return s.folder.publishJob(ctx, job, names) })
+		return context.Cause(ctx)
+	}
+	return commit, cmp.Or(err, failure, context.Cause(ctx))
+}
+
+func (s *store) Close() {
+	s.age.Stop()
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	s.folder.discard(ctx, s.staged...)
+}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/volley-inference/volley/internal/database"
+	"github.com/volley-inference/volley/internal/config/database"
 	"github.com/volley-inference/volley/sinks/internal/spool"
 )
 
@@ -45,7 +45,7 @@ type runWriter struct {
 func (w *runWriter) upsert(ctx context.Context, lines []line, keep bool) error {
 	s := w.store
 	return s.patience.bound(ctx, func(ctx context.Context) error {
-		return s.table.upsert(ctx, s.conn, w.run.columns, lines, keep && !s.isTrial)
+		return s.upsert(ctx, w.run.columns, lines, keep && !s.isTrial)
 	})
 }
 

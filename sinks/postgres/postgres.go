@@ -1,5 +1,5 @@
-// Package postgres upserts results into a PostgreSQL table. The newest row of
-// the input stream wins a key, so a redelivery is harmless.
+// Package postgres upserts results into a PostgreSQL table. A key has its newest good row,
+// whole, so a redelivery is harmless.
 package postgres
 
 import (
@@ -14,7 +14,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/volley-inference/volley/internal/database"
+	"github.com/volley-inference/volley/internal/config/database"
 	"github.com/volley-inference/volley/internal/wire"
 	"github.com/volley-inference/volley/sinks"
 	"github.com/volley-inference/volley/sinks/internal/spool"
@@ -33,7 +33,13 @@ type Config struct {
 	Key []string
 	// Vector names a list of numbers that a new table gets as pgvector's vector(N).
 	Vector string
-	Logger *slog.Logger
+	// Each names a list of structs, such as chunks. The table then has a row for each item, numbered in its
+	// column chunk, and all of a key's are replaced together.
+	Each string
+	// Unordered allows a table that lacks the _source columns, in which the last write wins. That is
+	// right only for a writer that gives its rows in order, as a job does and a stream does not.
+	Unordered bool
+	Logger    *slog.Logger
 }
 
 // Open checks the table. A server that is away is no error: results wait for it.
@@ -50,6 +56,8 @@ func Open(ctx context.Context, config Config) (sinks.Closer, error) {
 		name:       database.Name(config.Schema, config.Table),
 		key:        config.Key,
 		vector:     config.Vector,
+		each:       config.Each,
+		unordered:  config.Unordered,
 		log:        cmp.Or(config.Logger, slog.Default()),
 	}
 	if len(s.key) == 0 {
@@ -64,14 +72,17 @@ func Open(ctx context.Context, config Config) (sinks.Closer, error) {
 }
 
 type store struct {
-	connection *pgx.ConnConfig
-	name       pgx.Identifier
-	key        []string
-	vector     string
-	log        *slog.Logger
-	spool      *spool.Spool
+	connection   *pgx.ConnConfig
+	name         pgx.Identifier
+	key          []string
+	vector, each string
+	unordered    bool
+	log          *slog.Logger
+	spool        *spool.Spool
 
 	conn *pgx.Conn
+	// job is the transaction that holds all rows of one, or nil.
+	job pgx.Tx
 	// table is nil while there is none.
 	table        *target
 	patience     patience
@@ -100,6 +111,7 @@ func (s *store) connect(ctx context.Context) (err error) {
 func (s *store) Close() {
 	database.Close(s.conn)
 	s.conn = nil
+	s.job = nil
 	s.table = nil
 }
 
@@ -121,9 +133,12 @@ func (s *store) Store(ctx context.Context, entries []*spool.Entry, _ bool) {
 		}
 		return err
 	})
-	if !stored {
-		return
+	if stored {
+		s.finish(entries, refused)
 	}
+}
+
+func (s *store) finish(entries []*spool.Entry, refused map[*spool.Row]error) {
 	for row, reason := range refused {
 		row.Refuse(fmt.Errorf("table %s: %w", s.name.Sanitize(), reason))
 	}
@@ -135,7 +150,7 @@ func (s *store) Store(ctx context.Context, entries []*spool.Entry, _ bool) {
 // Try implements spool.Trier, on a connection of its own.
 func (s *store) Try(ctx context.Context, e *spool.Entry) error {
 	quiet := slog.New(slog.DiscardHandler)
-	trial := &store{connection: s.connection, name: s.name, key: s.key, log: quiet, isTrial: true}
+	trial := &store{connection: s.connection, name: s.name, key: s.key, each: s.each, log: quiet, isTrial: true}
 	defer trial.Close()
 	refused := map[*spool.Row]error{}
 	err := trial.write(ctx, []*spool.Entry{e}, refused)

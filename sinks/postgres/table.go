@@ -1,22 +1,20 @@
 package postgres
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"hash/fnv"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/volley-inference/volley/internal/database"
-	"github.com/volley-inference/volley/internal/errtext"
-	"github.com/volley-inference/volley/internal/jet/streams"
+	"github.com/volley-inference/volley/internal/config/database"
+	"github.com/volley-inference/volley/internal/report/errtext"
+	"github.com/volley-inference/volley/internal/schema/cells"
 	"github.com/volley-inference/volley/internal/wire"
+	"github.com/volley-inference/volley/internal/wire/stored"
 	"github.com/volley-inference/volley/sinks/internal/spool"
 )
 
@@ -26,8 +24,8 @@ const (
 )
 
 type column struct {
-	Name, Type string
-	IsArray    bool
+	Name, Type      string
+	IsArray, IsText bool
 }
 
 func quoteAll(prefix string, names []string) string {
@@ -53,8 +51,18 @@ type target struct {
 	columns []column
 	// key has the result's names, and conflict the table's.
 	key, conflict []string
-	// ordered says that it has the columns that tell the newer of two rows.
-	ordered bool
+	// lasting are the columns that the database fills, or by which other tables know a row.
+	lasting []string
+	// each is the Config's.
+	each string
+}
+
+// primaryKey has the result's names.
+func primaryKey(key []string, each string) []string {
+	if each == "" {
+		return key
+	}
+	return append(slices.Clip(key), itemColumn)
 }
 
 // find lets "UserID" reach a column that was created without quotes.
@@ -69,14 +77,14 @@ func (t *target) find(name string) (column, bool) {
 
 func readColumns(ctx context.Context, conn *pgx.Conn, name string) ([]column, error) {
 	rows, _ := conn.Query(ctx, `
-		SELECT attname, format_type(atttypid, atttypmod), typcategory = 'A'
+		SELECT attname, format_type(atttypid, atttypmod), typcategory = 'A', typcategory = 'S'
 		FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid
 		WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped ORDER BY attnum`, name)
 	return pgx.CollectRows(rows, pgx.RowToStructByPos[column])
 }
 
 func (s *store) load(ctx context.Context) (err error) {
-	t := &target{name: s.name.Sanitize(), key: s.key}
+	t := &target{name: s.name.Sanitize(), key: s.key, each: s.each}
 	t.columns, err = readColumns(ctx, s.conn, t.name)
 	if err != nil || len(t.columns) == 0 {
 		s.table = nil
@@ -85,12 +93,37 @@ func (s *store) load(ctx context.Context) (err error) {
 	if err := t.check(ctx, s.conn); err != nil {
 		return fmt.Errorf("table %s: %w", t.name, err)
 	}
-	if !t.ordered && s.table == nil {
-		s.log.Warn("the table lacks the _source columns, so a redelivered old row can overwrite a newer one",
-			"table", t.name, "columns", placeColumns)
+	if additions := t.lacksForOrder(); len(additions) > 0 && !s.unordered && !s.isTrial {
+		return fmt.Errorf("table %s cannot tell an old row from a newer one, and a stream's may come in any order; "+
+			"run: ALTER TABLE %[1]s %s", t.name, strings.Join(additions, ", "))
 	}
-	s.table = t
-	return nil
+	t.lasting, err = readLasting(ctx, s.conn, t.name)
+	if err == nil {
+		s.table = t
+	}
+	return err
+}
+
+// lacksForOrder has the SQL that would add each of the placeColumns that is missing.
+func (t *target) lacksForOrder() (additions []string) {
+	for _, f := range spool.Origin[:len(placeColumns)] {
+		if _, found := t.find(f.Name); !found {
+			additions = append(additions, "ADD COLUMN "+f.Name+" "+typeOf(f))
+		}
+	}
+	return additions
+}
+
+func readLasting(ctx context.Context, conn *pgx.Conn, name string) ([]string, error) {
+	rows, _ := conn.Query(ctx, `
+		SELECT attname FROM pg_attribute
+		WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped AND CASE
+			WHEN attgenerated <> '' OR NOT has_column_privilege(attrelid, attnum, 'UPDATE') THEN true
+			WHEN attnum > 0 AND NOT attisdropped AND pg_get_serial_sequence($1, attname) IS NOT NULL THEN true
+			ELSE EXISTS (SELECT FROM pg_constraint
+				WHERE conrelid = attrelid AND contype = 'p' AND attnum = ANY (conkey)
+				OR confrelid = attrelid AND attnum = ANY (confkey)) END`, name)
+	return pgx.CollectRows(rows, pgx.RowTo[string])
 }
 
 func (t *target) check(ctx context.Context, conn *pgx.Conn) error {
@@ -100,12 +133,11 @@ func (t *target) check(ctx context.Context, conn *pgx.Conn) error {
 		return err
 	}
 	if format, ours := strings.CutPrefix(comment, formatComment); ours {
-		if err := streams.CheckFormat("it", format); err != nil {
+		if err := stored.CheckFormat("it", format); err != nil {
 			return err
 		}
 	}
-	t.ordered = !slices.ContainsFunc(placeColumns, func(name string) bool { _, found := t.find(name); return !found })
-	for _, name := range t.key {
+	for _, name := range primaryKey(t.key, t.each) {
 		c, found := t.find(name)
 		if !found {
 			return fmt.Errorf("it has no column %s; name the columns of its primary key with key=", errtext.Quote(name))
@@ -121,6 +153,12 @@ func (t *target) check(ctx context.Context, conn *pgx.Conn) error {
 		return fmt.Errorf("%w; the sink needs a unique index on (%s), and the rights to select, insert and update",
 			err, key)
 	}
+	if t.each != "" {
+		_, err = conn.Exec(ctx, "EXPLAIN DELETE FROM "+t.name)
+	}
+	if err != nil {
+		return fmt.Errorf("%w; each= needs the right to delete", err)
+	}
 	return nil
 }
 
@@ -129,12 +167,16 @@ func (s *store) create(ctx context.Context, e *spool.Entry) (reason, err error) 
 	if _, reason := e.Find(s.key); reason != nil {
 		return reason, nil
 	}
-	vectorType, reason := s.vectorType(e)
+	v, reason := newView(e, s.each)
 	if reason != nil {
 		return reason, nil
 	}
-	var definitions []string
-	for _, f := range e.Fields {
+	vectorType, reason := s.vectorType(v)
+	if reason != nil {
+		return reason, nil
+	}
+	var definitions, comments []string
+	for _, f := range v.fields {
 		if reason := checkName(f.Name); reason != nil {
 			return reason, nil
 		}
@@ -143,9 +185,19 @@ func (s *store) create(ctx context.Context, e *spool.Entry) (reason, err error) 
 			columnType = vectorType
 		}
 		definitions = append(definitions, database.Quote(f.Name)+" "+columnType)
+		if cells.Untyped(f) {
+			comments = append(comments,
+				fmt.Sprintf("; COMMENT ON COLUMN %s.%s IS '%s'",
+					s.name.Sanitize(), database.Quote(f.Name), wire.CellsComment))
+		}
 	}
-	_, err = s.conn.Exec(ctx, fmt.Sprintf("CREATE TABLE %s (%s, PRIMARY KEY (%s)); COMMENT ON TABLE %[1]s IS '%[4]s'",
-		s.name.Sanitize(), strings.Join(definitions, ", "), quoteAll("", s.key), formatComment+wire.Format))
+	statement := fmt.Sprintf("CREATE TABLE %s (%s, PRIMARY KEY (%s)); COMMENT ON TABLE %[1]s IS '%[4]s'",
+		s.name.Sanitize(), strings.Join(definitions, ", "), quoteAll("", primaryKey(s.key, s.each)),
+		formatComment+wire.Format)
+	err = pgx.BeginFunc(ctx, s, func(tx pgx.Tx) error {
+		_, err := tx.Exec(ctx, statement+strings.Join(comments, ""))
+		return err
+	})
 	failure, ok := errors.AsType[*pgconn.PgError](err)
 	if ok && (failure.Code == duplicateColumn || failure.Code == tooManyColumns) {
 		return fmt.Errorf("%w; rename it, or keep fewer columns", err), nil
@@ -156,70 +208,3 @@ func (s *store) create(ctx context.Context, e *spool.Entry) (reason, err error) 
 }
 
 const duplicateColumn, tooManyColumns = "42701", "54011"
-
-// upsert copies the lines, of which a later one is newer, into a temporary table, and merges that.
-// Unless it is to keep them, it then rolls back.
-func (t *target) upsert(ctx context.Context, conn *pgx.Conn, columns []column, lines []line, keep bool) error {
-	var names, updates []string
-	for _, c := range columns {
-		names = append(names, c.Name)
-		updates = append(updates, fmt.Sprintf("%s = EXCLUDED.%[1]s", database.Quote(c.Name)))
-	}
-	hash := fnv.New64a()
-	_, _ = fmt.Fprint(hash, t.name, columns)
-	stage := fmt.Sprintf("volley_%x", hash.Sum64())
-	list := quoteAll("", names)
-	key := quoteAll("", t.conflict)
-	merge := fmt.Sprintf("INSERT INTO %s AS stored (%s) SELECT DISTINCT ON (%s) %[2]s FROM %[4]s ORDER BY %[3]s, "+
-		"%[4]s DESC ON CONFLICT (%[3]s) DO UPDATE SET %[5]s",
-		t.name, list, key, stage, strings.Join(updates, ", "))
-	if t.ordered {
-		merge += fmt.Sprintf(" WHERE ((%s) > (%s)) IS NOT TRUE",
-			quoteAll("stored.", placeColumns), quoteAll("EXCLUDED.", placeColumns))
-	}
-	var data []byte
-	for i, l := range lines {
-		data = append(strconv.AppendInt(append(data, l.text...), int64(i), 10), '\n')
-	}
-	// The stage has a column of its own name, for the order of the lines.
-	create := fmt.Sprintf(
-		"CREATE TEMP TABLE IF NOT EXISTS %s ON COMMIT DELETE ROWS AS SELECT %s, 0 AS %[1]s FROM %[3]s WITH NO DATA",
-		stage, list, t.name)
-
-	tx, err := conn.Begin(ctx)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = tx.Rollback(ctx) }()
-	if err := t.lock(ctx, conn); err != nil {
-		return err
-	}
-	if _, err := tx.Exec(ctx, create); err != nil {
-		return err
-	}
-	if _, err := conn.PgConn().CopyFrom(ctx, bytes.NewReader(data), "COPY "+stage+" FROM STDIN"); err != nil {
-		return err
-	}
-	if _, err := tx.Exec(ctx, merge); err != nil || !keep {
-		return err
-	}
-	return tx.Commit(ctx)
-}
-
-var errAltered = errors.New("the table has been altered")
-
-// lock keeps the table as it is until the transaction ends, and makes sure that it is
-// still as it was loaded. Values would else be cast to the types that it had.
-func (t *target) lock(ctx context.Context, conn *pgx.Conn) error {
-	// A plain query locks as well as LOCK does, and needs no right to the whole table. The
-	// timeout frees the locks of a connection that has gone silent.
-	_, err := conn.Exec(ctx, "SET LOCAL idle_in_transaction_session_timeout = '30s'; SELECT FROM "+t.name+" LIMIT 0")
-	if err != nil {
-		return err
-	}
-	columns, err := readColumns(ctx, conn, t.name)
-	if err == nil && !slices.Equal(columns, t.columns) {
-		return errAltered
-	}
-	return err
-}

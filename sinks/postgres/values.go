@@ -7,9 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/volley-inference/volley/internal/errtext"
-	"github.com/volley-inference/volley/internal/scores"
-	"github.com/volley-inference/volley/internal/setting"
+	"github.com/volley-inference/volley/internal/config/setting"
+	"github.com/volley-inference/volley/internal/report/errtext"
+	"github.com/volley-inference/volley/internal/report/scores"
+	"github.com/volley-inference/volley/internal/schema"
+	"github.com/volley-inference/volley/internal/schema/cells"
 	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/internal/wire"
 	"github.com/volley-inference/volley/sinks/internal/spool"
@@ -34,7 +36,7 @@ func typeOf(f *table.Field) string {
 		return "bytea"
 	case f.IsList() && len(f.Children[0].Decoded().Children) == 0:
 		return typeOf(f.Children[0]) + "[]"
-	case len(f.Children) > 0:
+	case len(f.Children) > 0, f.IsJSON() && !f.Is(table.RawJSON):
 		return "jsonb"
 	}
 	return cmp.Or(plainTypes[f.Kind], "text")
@@ -47,6 +49,7 @@ var plainTypes = map[table.Kind]string{
 
 // layout says which of an entry's columns go where.
 type layout struct {
+	view
 	columns   []column
 	from, key []int
 	hasErrors bool
@@ -65,7 +68,10 @@ func (t *target) lacksColumnOf(e *spool.Entry) bool {
 
 func (t *target) layoutOf(e *spool.Entry) (_ *layout, err error) {
 	l := &layout{}
-	for i, f := range e.Fields {
+	if l.view, err = newView(e, t.each); err != nil {
+		return nil, err
+	}
+	for i, f := range l.fields {
 		switch c, found := t.find(f.Name); {
 		case found && slices.Contains(l.columns, c):
 			return nil, fmt.Errorf("two columns of the result would go into %s; leave one out with %s",
@@ -81,19 +87,18 @@ func (t *target) layoutOf(e *spool.Entry) (_ *layout, err error) {
 				errtext.Quote(f.Name), typeOf(f), setting.Keep)
 		}
 	}
-	// Without outputs, a failed row would leave an old score beside its error.
-	l.hasErrors = l.hasErrors && (e.HasOutputs() || slices.Equal(t.key, placeColumns))
 	l.key, err = e.Find(t.key)
 	if err != nil {
 		return nil, err
 	}
+	e.MakeGapsNull(l.key)
 	return l, nil
 }
 
-// line is a row in COPY's text format, with a tab after each value.
+// line is a row, or each of its items, in COPY's text format, with a tab after each value.
 type line struct {
-	row  *spool.Row
-	text []byte
+	row   *spool.Row
+	texts [][]byte
 }
 
 // run is rows in a row that have the same columns.
@@ -115,16 +120,30 @@ func (r *run) add(l *layout, row *spool.Row, refused map[*spool.Row]error) {
 	if row.Failed && !l.hasErrors {
 		return
 	}
-	var text, value []byte
-	for i, c := range l.columns {
-		if a, at := row.Columns[l.from[i]].At(row.At); a == nil {
-			text = append(text, "\\N\t"...)
-		} else {
-			value = appendValue(value[:0], c, a, at)
-			text = append(append(text, copyEscapes.Replace(string(value))...), '\t')
-		}
+	texts := make([][]byte, l.items(row))
+	for item := range texts {
+		texts[item] = l.spell(row, item)
 	}
-	r.lines = append(r.lines, line{row, text})
+	r.lines = append(r.lines, line{row, texts})
+}
+
+func (l *layout) spell(row *spool.Row, item int) (text []byte) {
+	var value []byte
+	for i, c := range l.columns {
+		a, at := l.at(row, item, l.from[i])
+		isKey := slices.Contains(l.key, l.from[i])
+		switch {
+		case a == nil, !isKey && !c.IsText && cells.Untyped(a.Field) && cells.IsMissingNumber(a.Bytes(at)):
+			text = append(text, "\\N\t"...)
+			continue
+		case isKey && !c.IsArray && !strings.HasPrefix(c.Type, "bytea"):
+			value = schema.AppendValue(value[:0], a, at)
+		default:
+			value = appendValue(value[:0], c, a, at)
+		}
+		text = append(append(text, copyEscapes.Replace(string(value))...), '\t')
+	}
+	return text
 }
 
 // appendValue writes what is not null as the column's type reads it.

@@ -5,9 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/volley-inference/volley/internal/errtext"
+	"github.com/volley-inference/volley/internal/report/errtext"
 	"github.com/volley-inference/volley/internal/table"
-	"github.com/volley-inference/volley/sinks/internal/spool"
 )
 
 // maxDimensions is pgvector's.
@@ -22,17 +21,17 @@ func (s *store) enableVectors(ctx context.Context) error {
 }
 
 // vectorType takes the length from the first row that has one. It is empty if no column is to be a vector.
-func (s *store) vectorType(e *spool.Entry) (string, error) {
+func (s *store) vectorType(v view) (string, error) {
 	if s.vector == "" {
 		return "", nil
 	}
-	at := slices.IndexFunc(e.Fields, func(f *table.Field) bool { return f.Name == s.vector })
-	if at < 0 || !slices.Contains([]string{"real[]", "double precision[]"}, typeOf(e.Fields[at])) {
+	at := slices.IndexFunc(v.fields, func(f *table.Field) bool { return f.Name == s.vector })
+	if at < 0 || !slices.Contains([]string{"real[]", "double precision[]"}, typeOf(v.fields[at])) {
 		return "", fmt.Errorf("vector= names %s, and the result has no list of floats of that name",
 			errtext.Quote(s.vector))
 	}
-	for _, row := range e.Rows {
-		if a, i := row.Columns[at].At(row.At); a != nil {
+	for _, row := range v.Rows {
+		if a, i := v.at(&row, 0, at); a != nil {
 			if from, to := a.Items(i); 0 < to-from && to-from <= maxDimensions {
 				return fmt.Sprintf("vector(%d)", to-from), nil
 			}

@@ -80,7 +80,9 @@ def lightgbm():
     ]:
         booster = lightgbm.train(settings | {"verbose": -1, "min_data_per_group": 5}, lightgbm.Dataset(frame, label), 8)
         booster.save_model(folder / "model.txt")
-        worst = max(worst, want_explained(folder / "model.txt", booster.predict(frame, pred_contrib=True)))
+        # For a forest, LightGBM's own add up to the sum of its trees, and not to its score.
+        trees = booster.num_trees() if settings.get("boosting") == "rf" else 1
+        worst = max(worst, want_explained(folder / "model.txt", booster.predict(frame, pred_contrib=True) / trees))
     print(f"contributions differ from LightGBM's by at most {worst:.1e}")
 
     chances = booster.predict(frame)
@@ -94,6 +96,7 @@ def names():
     import joblib
     from skl2onnx import to_onnx
     from sklearn.linear_model import LogisticRegression, Ridge
+    from sklearn.neighbors import KNeighborsRegressor
 
     rows = frame[["n0", "n2"]].fillna(0).astype(np.float32)
     vectors = pa.table({"X": rows.to_numpy().tolist()})
@@ -114,11 +117,12 @@ def names():
 
     model = Ridge().fit(rows, signal)
     joblib.dump(model, folder / "ridge.joblib")
+    joblib.dump(KNeighborsRegressor().fit(rows, signal), folder / "neighbours.joblib")
     (folder / "ridge.onnx").write_bytes(to_onnx(model, rows.to_numpy()[:1]).SerializeToString())
     for file, what, reason in [
         ("ridge.joblib", "class", "regressor"),
         ("ridge.onnx", "class", "regressor"),
-        ("model.joblib", "reasons", "XGBoost or LightGBM"),
+        ("neighbours.joblib", "reasons", "ends in trees or weights"),
     ]:
         refusal = worker("check", "--model", folder / file, "--add", what, *here, ok=(1,)).stderr
         assert reason in refusal, refusal

@@ -32,6 +32,7 @@ def score(table, folder, *args, ok=(0,)):
     """Scores a table through files, and returns the result."""
     source, target = Path(folder) / "in.arrows", Path(folder) / "out.arrows"
     source.write_bytes(to_stream(table))
+    target.unlink(missing_ok=True)
     worker("score", source, "-o", target, *args, ok=ok)
     return from_stream(target.read_bytes())
 

@@ -208,7 +208,7 @@ for writer in [by_pyarrow, by_polars, by_duckdb, by_fastparquet]:
         print(writer.__name__, label, pq.ParquetFile(source).metadata.num_columns, "leaves")
 assert not wrong, "\n".join(wrong)
 
-# INT96 is a moment in UTC. It keeps nanoseconds if it has any, which may show only late.
+# INT96 has the zone that pandas has noted. It keeps nanoseconds if it has any, which may show only late.
 moments = pd.Series(pd.date_range("2020-01-01", periods=ROWS, freq="s", tz="UTC", unit="ns"))
 for unit, late in [("us", 1000), ("ns", 1)]:
     moments[ROWS - 1] += pd.Timedelta(late, "ns")

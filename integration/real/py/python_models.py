@@ -68,7 +68,8 @@ def score(file, model, *args, ok=(0,)):
 def want_equal(got, want, what):
     got, want = np.array(got.to_pylist()), np.asarray(want)
     if want.dtype.kind == "f":
-        np.testing.assert_allclose(got, want, rtol=1e-9, atol=1e-12, err_msg=what)
+        rounding = 1e-6 if want.dtype == np.float32 else 1e-9
+        np.testing.assert_allclose(got, want, rtol=rounding, atol=1e-12, err_msg=what)
     else:
         assert got.tolist() == [None if pd.isna(value) else value for value in want.ravel().tolist()], (
             what,
@@ -236,7 +237,9 @@ def others():
     quick = {"sizes": [1000], "files": ["rows.csv"]}
     model = pipeline(Ridge()).fit(train, np.column_stack([signal, -signal]))
     skops.io.dump(model, "model.skops")
-    compare("model.skops", lambda frame: {"prediction": model.predict(frame)}, **quick)
+    untrusted = ",".join(skops.io.get_untrusted_types(file="model.skops"))
+    assert f"--trust {untrusted}" in worker("check", "--model", "model.skops", ok=(1,)).stderr
+    compare("model.skops", lambda frame: {"prediction": model.predict(frame)}, "--trust", untrusted, **quick)
 
     unnamed = LinearSVC().fit(train[["small", "store"]].to_numpy(), three)
     joblib.dump(unnamed, "unnamed.joblib.gz")

@@ -15,7 +15,7 @@ import onnx
 import onnxruntime
 import pyarrow as pa
 import pyarrow.parquet as pq
-from common import score, worker
+from common import EXAMPLES, score, worker
 from onnx import helper, numpy_helper
 from tokenizers import Tokenizer
 
@@ -89,6 +89,9 @@ def cases(model, folder):
     os.environ.update(HF_HUB_CACHE=str(model.parent / "hub"), HF_HUB_OFFLINE="1")
     hub = ["--model", "hf:Xenova/all-MiniLM-L6-v2"]
     check("embedding", [t.mean(0) for t in long], *hub, "--pooling", "mean")
+    # The README's command gives the original model's embeddings.
+    readme = next(line for line in (EXAMPLES.parent / "README.md").read_text().splitlines() if hub[1] in line).split()
+    check("embedding", [unit(t.mean(0)) for t in short], *readme[readme.index("--model") : readme.index("--output")])
     assert "give --pooling mean" in worker("check", *hub, ok=(1,)).stderr
 
     refused = score(table, folder, "--model", model, "--truncate=false", ok=(3,))["_error"].to_pylist()
@@ -115,7 +118,7 @@ def cases(model, folder):
     np.testing.assert_allclose(result["probability_good"], np.exp(logits[:, 2]) / np.exp(logits).sum(1), atol=1e-3)
     assert result["predicted_class"].to_pylist() == [labels[str(at)] for at in logits.argmax(1)]
 
-    # The first release fed such a folder token ids, and that still works.
+    # The folder takes text, and the graph in it token ids.
     ids = Tokenizer.from_file(str(model / "tokenizer.json")).encode(texts[0])
     fed = pa.table(
         {
@@ -125,15 +128,14 @@ def cases(model, folder):
             "token_type_ids": [ids.type_ids],
         }
     )
-    np.testing.assert_allclose(score(fed, folder, "--model", classifier)["logits"].to_pylist(), logits[:1], atol=1e-3)
-    (folder / "ids.csv").write_text('note,tokens\nx,"[101, 102]"\n')
-    assert "takes token ids" in worker("check", folder / "ids.csv", "--model", classifier, ok=(1,)).stderr
+    got = score(fed, folder, "--model", classifier / "model.onnx")
+    np.testing.assert_allclose(got["logits"].to_pylist(), logits[:1], atol=1e-3)
+    assert "the .onnx file itself" in worker("check", folder / "in.arrows", "--model", classifier, ok=(1,)).stderr
 
-    # With one input, a stream's one feature may be ids too.
+    # So it is with one input too.
     types = [helper.make_tensor_value_info(name, onnx.TensorProto.INT64, ["n", "t"]) for name in ("input_ids", "y")]
     copy = helper.make_graph([helper.make_node("Identity", ["input_ids"], ["y"])], "copy", types[:1], types[1:])
     onnx.save(helper.make_model(copy, ir_version=8, opset_imports=graph.opset_import), classifier / "model.onnx")
-    assert 'Input "input_ids"' in worker("check", "--model", classifier, "--features", "tokens").stdout
     assert score(table, folder, "--model", classifier, "--max-length", 4)["y"][0].as_py() == [*ids.ids[:3], 102]
 
     # A Dense module cannot be left out.

@@ -3,6 +3,7 @@
 import json
 import random
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 from tokenizers import Tokenizer
@@ -73,6 +74,7 @@ def variants(real):
     yield "bpe-nfc", roberta | changes | {"added_tokens": roberta["added_tokens"] + [added("can", 7424, rstrip=True)]}
     steps = [{"type": "NFKC"}, {"type": "Lowercase"}, {"type": "Replace", "pattern": {"String": "`"}, "content": '"'}]
     steps.append({"type": "Replace", "pattern": {"Regex": " {2,}"}, "content": " "})
+    steps.append({"type": "Strip", "strip_left": False, "strip_right": True})
     marks = {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "always", "split": True}
     yield "unigram-steps", unigram | {"normalizer": {"type": "Sequence", "normalizers": steps}, "pre_tokenizer": marks}
 
@@ -87,3 +89,6 @@ for name, content in files.items():
     tokenizer = Tokenizer.from_str(json.dumps(content | {"padding": None, "truncation": None}))
     ids = [encoding.ids for encoding in tokenizer.encode_batch(texts)]
     (folder / f"{name}.ids").write_text(json.dumps(ids))
+    tokenizer.enable_truncation(40)
+    pairs = tokenizer.encode_batch(list(pairwise(texts[:500])))
+    (folder / f"{name}.pairs").write_text(json.dumps([[pair.ids, pair.type_ids] for pair in pairs]))

@@ -24,10 +24,12 @@ func main() {
 	findLeavesByLevel()
 	binSets()
 	addLeaves()
+	findLeavesByLevelWide()
 	binValuesWide()
 	addLeavesWide()
 	addDoublesWide()
 	sigmoids()
+	walkDeep()
 	Generate()
 }
 

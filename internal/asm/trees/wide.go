@@ -6,7 +6,7 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-// With AVX-512 a table of 64 floats fits in four registers. Finding the leaves
+// With AVX-512 a table of 64 floats fits in four registers. findLeaves
 // gains nothing from it, as each split would wait for a mask from the one before.
 const wideLanes = 16
 

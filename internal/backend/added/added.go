@@ -1,5 +1,5 @@
 // Package added puts columns after a model's outputs that spare its users the next
-// script: the class, named probabilities, contributions, reasons and the version.
+// script: the class, named probabilities, the best classes, contributions, reasons and the version.
 package added
 
 import (
@@ -9,8 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/volley-inference/volley/internal/errtext"
-	"github.com/volley-inference/volley/internal/setting"
+	"github.com/volley-inference/volley/internal/config/setting"
+	"github.com/volley-inference/volley/internal/report/errtext"
+	"github.com/volley-inference/volley/internal/table/tensors"
 	"github.com/volley-inference/volley/internal/wire"
 	"github.com/volley-inference/volley/model"
 )
@@ -18,21 +19,28 @@ import (
 const (
 	class, probabilities   = "class", "probabilities"
 	contributions, reasons = "contributions", "reasons"
-	version                = "version"
+	top, version           = "top", "version"
 )
 
 // Choices are what can be added.
-var Choices = []string{class, probabilities, contributions, reasons, version}
+var Choices = []string{class, probabilities, top, contributions, reasons, version}
 
 // Options say what to add. The zero value adds nothing.
 type Options struct {
 	Add []string `json:",omitempty"`
-	// Threshold is the probability from which the second of two classes is chosen. Zero is 0.5.
+	// Threshold is the probability from which the second of two classes is chosen. Zero leaves
+	// that to the model, or else is 0.5.
 	Threshold float64 `json:",omitempty"`
 	// Classes names those of a model that has no names for them.
 	Classes []string `json:",omitempty"`
+	// Top is how many of the best classes a row gets. Zero is 5.
+	Top int `json:",omitempty"`
+	// Logits says that the output has yet to go through a softmax.
+	Logits bool `json:",omitempty"`
 	// Reasons is how many a row gets. Zero is 3.
 	Reasons int `json:",omitempty"`
+	// ReasonsFor leaves only those that speak for this class.
+	ReasonsFor string `json:",omitempty"`
 	// Features names those of a model that has no names for them.
 	Features []string `json:"-"`
 }
@@ -40,6 +48,9 @@ type Options struct {
 func (o Options) wants(what ...string) bool {
 	return slices.ContainsFunc(what, func(one string) bool { return slices.Contains(o.Add, one) })
 }
+
+// WantsClasses holds if a column is made of them.
+func (o Options) WantsClasses() bool { return o.wants(class, probabilities, top) }
 
 // Check finds what is wrong, whatever the model.
 func (o Options) Check() error {
@@ -52,17 +63,25 @@ func (o Options) Check() error {
 			return fmt.Errorf("%s names %s twice", setting.Add, what)
 		}
 	}
+	anyOfClasses := fmt.Sprintf("%s, %s or %s", setting.Add.With(class), probabilities, top)
+	needsOwnNames := o.wants(probabilities) || o.ReasonsFor != ""
 	switch {
 	case o.Threshold != 0 && !o.wants(class):
 		return fmt.Errorf("%s has no use without %s", setting.Threshold, setting.Add.With(class))
 	case !(o.Threshold >= 0 && o.Threshold <= 1):
 		return fmt.Errorf("%s is %v; give a probability above 0 and up to 1", setting.Threshold, o.Threshold)
-	case len(o.Classes) > 0 && !o.wants(class, probabilities):
-		return fmt.Errorf("%s has no use without %s or %s", setting.Classes, setting.Add.With(class), probabilities)
-	case len(slices.Compact(slices.Sorted(slices.Values(o.Classes)))) < len(o.Classes):
+	case len(o.Classes) > 0 && !o.WantsClasses() && o.ReasonsFor == "":
+		return fmt.Errorf("%s has no use without %s", setting.Classes, anyOfClasses)
+	case o.Logits && !o.WantsClasses():
+		return fmt.Errorf("%s has no use without %s", setting.Logits, anyOfClasses)
+	case needsOwnNames && len(slices.Compact(slices.Sorted(slices.Values(o.Classes)))) < len(o.Classes):
 		return fmt.Errorf("%s names a class twice", setting.Classes)
+	case o.Top != 0 && !o.wants(top), o.Top < 0:
+		return fmt.Errorf("%s is a count, and has no use without %s", setting.Top, setting.Add.With(top))
 	case o.Reasons != 0 && !o.wants(reasons), o.Reasons < 0:
 		return fmt.Errorf("%s is a count, and has no use without %s", setting.Reasons, setting.Add.With(reasons))
+	case o.ReasonsFor != "" && !o.wants(reasons):
+		return fmt.Errorf("%s has no use without %s", setting.ReasonsFor, setting.Add.With(reasons))
 	}
 	return nil
 }
@@ -83,11 +102,11 @@ func New(m model.Model, spec model.Spec, options Options) (a *Adder, err error) 
 			setting.Add)
 	}
 	a = &Adder{options: options, spec: spec}
-	if options.wants(class, probabilities) {
+	if options.WantsClasses() {
 		a.classifier, err = newClassifier(m, spec, options)
 	}
 	if options.wants(contributions, reasons) && err == nil {
-		a.explainer, err = newExplainer(m, spec, options)
+		a.explainer, err = newExplainer(m, options)
 	}
 	if err != nil {
 		return nil, err
@@ -98,7 +117,8 @@ func New(m model.Model, spec model.Spec, options Options) (a *Adder, err error) 
 
 // declareOutputs leaves all to the first reply, if that is to show the model's own or its classes.
 func (a *Adder) declareOutputs() {
-	if len(a.spec.Outputs) == 0 || a.classifier != nil && a.classifier.count == 0 {
+	lacksNames := a.options.wants(probabilities) && (a.classifier.count == 0 || a.classifier.isNamedInReply)
+	if len(a.spec.Outputs) == 0 || lacksNames {
 		a.spec.Outputs = nil
 		return
 	}
@@ -109,10 +129,12 @@ func (a *Adder) declareOutputs() {
 			outputs = append(outputs, a.classifier.classSpec())
 		case probabilities:
 			outputs = append(outputs, a.classifier.probabilitySpecs()...)
+		case top:
+			outputs = append(outputs, tensors.ArrowSpec(topField))
 		case contributions:
 			outputs = append(outputs, a.explainer.contributionsSpec())
 		case reasons:
-			outputs = append(outputs, reasonsSpec())
+			outputs = append(outputs, tensors.ArrowSpec(reasonsField))
 		case version:
 			outputs = append(outputs, model.TensorSpec{Name: wire.ModelVersionColumn, Type: model.Text})
 		}
@@ -135,19 +157,19 @@ func (w wrapped) Infer(ctx context.Context, inputs []model.Tensor) (model.Reply,
 	if err != nil || len(reply.Outputs) == 0 {
 		return reply, err
 	}
-	return w.adder.addTo(reply, inputs)
+	return w.adder.addTo(ctx, reply, inputs)
 }
 
-func (a *Adder) addTo(reply model.Reply, inputs []model.Tensor) (_ model.Reply, err error) {
+func (a *Adder) addTo(ctx context.Context, reply model.Reply, inputs []model.Tensor) (_ model.Reply, err error) {
 	rows := inputs[0].Shape[0]
 	var classes classified
 	if a.classifier != nil {
-		classes, err = a.classifier.read(reply.Outputs, rows)
+		classes, err = a.classifier.namedBy(reply).read(reply.Outputs, rows)
 		reply.Failures = append(reply.Failures, classes.failures...)
 	}
 	var explanation explained
 	if a.explainer != nil && err == nil {
-		explanation = a.explainer.explain(inputs)
+		explanation, err = a.explainer.explain(ctx, inputs)
 	}
 	if err != nil {
 		return model.Reply{}, err
@@ -158,6 +180,8 @@ func (a *Adder) addTo(reply model.Reply, inputs []model.Tensor) (_ model.Reply, 
 			reply.Outputs = append(reply.Outputs, classes.class())
 		case probabilities:
 			reply.Outputs = append(reply.Outputs, classes.probabilities()...)
+		case top:
+			reply.Outputs = append(reply.Outputs, classes.best(cmp.Or(a.options.Top, 5)))
 		case contributions:
 			reply.Outputs = append(reply.Outputs, explanation.contributions())
 		case reasons:

@@ -36,13 +36,19 @@ func TestWhatIsNoProbabilityFailsItsRow(t *testing.T) {
 	testkit.Must(t, err)
 	testkit.Equal(t, "failed rows", []int{len(reply.Failures), reply.Failures[0].Row, reply.Failures[1].Row}, []int{2, 1, 2})
 
-	logits := model.NewTensor("logits", []float64{-1, 4, 2}, 1, 3)
-	reply, err = add(t, Options{Add: []string{class}}, logits)
+	margins := model.NewTensor("margins", []float64{-1, 4, 2}, 1, 3)
+	reply, err = add(t, Options{Add: []string{class}}, margins)
 	testkit.Must(t, err)
 	testkit.Equal(t, "the largest", model.Values[int64](reply.Outputs[1]), []int64{1})
-	reply, err = add(t, Options{Add: []string{probabilities}}, logits)
+	reply, err = add(t, Options{Add: []string{probabilities}}, margins)
 	testkit.Must(t, err)
 	testkit.WantText(t, reply.Failures[0].Reason, "needs probabilities", "[-1")
+}
+
+func TestAnOutputCalledLogitsGoesThroughASoftmax(t *testing.T) {
+	reply, err := add(t, Options{Add: []string{probabilities}}, model.NewTensor("logits", []float64{-3, -3}, 1, 2))
+	testkit.Must(t, err)
+	testkit.Equal(t, "the second class", model.Values[float64](reply.Outputs[2]), []float64{0.5})
 }
 
 func TestAReplyThatLeavesTheClassesInDoubtIsRefused(t *testing.T) {

@@ -8,13 +8,16 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/volley-inference/volley/internal/errtext"
-	"github.com/volley-inference/volley/internal/number"
-	"github.com/volley-inference/volley/internal/setting"
+	"github.com/volley-inference/volley/internal/config/setting"
+	"github.com/volley-inference/volley/internal/report/errtext"
+	"github.com/volley-inference/volley/internal/table/number"
 	"github.com/volley-inference/volley/model"
 )
 
 const classColumn, probabilityPrefix = "predicted_class", "probability_"
+
+// LogitsOutput is the name of one that has yet to go through a softmax.
+const LogitsOutput = "logits"
 
 // Classifier is a model that knows whether it has classes.
 type Classifier interface{ Classes() Classes }
@@ -29,17 +32,19 @@ type Classes struct {
 	Type  model.DataType
 	Count int
 	// Probabilities names the output that has them: one for each class, or only that of
-	// the second of two. Without such an output, Label names one that has the class itself.
+	// the second of two. Label names one that has the class which the model itself chooses.
 	Probabilities, Label string
-	// AreLogits says that the Probabilities have yet to go through a softmax.
-	AreLogits bool
+	// MayRename says that the Names come from a file beside the model, and AreInReply that each reply has them.
+	MayRename, AreInReply bool
 }
 
 // classifier finds the classes in a model's replies.
 type classifier struct {
 	// output is the name of the one to read. It is empty until a reply shows it.
-	output             string
-	isLabel, areLogits bool
+	output                             string
+	isLabel, areLogits, isNamedInReply bool
+	// label, if set, is another output, which has the class.
+	label string
 	// count is zero until a reply shows it.
 	count int
 	// own are the model's names, and shown those in the result. Either may be nil.
@@ -58,8 +63,9 @@ func newClassifier(m model.Model, spec model.Spec, options Options) (c *classifi
 	}
 	c = &classifier{
 		output:             cmp.Or(known.Probabilities, known.Label),
-		areLogits:          known.AreLogits,
-		isLabel:            known.Label != "",
+		areLogits:          options.Logits,
+		isNamedInReply:     known.AreInReply,
+		isLabel:            known.Probabilities == "" && known.Label != "",
 		count:              cmp.Or(len(known.Names), known.Count),
 		own:                known.Names,
 		shown:              known.Names,
@@ -67,10 +73,13 @@ func newClassifier(m model.Model, spec model.Spec, options Options) (c *classifi
 		threshold:          options.Threshold,
 		needsProbabilities: options.wants(probabilities) || options.Threshold != 0,
 	}
+	if !c.isLabel && c.threshold == 0 && options.wants(class) {
+		c.label = known.Label
+	}
 	switch {
 	case known.WhyNone != "":
 		return nil, fmt.Errorf("%s: the model has no classes, as %s", setting.Add, known.WhyNone)
-	case c.isLabel && c.needsProbabilities:
+	case c.isLabel && (c.needsProbabilities || options.wants(top)):
 		return nil, fmt.Errorf("the model gives a class but no probabilities, so it takes %s and no %s",
 			setting.Add.With(class), setting.Threshold)
 	case c.output == "" && len(spec.Outputs) > 0:
@@ -78,7 +87,7 @@ func newClassifier(m model.Model, spec model.Spec, options Options) (c *classifi
 			return nil, err
 		}
 	}
-	if err := c.rename(options.Classes); err != nil {
+	if err := c.rename(options.Classes, known.MayRename); err != nil {
 		return nil, err
 	}
 	return c, c.checkCount(c.count)
@@ -127,6 +136,8 @@ func probabilitiesAmong(outputs []model.TensorSpec) (model.TensorSpec, error) {
 		return named[0], nil
 	case len(floats) == 1:
 		return floats[0], nil
+	case len(named) == 0 && slices.Contains(names, LogitsOutput):
+		return outputs[slices.Index(names, LogitsOutput)], nil
 	}
 	return model.TensorSpec{}, fmt.Errorf("%s needs one output of probabilities, and the model's are %s; "+
 		"ask for that one with %s, or name only it as probabilities are, such as predict_proba",
@@ -134,18 +145,31 @@ func probabilitiesAmong(outputs []model.TensorSpec) (model.TensorSpec, error) {
 }
 
 // rename lets the user name classes that the model only numbers.
-func (c *classifier) rename(names []string) error {
+func (c *classifier) rename(names []string, mayReplace bool) error {
 	if len(names) == 0 {
 		return nil
 	}
-	if c.classType == model.Text && !slices.Equal(names, c.own) {
+	if c.classType == model.Text && !mayReplace && !slices.Equal(names, c.own) {
 		return fmt.Errorf("the model names its classes itself, as %s; leave %s out",
 			errtext.List(c.own), setting.Classes)
+	}
+	if mayReplace {
+		// The file's own may be too few.
+		c.count = 0
 	}
 	c.shown = names
 	c.classType = model.Text
 	c.count = cmp.Or(c.count, len(names))
 	return nil
+}
+
+func (c *classifier) namedBy(reply model.Reply) *classifier {
+	if !c.isNamedInReply {
+		return c
+	}
+	named := *c
+	named.shown = reply.Classes
+	return &named
 }
 
 // checkCount takes zero for not yet known.

@@ -6,10 +6,10 @@ import (
 	"math"
 	"slices"
 
-	"github.com/volley-inference/volley/internal/number"
-	"github.com/volley-inference/volley/internal/setting"
+	"github.com/volley-inference/volley/internal/config/setting"
 	"github.com/volley-inference/volley/internal/table"
-	"github.com/volley-inference/volley/internal/tensors"
+	"github.com/volley-inference/volley/internal/table/number"
+	"github.com/volley-inference/volley/internal/table/tensors"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -41,6 +41,13 @@ func (c *classifier) read(outputs []model.Tensor, rows int) (classified, error) 
 	}
 	if err := r.readScores(t.Name, column); err != nil {
 		return classified{}, fmt.Errorf("%w: %w", model.ErrMisconfigured, err)
+	}
+	if at := slices.IndexFunc(outputs, func(t model.Tensor) bool { return t.Name == c.label }); at >= 0 {
+		labels, err := tensors.ToCheckedArray(outputs[at], rows)
+		if err != nil {
+			return classified{}, fmt.Errorf("output %q of the model's reply %w", c.label, err)
+		}
+		r.readLabels(labels)
 	}
 	return r, nil
 }
@@ -96,7 +103,9 @@ func (r *classified) readScores(name string, column *table.Array) error {
 	r.makeScores(r.count)
 	for row := range r.chosen {
 		values = number.AppendFloats(values[:0], column, row)
-		if r.areLogits && len(values) > 1 {
+		if areLogits := r.areLogits || name == LogitsOutput; areLogits && len(values) == 1 {
+			values[0] = 1 / (1 + math.Exp(-values[0]))
+		} else if areLogits && len(values) > 1 {
 			softmax(values)
 		}
 		isOne := len(values) == 1
@@ -172,6 +181,32 @@ func (r classified) probabilities() (outputs []model.Tensor) {
 		outputs = append(outputs, model.NewTensor(probabilityPrefix+nameAt(r.shown, i), values))
 	}
 	return outputs
+}
+
+var topField = table.NewField("top_classes", table.List, table.NewField("item", table.Struct,
+	table.NewField("class", table.Utf8), table.NewNumber("score", table.Float, 8)))
+
+// best lists so many classes for each row. Of equal ones, the earlier comes first.
+func (r classified) best(count int) model.Tensor {
+	var lists table.Array
+	lists.Reset(topField)
+	item := &lists.Children[0]
+	order := make([]int, len(r.scores))
+	for row := range r.chosen {
+		for i := range order {
+			order[i] = i
+		}
+		slices.SortFunc(order, func(a, b int) int {
+			return cmp.Or(cmp.Compare(r.scores[b][row], r.scores[a][row]), a-b)
+		})
+		for _, class := range order[:min(count, len(order))] {
+			item.Children[0].AppendBytes([]byte(nameAt(r.shown, class)))
+			item.Children[1].AppendWord(math.Float64bits(r.scores[class][row]))
+			item.EndStruct()
+		}
+		lists.EndList()
+	}
+	return tensors.AsArrow(topField.Name, lists)
 }
 
 func softmax(values []float64) {

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/volley-inference/volley/internal/number"
+	"github.com/volley-inference/volley/internal/table/number"
 	"github.com/volley-inference/volley/model"
 )
 

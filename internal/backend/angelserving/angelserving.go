@@ -20,8 +20,8 @@ import (
 
 	"github.com/volley-inference/volley/internal/backend/angel"
 	"github.com/volley-inference/volley/internal/backend/remote"
-	"github.com/volley-inference/volley/internal/errtext"
-	"github.com/volley-inference/volley/internal/setting"
+	"github.com/volley-inference/volley/internal/config/setting"
+	"github.com/volley-inference/volley/internal/report/errtext"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -42,6 +42,8 @@ type Model struct {
 	version string
 	// answered is the last version that gave predictions.
 	answered string
+	// These are form.contrast.
+	denseContrast, sparseContrast []byte
 	// isNumber remembers which outputs of a PMML model are numbers.
 	isNumber map[string]bool
 }
@@ -77,7 +79,7 @@ func Open(ctx context.Context, address remote.Address, options remote.Options) (
 	if err != nil {
 		return nil, err
 	}
-	m.spec = model.Spec{Name: match[2], Version: m.version, MaxConcurrency: 1, BatchSize: 256, SendsJSON: true}
+	m.spec = model.Spec{Name: match[2], Version: m.version, MaxConcurrency: 1, BatchSize: 256, Runs: model.OnJSONServer}
 	return m, m.describeInputs(status.reply)
 }
 
@@ -155,6 +157,28 @@ func (m *Model) describeInputs(status gjson.Result) error {
 		}
 		m.spec.Inputs = append(m.spec.Inputs, model.TensorSpec{Name: name, Type: dataTypes[types[name].Str]})
 	}
+	return checkCasts(status.Get("typeMap"))
+}
+
+// heldBy lists the types of PMML whose values each can hold.
+var heldBy = map[string][]string{
+	"DT_STRING": {"DT_STRING", "DT_DOUBLE", "DT_FLOAT", "DT_INT32"},
+	"DT_DOUBLE": {"DT_DOUBLE", "DT_FLOAT", "DT_INT32"},
+}
+
+// checkCasts takes the fields in the model's order. The server casts all values to the type of the first.
+func checkCasts(fields gjson.Result) error {
+	var firstName, first string
+	for name, kind := range fields.ForEach {
+		if first == "" {
+			firstName, first = name.Str, kind.Str
+		}
+		if kind.Str != first && !slices.Contains(heldBy[first], kind.Str) {
+			return fmt.Errorf("the server casts every value to the type of the first field, %q, which is %s, so it "+
+				"would round or fail on %q, which is %s; in the model's MiningSchema, put a string field first, or "+
+				"a double if there is none", firstName, first, name.Str, kind.Str)
+		}
+	}
 	return nil
 }
 
@@ -212,9 +236,6 @@ func (m *Model) Infer(ctx context.Context, inputs []model.Tensor) (reply model.R
 
 // predict returns exactly one prediction for each instance.
 func (m *Model) predict(ctx context.Context, instances [][]byte) ([]gjson.Result, error) {
-	if len(instances) == 0 {
-		return nil, nil
-	}
 	body := fmt.Appendf(nil, `{"instances":[%s]}`, bytes.Join(instances, []byte(",")))
 	reply, err := m.client.Do(ctx, m.url+"/versions/"+m.version+":predict",
 		http.Header{"Content-Type": {"application/json"}}, body)
@@ -226,6 +247,8 @@ func (m *Model) predict(ctx context.Context, instances [][]byte) ([]gjson.Result
 	}
 	return m.readPredictions(reply.Body, len(instances))
 }
+
+var errOtherCount = errors.New("and does not say why")
 
 // errorReply is not JSON: the server escapes nothing in it.
 var errorReply = regexp.MustCompile(`(?s)^\s*\{\s*"error"\s*:\s*"(.*)"\s*\}\s*$`)
@@ -247,7 +270,7 @@ func (m *Model) readPredictions(body []byte, count int) ([]gjson.Result, error) 
 	}
 	predictions := gjson.GetBytes(body, "predictions").Array()
 	if len(predictions) != count {
-		return nil, fmt.Errorf("the server answered %d of %d rows, and does not say why", len(predictions), count)
+		return nil, fmt.Errorf("the server answered %d of %d rows, %w", len(predictions), count, errOtherCount)
 	}
 	m.answered = m.version
 	return predictions, nil

@@ -8,8 +8,12 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/volley-inference/volley/internal/backend/angel/angeltest"
 	"github.com/volley-inference/volley/internal/backend/remote"
@@ -85,7 +89,8 @@ func TestAReplyIsNotBelievedOnceItsVersionIsGone(t *testing.T) {
 		reply := `{"model_version_status":[{"version":"1","state":"AVAILABLE"}],"typeMap":{"keyType":"DT_INT32","valueType":"DT_FLOAT"},"dim":"6"}`
 		if r.Method == http.MethodPost {
 			called.Store(true)
-			reply = `{"predictions":[{"sid":"0","pred":"0.0","proba":"0.5","predLabel":"-1.0"}]}`
+			body, _ := io.ReadAll(r.Body)
+			reply = `{"predictions":[` + sums(gjson.GetBytes(body, "instances").Array()) + "]}"
 		} else if called.Load() {
 			reply = strings.Replace(reply, `"1"`, `"2"`, 1)
 		}
@@ -114,4 +119,59 @@ func FuzzReadPredictions(f *testing.F) {
 			testkit.Equal(t, "rows", out.Shape[0], 2)
 		}
 	})
+}
+
+func TestACallNeverTakesTheScoresOfAnotherClient(t *testing.T) {
+	var held atomic.Pointer[[]byte]
+	var mixedUp atomic.Int64
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		reply := `{"model_version_status":[{"version":"1","state":"AVAILABLE"}],"typeMap":{"keyType":"DT_INT32","valueType":"DT_FLOAT"},"dim":"6"}`
+		if r.Method == http.MethodPost {
+			body, _ := io.ReadAll(r.Body)
+			held.Store(&body)
+			time.Sleep(time.Millisecond)
+			scored := held.Load()
+			if scored != &body {
+				mixedUp.Add(1)
+			}
+			reply = `{"predictions":[` + sums(gjson.GetBytes(*scored, "instances").Array()) + "]}"
+		}
+		_, _ = io.WriteString(w, reply)
+	}))
+	defer server.Close()
+	var clients sync.WaitGroup
+	for client := range 3 {
+		m := mustOpen(t, "angel+"+server.URL+"/v1/models/lr")
+		clients.Go(func() {
+			for call := 0; call < 30; {
+				// The first client's rows all score as one of zeros does.
+				input, value := oneRow(), float32(client*(100+call))
+				copy(model.Values[float32](input[0]), []float32{value, 0})
+				reply, err := m.Infer(t.Context(), input)
+				if errors.Is(err, errNotOurs) || errors.Is(err, errOtherCount) {
+					continue
+				}
+				if err != nil || model.Values[float64](reply.Outputs[0])[0] != float64(value) {
+					t.Errorf("for %v: %v, %v", value, reply, err)
+				}
+				call++
+			}
+		})
+	}
+	clients.Wait()
+	testkit.Equal(t, "the server has mixed some up", mixedUp.Load() > 0, true)
+}
+
+func TestFieldsThatTheServerWouldCastWronglyAreRefused(t *testing.T) {
+	for types, isRefused := range map[string]bool{
+		"STRING DOUBLE INT32": false, "DOUBLE FLOAT INT32": false, "FLOAT FLOAT": false,
+		"DOUBLE STRING": true, "INT32 DOUBLE": true, "FLOAT DOUBLE": true, "FLOAT INT32": true,
+	} {
+		var fields []string
+		for i, kind := range strings.Fields(types) {
+			fields = append(fields, fmt.Sprintf(`"f%d":"DT_%s"`, 9-i, kind))
+		}
+		err := new(Model).describeInputs(gjson.Parse(`{"typeMap":{` + strings.Join(fields, ",") + "}}"))
+		testkit.Equal(t, types, err != nil && strings.Contains(err.Error(), `first field, "f9"`), isRefused)
+	}
 }

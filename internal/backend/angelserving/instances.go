@@ -12,10 +12,10 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/volley-inference/volley/internal/backend/angel"
-	"github.com/volley-inference/volley/internal/errtext"
-	"github.com/volley-inference/volley/internal/number"
-	"github.com/volley-inference/volley/internal/setting"
+	"github.com/volley-inference/volley/internal/config/setting"
+	"github.com/volley-inference/volley/internal/report/errtext"
 	"github.com/volley-inference/volley/internal/table"
+	"github.com/volley-inference/volley/internal/table/number"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -42,34 +42,30 @@ func appendValue(dst []byte, value float64) []byte {
 // inferSparse sends the rows that have every feature as dense instances. The two
 // forms cannot share a request.
 func (m *Model) inferSparse(ctx context.Context, t model.Tensor) ([]model.Tensor, error) {
-	var instances [2][][]byte
-	var rows [2][]int
+	dense := &form{isDense: true, largest: map[int64]float64{}, contrast: &m.denseContrast}
+	sparse := &form{largest: map[int64]float64{}, contrast: &m.sparseContrast}
 	allValues := number.Floats(t)
 	for row := range t.Shape[0] {
 		keys := t.Keys[t.Offsets[row]:t.Offsets[row+1]]
 		values := allValues[t.Offsets[row]:t.Offsets[row+1]]
 		if len(keys) == t.Shape[1] {
-			instances[0] = append(instances[0], appendList(nil, values, appendValue))
-			rows[0] = append(rows[0], row)
-			continue
+			dense.add(row, keys, values)
+		} else {
+			sparse.add(row, keys, values)
 		}
-		if len(keys) == 0 {
-			// The server stops at an empty row. A zero adds nothing to the score.
-			keys = []int64{0}
-			values = []float64{0}
-		}
-		instance := append(appendList([]byte(`{"sparseIndices":`), keys, appendKey), `,"sparseValues":`...)
-		instances[1] = append(instances[1], append(appendList(instance, values, appendValue), '}'))
-		rows[1] = append(rows[1], row)
 	}
+
 	var outputs []model.Tensor
 	for _, spec := range angel.Outputs() {
 		outputs = append(outputs, model.NewTensor(spec.Name, make([]float64, t.Shape[0])))
 	}
-	for form := range instances {
-		predictions, err := m.predict(ctx, instances[form])
+	for _, f := range []*form{dense, sparse} {
+		if len(f.rows) == 0 {
+			continue
+		}
+		predictions, err := m.predictOwn(ctx, f)
 		for i := 0; i < len(predictions) && err == nil; i++ {
-			err = readPrediction(predictions[i], i, outputs, rows[form][i])
+			err = readPrediction(predictions[i], i, outputs, f.rows[i])
 		}
 		if err != nil {
 			return nil, err
@@ -133,9 +129,12 @@ func textsOf(t model.Tensor) (texts [][]byte, err error) {
 		}
 	default:
 		for _, value := range number.Floats(t) {
-			if math.IsNaN(value) || math.IsInf(value, 0) {
+			if math.IsInf(value, 0) {
+				return nil, fmt.Errorf("field %q is infinite, which Angel Serving cannot take", t.Name)
+			}
+			if math.IsNaN(value) {
 				return nil, fmt.Errorf(
-					"field %q is null or not finite, and Angel Serving has no missing value; set one with %s",
+					"field %q is null or NaN, and Angel Serving has no missing value; set one with %s",
 					t.Name, setting.Fill)
 			}
 			texts = append(texts, appendValue(nil, value))

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"flag"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -11,6 +12,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/volley-inference/volley/internal/backend/remote"
 	"github.com/volley-inference/volley/internal/testkit"
@@ -51,7 +54,11 @@ func serve(t *testing.T, name string) string {
 	}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
-		e := answer(exchange{Path: r.URL.Path, Request: string(body)})
+		own, proof := cutProof(string(body))
+		e := answer(exchange{Path: r.URL.Path, Request: own})
+		if proof != nil && strings.HasSuffix(e.Reply, "]}") {
+			e.Reply = strings.TrimSuffix(e.Reply, "]}") + "," + sums(proof) + "]}"
+		}
 		w.WriteHeader(e.Status)
 		_, _ = io.WriteString(w, e.Reply)
 	}))
@@ -69,4 +76,34 @@ func forward(t *testing.T, name string, e exchange) exchange {
 	}
 	e.Status, e.Reply = reply.Status, string(reply.Body)
 	return e
+}
+
+// cutProof takes off the rows that differ from call to call, and so cannot be recorded.
+func cutProof(request string) (own string, proof []gjson.Result) {
+	instances := gjson.Get(request, "instances").Array()
+	if len(instances) <= proofRows {
+		return request, nil
+	}
+	proof = instances[len(instances)-proofRows:]
+	var rows []string
+	for _, instance := range instances[:len(instances)-proofRows] {
+		rows = append(rows, instance.Raw)
+	}
+	return `{"instances":[` + strings.Join(rows, ",") + "]}", proof
+}
+
+// sums are the predictions of a model whose weights are all 1.
+func sums(instances []gjson.Result) string {
+	var predictions []string
+	for i, instance := range instances {
+		if instance.IsObject() {
+			instance = instance.Get("sparseValues")
+		}
+		sum := 0.0
+		for _, value := range instance.Array() {
+			sum += value.Float()
+		}
+		predictions = append(predictions, fmt.Sprintf(`{"sid":"%d","pred":"%v","proba":"0.5","predLabel":"1.0"}`, i, sum))
+	}
+	return strings.Join(predictions, ",")
 }

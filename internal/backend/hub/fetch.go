@@ -67,8 +67,14 @@ func refusal(response *http.Response) error {
 	if response.StatusCode >= 500 || response.StatusCode == http.StatusTooManyRequests {
 		return fmt.Errorf("%w: the hub answers %s", model.ErrUnavailable, response.Status)
 	}
-	return fmt.Errorf("the hub answers %s; check the name, and set HF_TOKEN if the model is private or gated",
-		response.Status)
+	return fmt.Errorf("%w %s; check the name, and set HF_TOKEN if the model is private or gated",
+		errRefused, response.Status)
+}
+
+var errRefused = errors.New("the hub answers")
+
+func errCannotWrite(err error) error {
+	return fmt.Errorf("%w; make room, or set HF_HOME to another folder that can be written", err)
 }
 
 var blobName = regexp.MustCompile(`^[0-9a-f]{32,64}$`)
@@ -102,7 +108,7 @@ func (r *repository) fetch(ctx context.Context, commit, name string) error {
 	}
 	blob := filepath.Join(r.folder, "blobs", hash)
 	if err := errors.Join(os.MkdirAll(filepath.Dir(blob), 0o777), os.MkdirAll(filepath.Dir(link), 0o777)); err != nil {
-		return fmt.Errorf("%w; set HF_HOME to a folder that can be written", err)
+		return errCannotWrite(err)
 	}
 	if _, err := os.Stat(blob); err != nil {
 		if err := r.download(ctx, path, name, blob); err != nil {
@@ -131,12 +137,15 @@ func store(content io.Reader, blob string) error {
 	partial := fmt.Sprintf("%s.%s.incomplete", blob, rand.Text())
 	file, err := os.Create(partial)
 	if err != nil {
-		return err
+		return errCannotWrite(err)
 	}
 	defer func() { _ = os.Remove(partial) }()
 	sum := sha256.New()
 	_, err = io.Copy(io.MultiWriter(file, sum), content)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+	err = errors.Join(err, file.Sync(), file.Close())
+	if _, isDisk := errors.AsType[*fs.PathError](err); isDisk {
+		return errCannotWrite(err)
+	} else if err != nil {
 		return fmt.Errorf("%w: the download broke off: %w", model.ErrUnavailable, err)
 	}
 	// Small files are named by git's hash instead.

@@ -29,10 +29,15 @@ var (
 )
 
 // Snapshot is the files of one commit.
-type Snapshot struct{ Name, Commit, Folder string }
+type Snapshot struct {
+	Name, Commit, Folder string
+	// MayLackFiles says that another program has filled the cache, and that the hub was not asked.
+	MayLackFiles bool
+}
 
-// Chooser picks the files to download from all of a repository, or says why it will not do.
-type Chooser func(names []string) ([]string, error)
+// Chooser picks the files to download from all of a repository, or says why it will not do. It is asked
+// again once those are in the folder, as they may name others.
+type Chooser func(names []string, folder string) ([]string, error)
 
 // repository is one model, on the hub and in the cache.
 type repository struct {
@@ -42,7 +47,7 @@ type repository struct {
 	log *slog.Logger
 }
 
-// Download takes hf:ORG/NAME[@REVISION]. It makes do with the cache if the hub is away.
+// Download takes hf:ORG/NAME[@REVISION]. It makes do with the cache if the hub is away, or refuses.
 func Download(ctx context.Context, ref string, choose Chooser, log *slog.Logger) (Snapshot, error) {
 	match := reference.FindStringSubmatch(ref)
 	if match == nil || strings.Contains(ref, "..") {
@@ -53,19 +58,27 @@ func Download(ctx context.Context, ref string, choose Chooser, log *slog.Logger)
 	if r.isOffline {
 		return r.cached(choose, errors.New("HF_HUB_OFFLINE is set"))
 	}
-	commit, names, err := r.list(ctx)
-	if errors.Is(err, model.ErrUnavailable) {
+	snapshot, err := r.update(ctx, choose)
+	if errors.Is(err, model.ErrUnavailable) || errors.Is(err, errRefused) {
 		return r.cached(choose, err)
 	}
-	if err == nil {
-		names, err = choose(names)
-	}
+	return snapshot, err
+}
+
+func (r *repository) update(ctx context.Context, choose Chooser) (Snapshot, error) {
+	commit, names, err := r.list(ctx)
 	if err != nil {
 		return Snapshot{}, err
 	}
-	for _, name := range names {
-		if err := r.fetch(ctx, commit, name); err != nil {
-			return Snapshot{}, fmt.Errorf("%s: %w", name, err)
+	for range 2 {
+		chosen, err := choose(names, r.snapshot(commit).Folder)
+		if err != nil {
+			return Snapshot{}, err
+		}
+		for _, name := range chosen {
+			if err := r.fetch(ctx, commit, name); err != nil {
+				return Snapshot{}, fmt.Errorf("%s: %w", name, err)
+			}
 		}
 	}
 	// A cache that cannot be written only has to do without.
@@ -107,16 +120,15 @@ func (r *repository) cached(choose Chooser, why error) (Snapshot, error) {
 	s := r.snapshot(r.noted())
 	top, _ := fs.Glob(os.DirFS(s.Folder), "*")
 	below, _ := fs.Glob(os.DirFS(s.Folder), "*/*")
-	_, lacking := choose(append(top, below...))
+	_, lacking := choose(append(top, below...), s.Folder)
 	_, unmarked := os.Stat(r.wholeMark(s.Commit))
 	switch {
 	case lacking != nil, !commitHash.MatchString(s.Commit), unmarked != nil && !r.isOffline:
 		return s, fmt.Errorf("it is not whole in %s, and cannot be downloaded: %w", r.cache, why)
 	case unmarked != nil:
-		r.log.Warn("another program has filled the cache, and may have left out files that set the pooling or the " +
-			"limit; worker check shows what is used")
+		s.MayLackFiles = true
 	case !r.isOffline:
-		r.log.Warn("the hub is away, so the cache's copy of the model is used", "error", why)
+		r.log.Warn("the hub does not give it, so the cache's copy of the model is used", "error", why)
 	}
 	return s, nil
 }

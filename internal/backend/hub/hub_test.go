@@ -5,13 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"sync/atomic"
+	"syscall"
 	"testing"
+	"testing/iotest"
 
 	"github.com/volley-inference/volley/internal/testkit"
 	"github.com/volley-inference/volley/model"
@@ -54,7 +57,7 @@ func startHub(t *testing.T, content *string) (hub *httptest.Server, downloads *a
 }
 
 func download(t *testing.T, ref string) (Snapshot, error) {
-	all := func(names []string) ([]string, error) { return names, nil }
+	all := func(names []string, _ string) ([]string, error) { return names, nil }
 	return Download(t.Context(), ref, all, slog.New(slog.DiscardHandler))
 }
 
@@ -83,4 +86,21 @@ func TestWhatCannotBeDownloadedIsNamed(t *testing.T) {
 	t.Setenv("HF_HUB_OFFLINE", "1")
 	_, err := download(t, "hf:org/name")
 	testkit.WantError(t, err, "HF_HUB_OFFLINE")
+}
+
+func TestACachedModelOutlastsItsKey(t *testing.T) {
+	startHub(t, new("weights"))
+	for _, token := range []string{"secret", "revoked"} {
+		t.Setenv("HF_TOKEN", token)
+		_, err := download(t, "hf:org/name")
+		testkit.Must(t, err)
+	}
+}
+
+func TestAFullDiskIsNoOutage(t *testing.T) {
+	full := &fs.PathError{Op: "write", Err: syscall.ENOSPC}
+	for cause, isOutage := range map[error]bool{full: false, io.ErrUnexpectedEOF: true} {
+		err := store(iotest.ErrReader(cause), filepath.Join(t.TempDir(), "blob"))
+		testkit.Equal(t, err.Error(), errors.Is(err, model.ErrUnavailable), isOutage)
+	}
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/volley-inference/volley/internal/backend/remote"
+	"github.com/volley-inference/volley/internal/config/setting"
 	"github.com/volley-inference/volley/internal/format/laxjson"
-	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -21,6 +21,7 @@ const (
 	predictionName = "prediction"
 	// recordsKey is MLflow's for a data frame, whose rows are objects even with one column.
 	recordsKey = "dataframe_records"
+	mlflowPath = "/invocations"
 )
 
 // Options name the keys of the two lists. Nil is the default, and empty a bare array.
@@ -32,6 +33,7 @@ type Options struct {
 type caller struct {
 	requestKey, responseKey string
 	params                  []remote.Param
+	isTensorFlow            bool
 
 	mu sync.Mutex
 	// keys are those of the objects in the replies. They are nil until one has shown them.
@@ -40,8 +42,13 @@ type caller struct {
 
 // Open asks only whether the server is there. The model declares no inputs or outputs.
 func Open(ctx context.Context, a remote.Address, server remote.Options, options Options) (*remote.Endpoints, error) {
+	usualKey := "instances"
+	if strings.HasSuffix(a.Path, mlflowPath) {
+		// Under any other key, MLflow neither decodes bytes nor keeps all nulls.
+		usualKey = recordsKey
+	}
 	c := &caller{
-		requestKey:  *cmp.Or(options.RequestKey, new("instances")),
+		requestKey:  *cmp.Or(options.RequestKey, &usualKey),
 		responseKey: *cmp.Or(options.ResponseKey, new("predictions")),
 	}
 	var err error
@@ -52,8 +59,16 @@ func Open(ctx context.Context, a remote.Address, server remote.Options, options 
 	if c.requestKey == "" && len(c.params) > 0 {
 		return nil, fmt.Errorf("a bare array has no place for %s; give a %s", setting.Params, setting.RequestKey)
 	}
-	spec := model.Spec{Name: NameIn(a), DataFrame: &model.DataFrame{Typed: true}, SendsJSON: true, SlowStart: true}
-	return remote.OpenEndpoints(ctx, a, server, spec, c.call)
+	spec := model.Spec{Name: NameIn(a), Takes: model.Records, Runs: model.OnJSONServer}
+	m, err := remote.OpenEndpoints(ctx, a, server, spec, c.call)
+	if err != nil {
+		return nil, err
+	}
+	c.isTensorFlow, err = isTensorFlow(ctx, m, a.Path)
+	if err != nil {
+		return nil, errors.Join(err, m.Close())
+	}
+	return m, nil
 }
 
 // NameIn is the end of the path, which TensorFlow Serving and KServe follow with :predict.

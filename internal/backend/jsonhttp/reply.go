@@ -7,7 +7,7 @@ import (
 
 	"github.com/volley-inference/volley/internal/backend/jsonvalues"
 	"github.com/volley-inference/volley/internal/backend/remote"
-	"github.com/volley-inference/volley/internal/errtext"
+	"github.com/volley-inference/volley/internal/report/errtext"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -26,12 +26,16 @@ func (c *caller) toReply(predictions []gjson.Result) (reply model.Reply, err err
 
 // decode gives one output, or one for each key if the predictions are objects.
 func (c *caller) decode(predictions []gjson.Result) (outputs []model.Tensor, err error) {
+	if c.isTensorFlow && slices.ContainsFunc(predictions, isBytes) {
+		output, err := bytesTensor(predictionName, predictions)
+		return []model.Tensor{output}, err
+	}
 	keys, err := c.keysOf(predictions)
 	if err != nil {
 		return nil, err
 	}
 	if keys == nil {
-		output, err := toTensor(predictionName, predictions)
+		output, err := c.toTensor(predictionName, predictions)
 		return []model.Tensor{output}, err
 	}
 	values := make([]gjson.Result, len(predictions))
@@ -39,7 +43,7 @@ func (c *caller) decode(predictions []gjson.Result) (outputs []model.Tensor, err
 		for row, prediction := range predictions {
 			values[row] = prediction.Get(gjson.Escape(key))
 		}
-		output, err := toTensor(key, values)
+		output, err := c.toTensor(key, values)
 		if err != nil {
 			return nil, err
 		}
@@ -48,7 +52,10 @@ func (c *caller) decode(predictions []gjson.Result) (outputs []model.Tensor, err
 	return outputs, nil
 }
 
-func toTensor(name string, values []gjson.Result) (model.Tensor, error) {
+func (c *caller) toTensor(name string, values []gjson.Result) (model.Tensor, error) {
+	if c.isTensorFlow && slices.ContainsFunc(values, isBytes) {
+		return bytesTensor(name, values)
+	}
 	field := jsonvalues.TypeOf(values)
 	if field == nil {
 		return model.Tensor{}, remote.Mismatch("the values of %q in the reply are of several types", name)

@@ -10,11 +10,11 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/internal/format/laxjson"
-	"github.com/volley-inference/volley/internal/number"
+	"github.com/volley-inference/volley/internal/report/errtext"
 	"github.com/volley-inference/volley/internal/table"
-	"github.com/volley-inference/volley/internal/tensors"
+	"github.com/volley-inference/volley/internal/table/number"
+	"github.com/volley-inference/volley/internal/table/tensors"
 	"github.com/volley-inference/volley/model"
 )
 

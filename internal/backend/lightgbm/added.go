@@ -2,6 +2,7 @@ package lightgbm
 
 import (
 	"cmp"
+	"context"
 
 	"github.com/volley-inference/volley/internal/backend/added"
 	"github.com/volley-inference/volley/model"
@@ -19,15 +20,21 @@ func (m *Model) Classes() added.Classes {
 // Contributions implements added.Explainer. pred_contrib puts those of all classes in one list.
 func (m *Model) Contributions() (model.TensorSpec, error) {
 	width := m.forest.Outputs() * (m.spec.Inputs[0].Shape[0] + 1)
-	return model.TensorSpec{Type: model.Float64, Shape: []int{width}}, m.forest.CanExplain()
+	spec := model.TensorSpec{Type: model.Float64, Shape: []int{width}, Features: m.spec.Inputs[0].Features}
+	return spec, m.forest.CanExplain()
 }
 
 // Explain implements added.Explainer.
-func (m *Model) Explain(inputs []model.Tensor) []float64 {
+func (m *Model) Explain(_ context.Context, inputs []model.Tensor) ([]float64, error) {
 	features := inputs[0].Shape[1]
 	ownerOf := make([]int, len(m.columns))
 	for i, c := range m.columns {
 		ownerOf[i] = c.feature
 	}
-	return m.forest.Explain(m.rank(nil, model.Values[float64](inputs[0]), features), ownerOf, features)
+	contributions := m.forest.Explain(m.rank(nil, model.Values[float64](inputs[0]), features), ownerOf, features)
+	// pred_contrib leaves this out, and so adds up to many times a forest's score.
+	for i := range contributions {
+		contributions[i] /= m.divisor
+	}
+	return contributions, nil
 }

@@ -12,11 +12,12 @@ import (
 	"strings"
 
 	"github.com/volley-inference/volley/internal/backend/angel"
+	"github.com/volley-inference/volley/internal/backend/images"
 	"github.com/volley-inference/volley/internal/backend/lightgbm"
 	"github.com/volley-inference/volley/internal/backend/modelconfig"
 	"github.com/volley-inference/volley/internal/backend/onnx"
 	"github.com/volley-inference/volley/internal/backend/xgboost"
-	"github.com/volley-inference/volley/internal/setting"
+	"github.com/volley-inference/volley/internal/config/setting"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -65,7 +66,7 @@ func newVersion(m model.Model) *version {
 	}
 	v.spec.BatchSize = cmp.Or(v.spec.BatchSize, batchSize)
 	v.spec.Concurrency = cmp.Or(v.spec.Concurrency, runtime.GOMAXPROCS(0))
-	v.spec.Computes = true
+	v.spec.Runs = model.InProcess
 	return v
 }
 
@@ -85,6 +86,10 @@ func loadONNX(path string, config modelconfig.Config, options Options) (model.Mo
 		for _, output := range config.GetOutput() {
 			options.ONNX.Outputs = append(options.ONNX.Outputs, output.GetName())
 		}
+	}
+	if options.Layers.Images != (images.Options{}) {
+		options.ONNX.Threads = options.threadsOfACall()
+		options.ONNX.BatchSize = imageRows
 	}
 	var notes []string
 	// Loading says what is wrong with a file that cannot be read.

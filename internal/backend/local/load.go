@@ -15,13 +15,14 @@ import (
 
 	"github.com/volley-inference/volley/internal/backend/added"
 	"github.com/volley-inference/volley/internal/backend/angel"
+	"github.com/volley-inference/volley/internal/backend/images"
+	"github.com/volley-inference/volley/internal/backend/layers"
 	"github.com/volley-inference/volley/internal/backend/modelconfig"
 	"github.com/volley-inference/volley/internal/backend/onnx"
 	"github.com/volley-inference/volley/internal/backend/python"
 	"github.com/volley-inference/volley/internal/backend/text"
 	"github.com/volley-inference/volley/internal/backend/xgboost"
-	"github.com/volley-inference/volley/internal/errtext"
-	"github.com/volley-inference/volley/internal/setting"
+	"github.com/volley-inference/volley/internal/report/errtext"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -43,7 +44,9 @@ type Options struct {
 	Text   text.Options
 	// Categorized names the features whose categories the user gives.
 	Categorized []string
-	Added       added.Options
+	Layers      layers.Options
+	// VersionSuffix stands for the settings that change the outputs.
+	VersionSuffix string
 
 	log *slog.Logger
 }
@@ -53,7 +56,10 @@ type version struct {
 	model.Model
 	spec        model.Spec
 	description string
-	close       func() error
+	// label is its version without the suffix.
+	label        string
+	preprocessor images.Preprocessor
+	close        func() error
 }
 
 func exists(path ...string) bool {
@@ -67,8 +73,8 @@ func load(path string, config modelconfig.Config, options Options, log *slog.Log
 	if exists(path, python.MLflowFile) && config.GetDefaultModelFilename() == "" {
 		return loadMLflow(path, config, options)
 	}
-	if graph := graphIn(path); isText(graph, config, options) {
-		return loadText(path, graph, options, mayTakeIDs(graph, options))
+	if graph := graphIn(path); graph != "" && config.Config == nil {
+		return loadHuggingFace(path, graph, options)
 	}
 	file, err := modelFile(path, config)
 	if err != nil {
@@ -79,18 +85,6 @@ func load(path string, config modelconfig.Config, options Options, log *slog.Log
 		err = fmt.Errorf("%s: %w", filepath.Base(file), err)
 	}
 	return v, err
-}
-
-// loadMLflow spares Python where the folder has a file that Volley scores itself.
-func loadMLflow(folder string, config modelconfig.Config, options Options) (*version, error) {
-	if file := nativeFileIn(folder, options); file != "" {
-		if v, err := loadConfigured(file, config, options); err == nil {
-			options.log.Info(fmt.Sprintf("scoring the MLflow model's own file, with no Python; "+
-				"with %s, MLflow's predict is called", setting.Python), "file", filepath.Base(file))
-			return v, nil
-		}
-	}
-	return loadConfigured(folder, config, options)
 }
 
 func loadConfigured(file string, config modelconfig.Config, options Options) (*version, error) {
@@ -165,25 +159,53 @@ func (v *version) configure(config modelconfig.Config) error {
 		v.spec.MaxBatchSize = limit
 		v.spec.BatchSize = min(limit, cmp.Or(layout.BatchSize, v.spec.BatchSize))
 	}
+	if layout.Sequence != nil {
+		return errors.New("it uses sequence batching, which does not run in process; serve it with Triton")
+	}
 	if config.GetBackend() == "fil" {
 		return v.actAsFIL(config, layout)
 	}
 	for _, in := range layout.Inputs {
-		if !slices.ContainsFunc(v.spec.Inputs, func(own model.TensorSpec) bool { return own.Name == in.Name }) {
+		at := slices.IndexFunc(v.spec.Inputs, func(own model.TensorSpec) bool { return own.Name == in.Name })
+		if at < 0 {
 			return fmt.Errorf("%s names input %q, which the model lacks", modelconfig.FileName, in.Name)
 		}
+		v.spec.Inputs[at].Image = in.Image
 	}
-	return nil
+	output, file := config.Labelled()
+	if file == "" {
+		return nil
+	}
+	names, err := added.ReadLabels(filepath.Join(config.Folder, filepath.Base(file)))
+	v.Model = labelled{v.Model, added.Classes{Names: names, Type: model.Text, Probabilities: output, MayRename: true}}
+	return err
 }
 
-// digest names the content of a file or folder, for a model with no version number.
-func digest(path string) (string, error) {
+// labelled is a graph whose classes are named in a file beside it.
+type labelled struct {
+	model.Model
+	classes added.Classes
+}
+
+func (l labelled) Classes() added.Classes { return l.classes }
+
+// digest names the content of files or folders, for a model with no version number.
+func digest(paths ...string) (string, error) {
 	hash := sha256.New()
+	for _, path := range paths {
+		if err := copyContent(hash, path); err != nil {
+			return "", err
+		}
+	}
+	return fmt.Sprintf("%.6x", hash.Sum(nil)), nil
+}
+
+func copyContent(hash io.Writer, path string) error {
 	resolved, err := filepath.EvalSymlinks(path)
 	if err != nil {
-		return "", err
+		return err
 	}
-	err = filepath.WalkDir(resolved, func(name string, entry fs.DirEntry, err error) error {
+	return filepath.WalkDir(resolved, func(name string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return err
 		}
@@ -203,5 +225,4 @@ func digest(path string) (string, error) {
 		}
 		return err
 	})
-	return fmt.Sprintf("%.6x", hash.Sum(nil)), err
 }

@@ -2,6 +2,7 @@ package local
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"log/slog"
 	"os"
@@ -47,7 +48,7 @@ func loadPython(path string, _ modelconfig.Config, options Options) (model.Model
 	return python.Load(python.Source{Kind: pythonKind(path), Path: path}, options.Python, options.log)
 }
 
-// OpenFunction loads python:FILE.py:NAME or python:MODULE:NAME. Its version follows from its file.
+// OpenFunction loads python:FILE.py:NAME or python:MODULE:NAME. Its version follows from the files that it loads.
 func OpenFunction(ref string, options Options, log *slog.Logger) (*Model, error) {
 	source, err := python.ParseFunction(ref)
 	if err != nil {
@@ -59,17 +60,9 @@ func OpenFunction(ref string, options Options, log *slog.Logger) (*Model, error)
 		return nil, err
 	}
 	m := &Model{name: source.Name, options: options, log: log, current: newVersion(function)}
-	// A module that is built in has no file, and is version 1.
-	number, _ := digest(function.File())
-	return m, m.label(m.current, number)
-}
-
-// nativeFileIn is the file in an MLflow folder that needs no Python, if it has one.
-func nativeFileIn(folder string, options Options) string {
-	for _, name := range usualFiles {
-		if options.Python.Interpreter == "" && exists(folder, name) {
-			return filepath.Join(folder, name)
-		}
+	number, err := digest(function.Files()...)
+	if err != nil {
+		return nil, errors.Join(err, function.Close())
 	}
-	return ""
+	return m, m.label(m.current, number)
 }

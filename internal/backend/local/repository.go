@@ -16,8 +16,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/volley-inference/volley/internal/backend/added"
 	"github.com/volley-inference/volley/internal/backend/angel"
+	"github.com/volley-inference/volley/internal/backend/layers"
 	"github.com/volley-inference/volley/internal/backend/modelconfig"
 	"github.com/volley-inference/volley/internal/backend/python"
 	"github.com/volley-inference/volley/model"
@@ -108,19 +108,20 @@ func (m *Model) loadOnly(path string, config modelconfig.Config, number string) 
 	return m.label(m.current, number)
 }
 
-// label gives a version its name and the added columns, and closes it if it cannot have those.
+// label gives a version its name and its layers, and closes it if it cannot have those.
 func (m *Model) label(v *version, number string) error {
 	v.spec.Name = m.name
-	v.spec.Version = number
-	if len(m.options.Added.Add) == 0 {
-		return nil
-	}
-	adder, err := added.New(v.Model, v.spec, m.options.Added)
+	v.label = number
+	v.spec.Version = number + m.options.VersionSuffix
+	around, err := layers.New(v.Model, v.spec, v.preprocessor, m.options.Layers)
 	if err != nil {
 		return errors.Join(err, v.close())
 	}
-	v.Model = adder.Wrap(v.Model)
-	v.spec = v.Model.Spec()
+	if !around.IsEmpty() {
+		v.Model = around.Wrap(v.Model)
+		v.spec = v.Model.Spec()
+		v.description += around.Description
+	}
 	return nil
 }
 
@@ -215,7 +216,7 @@ func (m *Model) findNext(patient bool) (_ *candidate, failures error) {
 }
 
 func (m *Model) serves(number int64) bool {
-	return m.current != nil && m.current.spec.Version == strconv.FormatInt(number, 10)
+	return m.current != nil && m.current.label == strconv.FormatInt(number, 10)
 }
 
 func (m *Model) swap(next *candidate) {

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/volley-inference/volley/internal/outage"
+	"github.com/volley-inference/volley/internal/report/outage"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -63,7 +63,7 @@ func (m *Model) FallBack(accept func(model.Model) error) {
 	if refusal == nil {
 		return
 	}
-	number, _ := strconv.ParseInt(m.current.spec.Version, 10, 64)
+	number, _ := strconv.ParseInt(m.current.label, 10, 64)
 	highest := &candidate{m.current, number, m.stamp}
 	m.broken[number] = m.stamp
 	m.current = nil
@@ -139,7 +139,7 @@ func (m *Model) forgetProblemIfHighest() {
 	if m.Problem() == nil {
 		return
 	}
-	current, _ := strconv.ParseInt(m.current.spec.Version, 10, 64)
+	current, _ := strconv.ParseInt(m.current.label, 10, 64)
 	for number, stamp := range m.broken {
 		if number >= current && stamp != m.stamp && stamp == stampOf(m.folder, number) {
 			return

@@ -18,7 +18,7 @@ import (
 	"google.golang.org/protobuf/encoding/prototext"
 
 	"github.com/volley-inference/volley/internal/backend/modelconfig/pb"
-	"github.com/volley-inference/volley/internal/setting"
+	"github.com/volley-inference/volley/internal/config/setting"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -28,7 +28,11 @@ const FileName = "config.pbtxt"
 const maxFileBytes = 4 << 20
 
 // Config is a model's configuration.
-type Config struct{ *pb.Config }
+type Config struct {
+	*pb.Config
+	// Folder is that of its file, if it has one.
+	Folder string
+}
 
 // Read reads a config.pbtxt.
 func Read(path string) (Config, error) {
@@ -48,12 +52,13 @@ func Read(path string) (Config, error) {
 	if err != nil {
 		return c, fmt.Errorf("%s: %w", path, err)
 	}
+	c.Folder = filepath.Dir(path)
 	return c, nil
 }
 
 // Parse reads the text form.
 func Parse(text []byte) (Config, error) {
-	c := Config{&pb.Config{}}
+	c := Config{Config: &pb.Config{}}
 	return c, prototext.UnmarshalOptions{
 		DiscardUnknown: true,
 		RecursionLimit: 64,
@@ -62,7 +67,7 @@ func Parse(text []byte) (Config, error) {
 
 // ParseJSON reads what a server gives over REST.
 func ParseJSON(data []byte) (Config, error) {
-	c := Config{&pb.Config{}}
+	c := Config{Config: &pb.Config{}}
 	return c, protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(data, c.Config)
 }
 
@@ -74,6 +79,16 @@ func (c Config) CheckFolder(folder string) error {
 			FileName, c.GetName(), name)
 	}
 	return err
+}
+
+// Labelled names the first output that has a file of labels, and that file.
+func (c Config) Labelled() (output, file string) {
+	for _, out := range c.GetOutput() {
+		if out.GetLabelFilename() != "" {
+			return out.GetName(), out.GetLabelFilename()
+		}
+	}
+	return "", ""
 }
 
 var dataTypes = map[pb.DataType]model.DataType{
@@ -98,6 +113,8 @@ type Layout struct {
 	model.Spec
 	// OneRow says that they have no batch axis, so that a call is one row.
 	OneRow bool
+	// Sequence is set for a model that keeps state. Its tensors then have an axis of steps in the Spec.
+	Sequence *Sequence
 }
 
 type tensor interface {
@@ -124,6 +141,9 @@ func (c Config) Layout(rowAxis bool) (l Layout, err error) {
 			return l, fmt.Errorf("input %q %w", in.GetName(), err)
 		}
 		spec.Optional = in.GetOptional()
+		if in.GetFormat() != pb.Input_FORMAT_NONE {
+			spec.Image = &model.Image{Format: strings.TrimPrefix(in.GetFormat().String(), "FORMAT_")}
+		}
 		l.Inputs = append(l.Inputs, spec)
 	}
 	for _, out := range c.GetOutput() {
@@ -146,6 +166,9 @@ func (c Config) Layout(rowAxis bool) (l Layout, err error) {
 	} else if l.OneRow {
 		l.MaxBatchSize = 1
 	}
+	if c.GetSequenceBatching() != nil {
+		l.addSteps(c)
+	}
 	return l, nil
 }
 
@@ -153,9 +176,8 @@ func (c Config) check() error {
 	batching := c.GetDynamicBatching()
 	limit := c.GetMaxBatchSize()
 	switch {
-	case c.GetSequenceBatching() != nil:
-		return errors.New("it uses sequence batching: it keeps state between calls, " +
-			"which a redelivered or retried row would corrupt")
+	case c.GetSequenceBatching() != nil && c.GetModelTransactionPolicy().GetDecoupled():
+		return errors.New("it uses sequence batching and is decoupled, so its replies cannot be matched with steps")
 	case limit < 0:
 		return errors.New("its max_batch_size is negative")
 	case limit > 0 && slices.ContainsFunc(batching.GetPreferredBatchSize(), func(size int32) bool {
@@ -206,6 +228,9 @@ func (l Layout) Describe(c Config) string {
 		fmt.Fprintf(&text, "Runs on: %q\n", runtime)
 	}
 	switch {
+	case l.Sequence != nil:
+		fmt.Fprintf(&text, "Calls: a row is one sequence, with a request for each step; %d at once\n", l.MaxConcurrency)
+		l.Inputs, l.Outputs = l.Sequence.Inputs, l.Sequence.Outputs
 	case l.Decoupled:
 		text.WriteString("Calls: a request for each row, with any number of replies\n")
 	case l.OneRow:

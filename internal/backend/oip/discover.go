@@ -16,8 +16,8 @@ import (
 	"github.com/volley-inference/volley/internal/backend/oip/pb"
 	"github.com/volley-inference/volley/internal/backend/remote"
 	"github.com/volley-inference/volley/internal/backend/rowaxis"
-	"github.com/volley-inference/volley/internal/errtext"
-	"github.com/volley-inference/volley/internal/setting"
+	"github.com/volley-inference/volley/internal/config/setting"
+	"github.com/volley-inference/volley/internal/report/errtext"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -42,6 +42,8 @@ type dialect struct {
 	columnAxis           bool
 	outputs, textOutputs []string
 	params               []remote.Param
+	// classes, if not zero, asks for so many of the best, with their labels, in place of each output.
+	classes int
 }
 
 func (m *Model) discover(ctx context.Context, r *replica, name, version string, options Options) error {
@@ -93,7 +95,9 @@ func (m *Model) discover(ctx context.Context, r *replica, name, version string, 
 	m.layout.Name = name
 	m.layout.Version = cmp.Or(version, highest(metadata.GetVersions()))
 	_, isGRPC := r.transport.(*grpcTransport)
-	m.layout.SendsJSON = !isGRPC && !d.binary
+	if !isGRPC && !d.binary {
+		m.layout.Runs = model.OnJSONServer
+	}
 	if m.layout.Decoupled && !isGRPC {
 		return errors.New("it is decoupled, which REST cannot serve; use its grpc:// address")
 	}
@@ -110,6 +114,9 @@ func (m *Model) discover(ctx context.Context, r *replica, name, version string, 
 	}
 	if err := m.chooseOutputs(d); err != nil {
 		return err
+	}
+	if options.AsksForLabels {
+		m.labels = m.findLabels(config)
 	}
 	m.description = fmt.Sprintf("Server: %q\n%s", strings.TrimSpace(server.GetName()+" "+server.GetVersion()),
 		m.layout.Describe(config))

@@ -10,7 +10,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/volley-inference/volley/internal/backend/remote"
-	"github.com/volley-inference/volley/internal/setting"
+	"github.com/volley-inference/volley/internal/config/setting"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -95,6 +95,7 @@ var (
 		`Request timeout expired`,
 		`is not ready yet`,
 		`incomplete string length indicator`,
+		`must specify the START flag`,
 	)
 	wrongRequest = anyOf(
 		`unexpected shape for input`,

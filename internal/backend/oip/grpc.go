@@ -117,7 +117,21 @@ func (t *grpcTransport) ready(ctx context.Context, wholeServer bool) error {
 
 var errNotReady = fmt.Errorf("%w: it says that it is not ready", model.ErrUnavailable)
 
-func (t *grpcTransport) infer(ctx context.Context, r request) (response, error) {
+func (t *grpcTransport) infer(ctx context.Context, r request) (answer response, err error) {
+	err = t.onOneConnection(ctx, func(infer inferFunc) (err error) {
+		answer, err = infer(ctx, r)
+		return err
+	})
+	return answer, err
+}
+
+func (t *grpcTransport) onOneConnection(ctx context.Context, use func(inferFunc) error) error {
+	return t.pool.use(ctx, func(conn *grpc.ClientConn) error {
+		return use(func(ctx context.Context, r request) (response, error) { return t.inferOn(ctx, conn, r) })
+	})
+}
+
+func (t *grpcTransport) inferOn(ctx context.Context, conn *grpc.ClientConn, r request) (response, error) {
 	message := t.encode(r)
 	if r.dialect.typedContents {
 		if err := fillContents(message, r.inputs); err != nil {
@@ -125,8 +139,8 @@ func (t *grpcTransport) infer(ctx context.Context, r request) (response, error) 
 		}
 	}
 	reply := &pb.InferResponse{}
-	if err := t.call(ctx, "ModelInfer", message, reply); err != nil {
-		return response{}, err
+	if err := conn.Invoke(t.outgoing(ctx), service+"ModelInfer", message, reply); err != nil {
+		return response{}, grpcRefusal(err)
 	}
 	return decodeGRPC(reply)
 }
@@ -150,7 +164,12 @@ func (t *grpcTransport) encode(r request) *pb.InferRequest {
 		message.RawInputContents = append(message.RawInputContents, r.dialect.raw(in))
 	}
 	for _, name := range r.dialect.outputs {
-		message.Outputs = append(message.Outputs, &pb.InferRequest_Output{Name: name})
+		output := &pb.InferRequest_Output{Name: name}
+		if count := int64(r.dialect.classes); count > 0 {
+			best := &pb.Parameter{Choice: &pb.Parameter_Int64Param{Int64Param: count}}
+			output.Parameters = map[string]*pb.Parameter{"classification": best}
+		}
+		message.Outputs = append(message.Outputs, output)
 	}
 	return message
 }

@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"github.com/volley-inference/volley/internal/backend/oip/pb"
-	"github.com/volley-inference/volley/internal/number"
-	"github.com/volley-inference/volley/internal/setting"
+	"github.com/volley-inference/volley/internal/config/setting"
+	"github.com/volley-inference/volley/internal/table/number"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -16,7 +16,7 @@ func (m *Model) adaptToKServe(d *dialect, contentType string) {
 	spec := &m.layout.Spec
 	// They have this extension, and do not say so. Their JSON has no NaN.
 	d.binary = true
-	spec.SendsJSON = false
+	spec.Runs = model.OnServer
 	if contentType == "" && len(spec.Inputs) == 0 {
 		contentType = "pd"
 	}

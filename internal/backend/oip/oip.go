@@ -31,6 +31,8 @@ type Options struct {
 	ContentType string
 	// Outputs are those to ask for, and TextOutputs the BYTES ones that hold text.
 	Outputs, TextOutputs []string
+	// AsksForLabels gives each reply the names of its classes, if the model has a label_filename.
+	AsksForLabels bool `json:"-"`
 }
 
 // transport is one way to call one server. Its errors are *refusal, or else are
@@ -41,8 +43,12 @@ type transport interface {
 	config(context.Context) (modelconfig.Config, error)
 	ready(ctx context.Context, wholeServer bool) error
 	infer(context.Context, request) (response, error)
+	// onOneConnection lends one, on which no request is ever sent twice.
+	onOneConnection(context.Context, func(inferFunc) error) error
 	close()
 }
+
+type inferFunc func(context.Context, request) (response, error)
 
 // request is a call, with its tensors as they travel.
 type request struct {
@@ -62,6 +68,7 @@ type Model struct {
 	replicas    []*replica
 	// rows is nil if the server vouches for where they are.
 	rows    *rowaxis.Finder
+	labels  *labels
 	fillers fillers
 	params  []remote.Param
 }
@@ -185,10 +192,17 @@ func (r *replica) Infer(ctx context.Context, inputs []model.Tensor) (model.Reply
 		reply, err := r.inferEachRow(ctx, inputs)
 		return reply, r.explain(err)
 	}
+	if r.model.layout.Sequence != nil {
+		return r.inferSequence(ctx, inputs)
+	}
 	if r.dialect.mlserver && r.dialect.contentType == "pd" {
 		return r.model.fillers.infer(ctx, inputs, r.callWithRowsFirst)
 	}
-	return r.callWithRowsFirst(ctx, inputs)
+	reply, err := r.callWithRowsFirst(ctx, inputs)
+	if err == nil && r.model.labels != nil {
+		reply.Classes, err = r.namesFor(ctx, reply, inputs)
+	}
+	return reply, err
 }
 
 func (r *replica) callWithRowsFirst(ctx context.Context, inputs []model.Tensor) (model.Reply, error) {

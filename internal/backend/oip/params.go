@@ -10,7 +10,7 @@ import (
 
 	"github.com/volley-inference/volley/internal/backend/oip/pb"
 	"github.com/volley-inference/volley/internal/backend/remote"
-	"github.com/volley-inference/volley/internal/setting"
+	"github.com/volley-inference/volley/internal/config/setting"
 )
 
 const binaryOutputKey = "binary_data_output"

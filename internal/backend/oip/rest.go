@@ -7,13 +7,14 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"sync"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/volley-inference/volley/internal/backend/modelconfig"
 	"github.com/volley-inference/volley/internal/backend/oip/pb"
 	"github.com/volley-inference/volley/internal/backend/remote"
-	"github.com/volley-inference/volley/internal/setting"
+	"github.com/volley-inference/volley/internal/config/setting"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -22,11 +23,14 @@ const jsonLengthHeader = "Inference-Header-Content-Length"
 type restTransport struct {
 	client            *remote.Client
 	serverURL, ownURL string
+	// lent has clients that each keep one connection.
+	lent *sync.Pool
 }
 
 func newREST(base string, secure bool, name, version string, options remote.Options) (*restTransport, error) {
 	client, err := remote.NewClient(options, secure)
-	t := &restTransport{client, base + "/v2", base + "/v2/models/" + url.PathEscape(name)}
+	t := &restTransport{client, base + "/v2", base + "/v2/models/" + url.PathEscape(name), &sync.Pool{}}
+	t.lent.New = func() any { return client.ThatNeverRepeats() }
 	if version != "" {
 		t.ownURL += "/versions/" + url.PathEscape(version)
 	}
@@ -132,6 +136,13 @@ func (t *restTransport) infer(ctx context.Context, r request) (response, error) 
 		return response{}, err
 	}
 	return decodeREST(reply.Body, reply.Header.Get(jsonLengthHeader))
+}
+
+func (t *restTransport) onOneConnection(_ context.Context, use func(inferFunc) error) error {
+	own := *t
+	own.client = t.lent.Get().(*remote.Client)
+	defer t.lent.Put(own.client)
+	return use(own.infer)
 }
 
 func (t *restTransport) close() { t.client.Close() }

@@ -11,10 +11,10 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/internal/format/laxjson"
-	"github.com/volley-inference/volley/internal/number"
+	"github.com/volley-inference/volley/internal/report/errtext"
 	"github.com/volley-inference/volley/internal/table"
+	"github.com/volley-inference/volley/internal/table/number"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -22,6 +22,7 @@ type jsonParameters struct {
 	ContentType string `json:"content_type,omitempty"`
 	Size        *int   `json:"binary_data_size,omitempty"`
 	Binary      bool   `json:"binary_data,omitempty"`
+	Classes     int    `json:"classification,omitempty"`
 }
 
 type jsonTensor struct {
@@ -66,7 +67,8 @@ func encodeREST(r request) (body []byte, jsonLength int, err error) {
 		Parameters map[string]any `json:"parameters,omitempty"`
 	}{Parameters: d.restParameters()}
 	for _, name := range d.outputs {
-		rest.Outputs = append(rest.Outputs, jsonTensor{Name: name, Parameters: jsonParameters{Binary: d.binary}})
+		parameters := jsonParameters{Binary: d.binary, Classes: d.classes}
+		rest.Outputs = append(rest.Outputs, jsonTensor{Name: name, Parameters: parameters})
 	}
 	body[len(body)-1] = ']'
 	if members := appendOpen(nil, rest)[1:]; len(members) > 0 {

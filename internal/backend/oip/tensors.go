@@ -7,7 +7,7 @@ import (
 	"fmt"
 
 	"github.com/volley-inference/volley/internal/backend/oip/pb"
-	"github.com/volley-inference/volley/internal/number"
+	"github.com/volley-inference/volley/internal/table/number"
 	"github.com/volley-inference/volley/model"
 )
 

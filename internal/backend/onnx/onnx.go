@@ -11,7 +11,7 @@ import (
 	"slices"
 
 	"github.com/volley-inference/volley/internal/backend/pyenv"
-	"github.com/volley-inference/volley/internal/setting"
+	"github.com/volley-inference/volley/internal/config/setting"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -31,6 +31,8 @@ type Options struct {
 	RowByRow bool
 	// Threads is how many work on one call. Zero is one for each core.
 	Threads int
+	// BatchSize, if not zero, is what suits the model.
+	BatchSize int
 }
 
 func installAdvice() string {

@@ -3,6 +3,7 @@
 package onnx
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,8 +16,8 @@ import (
 
 	"github.com/volley-inference/volley/internal/backend/added"
 	"github.com/volley-inference/volley/internal/backend/rowaxis"
-	"github.com/volley-inference/volley/internal/errtext"
-	"github.com/volley-inference/volley/internal/setting"
+	"github.com/volley-inference/volley/internal/config/setting"
+	"github.com/volley-inference/volley/internal/report/errtext"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -75,6 +76,11 @@ func Load(path string, options Options) (Model, error) {
 		return nil, err
 	}
 	s.correctOutputs()
+	if options.Threads > 0 {
+		// The calls then have to fill the cores.
+		s.spec.Concurrency = 0
+	}
+	s.spec.BatchSize = min(s.spec.BatchSize, cmp.Or(options.BatchSize, s.spec.BatchSize))
 	if options.RowByRow {
 		s.spec.BatchSize = 1
 	}

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/volley-inference/volley/internal/backend/rowaxis"
-	"github.com/volley-inference/volley/internal/number"
+	"github.com/volley-inference/volley/internal/table/number"
 	"github.com/volley-inference/volley/model"
 )
 

@@ -5,15 +5,16 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
+	"github.com/volley-inference/volley/internal/backend/prompt"
 	"github.com/volley-inference/volley/internal/backend/remote"
-	"github.com/volley-inference/volley/internal/setting"
+	"github.com/volley-inference/volley/internal/config/setting"
 	"github.com/volley-inference/volley/internal/table"
-	"github.com/volley-inference/volley/internal/tensors"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -28,7 +29,7 @@ const (
 type chat struct {
 	params []remote.Param
 	// system is nil if there is none, and so is schema.
-	prompt, system template
+	prompt, system prompt.Template
 	schema         *schema
 }
 
@@ -38,17 +39,14 @@ func newChat(params []remote.Param, options Options) (spec model.Spec, call remo
 		return spec, nil, err
 	}
 	spec = model.Spec{
-		DataFrame:    &model.DataFrame{Typed: true, RejectsNulls: true},
+		Takes:        model.Prompt,
 		Outputs:      []model.TensorSpec{{Name: textName, Type: model.Text}, {Name: finishName, Type: model.Text}},
 		MaxBatchSize: 1,
 		Concurrency:  4,
 	}
-	for _, column := range c.system.appendColumns(c.prompt.appendColumns(nil)) {
-		spec.Inputs = append(spec.Inputs, model.TensorSpec{Name: column, Type: model.Text})
-	}
-	if len(spec.Inputs) == 0 {
-		return spec, nil, fmt.Errorf("a chat model needs a %s that names a column in single braces, "+
-			"as in 'Rate this: {review}'", setting.Prompt)
+	spec.Inputs, err = prompt.Inputs(c.prompt, c.system)
+	if err != nil {
+		return spec, nil, err
 	}
 	// Another prompt gives other results, as another model would.
 	settings := fmt.Appendf(nil, "%q %q %q", options.Prompt, options.System, c.params)
@@ -65,9 +63,9 @@ func (c *chat) configure(options Options) (err error) {
 	if options.Prompt == "" {
 		return fmt.Errorf("a chat model needs a %s, such as 'Rate this: {review}'", setting.Prompt)
 	}
-	c.prompt, err = parseTemplate(options.Prompt, setting.Prompt)
+	c.prompt, err = prompt.Parse(options.Prompt, setting.Prompt)
 	if err == nil && options.System != "" {
-		c.system, err = parseTemplate(options.System, setting.System)
+		c.system, err = prompt.Parse(options.System, setting.System)
 	}
 	if err != nil || options.Schema == "" {
 		return err
@@ -89,7 +87,7 @@ func (c *chat) call(ctx context.Context, e *remote.Endpoint, inputs []model.Tens
 		return reply, err
 	}
 	for try := 1; ; try++ {
-		answer, err := e.Post(ctx, request)
+		answer, err := post(ctx, e, request)
 		if err != nil {
 			return failRowIfNamed(e, 1, err)
 		}
@@ -115,34 +113,34 @@ func (c *chat) call(ctx context.Context, e *remote.Endpoint, inputs []model.Tens
 }
 
 func (c *chat) encode(inputs []model.Tensor) ([]byte, error) {
-	values := map[string][]byte{}
-	for _, t := range inputs {
-		column, err := tensors.ToCheckedArray(t, 1)
-		if err != nil {
-			return nil, fmt.Errorf("input %q %w", t.Name, err)
-		}
-		values[t.Name] = table.AppendText(nil, column, 0)
+	rows, err := prompt.Rows(inputs)
+	if err != nil {
+		return nil, err
 	}
 	request := append(remote.OpenObject(c.params, "messages"), '[')
 	if c.system != nil {
-		request = append(appendMessage(request, "system", c.system.fill(values)), ',')
+		request = append(appendMessage(request, "system", c.system.Fill(rows[0])), ',')
 	}
-	return append(appendMessage(request, "user", c.prompt.fill(values)), "]}"...), nil
+	return append(appendMessage(request, "user", c.prompt.Fill(rows[0])), "]}"...), nil
 }
 
-func appendMessage(dst []byte, role string, content []byte) []byte {
-	return fmt.Appendf(dst, `{"role":%q,"content":%s}`, role, table.AppendJSONString(nil, content))
+func appendMessage(dst []byte, role, content string) []byte {
+	return fmt.Appendf(dst, `{"role":%q,"content":%s}`, role, table.AppendJSONString(nil, []byte(content)))
 }
 
 // decode says why the row has no result, if so.
 func (c *chat) decode(choice gjson.Result) ([]model.Tensor, error) {
-	content := choice.Get("message.content")
+	text, hasText := answerIn(choice.Get("message.content"))
 	finish := choice.Get(finishName).Str
-	if content.Type != gjson.String {
+	isBlank := strings.TrimSpace(text) == ""
+	switch {
+	case isBlank && finish == "length":
+		return nil, fmt.Errorf("the model reached its limit before it gave any answer; raise %s",
+			setting.Params.With("max_tokens=N"))
+	case !hasText, isBlank && finish == "content_filter":
 		return nil, fmt.Errorf("the model gave no text: %s",
 			shorten(cmp.Or(choice.Get("message.refusal").Str, "its finish_reason is "+finish)))
 	}
-	text := strings.ToValidUTF8(content.Str, "\uFFFD")
 	if c.schema == nil {
 		return []model.Tensor{
 			model.NewTextTensor(textName, []string{text}), model.NewTextTensor(finishName, []string{finish}),
@@ -157,6 +155,22 @@ func (c *chat) decode(choice gjson.Result) ([]model.Tensor, error) {
 		return nil, fmt.Errorf(format, maxTries, err.Error(), shorten(text))
 	}
 	return outputs, nil
+}
+
+// thoughts come before the answer. Some chat templates open the tag themselves, and a limit may leave it open.
+var thoughts = regexp.MustCompile(`(?s)^(\s*<think>.*?(</think>|$)|.*?\n</think>\n)\s*`)
+
+// answerIn takes a text, or a list of parts.
+func answerIn(content gjson.Result) (text string, hasText bool) {
+	texts := []gjson.Result{content}
+	if content.IsArray() {
+		texts = content.Get(`#(type=="text")#.text`).Array()
+	}
+	for _, part := range texts {
+		text += part.Str
+		hasText = hasText || part.Type == gjson.String
+	}
+	return thoughts.ReplaceAllString(strings.ToValidUTF8(text, "\uFFFD"), ""), hasText
 }
 
 func shorten(text string) string {

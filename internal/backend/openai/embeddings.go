@@ -12,9 +12,11 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/volley-inference/volley/internal/backend/prompt"
 	"github.com/volley-inference/volley/internal/backend/remote"
-	"github.com/volley-inference/volley/internal/errtext"
+	"github.com/volley-inference/volley/internal/config/setting"
 	"github.com/volley-inference/volley/internal/format/laxjson"
+	"github.com/volley-inference/volley/internal/report/errtext"
 	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/model"
 )
@@ -27,29 +29,40 @@ const (
 
 type embedder struct {
 	params []remote.Param
+	prompt prompt.Template
 	// length is that of the first embedding, or zero.
 	length atomic.Int64
 }
 
-func newEmbedder(params []remote.Param) (model.Spec, remote.Caller) {
-	spec := model.Spec{
-		Inputs:    []model.TensorSpec{{Name: "text", Type: model.Text, AnyText: true}},
+func newEmbedder(params []remote.Param, options Options) (spec model.Spec, call remote.Caller, err error) {
+	m := &embedder{params: params, prompt: prompt.Of("", "text")}
+	spec = model.Spec{
 		Outputs:   []model.TensorSpec{{Name: embeddingName, Type: model.Float32, Shape: []int{-1}}},
 		BatchSize: embeddingRows,
 	}
-	return spec, (&embedder{params: params}).call
+	if options.Prompt != "" {
+		spec.Takes = model.Prompt
+		m.prompt, err = prompt.Parse(options.Prompt, setting.Prompt)
+	}
+	if err == nil {
+		spec.Inputs, err = prompt.Inputs(m.prompt)
+	}
+	return spec, m.call, err
 }
 
 func (m *embedder) call(ctx context.Context, e *remote.Endpoint, inputs []model.Tensor) (model.Reply, error) {
-	texts := inputs[0]
-	rows := texts.Shape[0]
+	texts, err := prompt.Rows(inputs)
+	if err != nil {
+		return model.Reply{}, err
+	}
+	rows := len(texts)
 	request := remote.OpenObject(m.params, "input")
 	separator := byte('[')
-	for row := range rows {
-		request = table.AppendJSONString(append(request, separator), texts.Bytes(row))
+	for _, row := range texts {
+		request = table.AppendJSONString(append(request, separator), []byte(m.prompt.Fill(row)))
 		separator = ','
 	}
-	reply, err := e.Post(ctx, append(request, "]}"...))
+	reply, err := post(ctx, e, append(request, "]}"...))
 	if err != nil {
 		return failRowIfNamed(e, rows, err)
 	}
@@ -70,7 +83,8 @@ func (m *embedder) call(ctx context.Context, e *remote.Endpoint, inputs []model.
 func (m *embedder) inOrder(items []gjson.Result) ([][]float32, error) {
 	embeddings := make([][]float32, len(items))
 	for _, item := range items {
-		index, err := strconv.Atoi(item.Get("index").Raw)
+		// A server that makes its JSON of protobuf leaves out a zero.
+		index, err := strconv.Atoi(cmp.Or(item.Get("index").Raw, "0"))
 		if err != nil || index < 0 || index >= len(items) || embeddings[index] != nil {
 			return nil, remote.Mismatch("an embedding's index is missing, repeated or out of range")
 		}

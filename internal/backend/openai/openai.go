@@ -16,14 +16,14 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/volley-inference/volley/internal/backend/remote"
-	"github.com/volley-inference/volley/internal/setting"
+	"github.com/volley-inference/volley/internal/config/setting"
 	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/model"
 )
 
 const embeddingsPath, chatPath = "/embeddings", "/chat/completions"
 
-// Options are those of a chat, but for the key.
+// Options are those of a chat, but for the key and the Prompt.
 type Options struct {
 	Prompt string `json:",omitempty"`
 	System string `json:",omitempty"`
@@ -63,7 +63,7 @@ func Open(ctx context.Context, a remote.Address, server remote.Options, options 
 	var call remote.Caller
 	switch {
 	case strings.HasSuffix(a.Path, embeddingsPath):
-		spec, call = newEmbedder(params)
+		spec, call, err = newEmbedder(params, options)
 	case strings.HasSuffix(a.Path, chatPath):
 		spec, call, err = newChat(params, options)
 	default:
@@ -74,8 +74,7 @@ func Open(ctx context.Context, a remote.Address, server remote.Options, options 
 	}
 	spec.Name = NameIn(a)
 	spec.Version = strings.TrimSuffix(cmp.Or(name, "1")+"+"+spec.Version, "+")
-	spec.Metered = true
-	spec.SendsJSON = true
+	spec.Runs = model.OnPaidServer
 
 	query.Del("model")
 	a.Query = query.Encode()
@@ -97,6 +96,30 @@ func withKey(server remote.Options, key string) ([]string, error) {
 		return nil, fmt.Errorf("%s holds a line break or another control character", setting.APIKey)
 	}
 	return append(slices.Clip(server.Headers), "Authorization: Bearer "+key), nil
+}
+
+// brokenOff are the reasons with which a provider ends a reply that it has failed to finish.
+var brokenOff = []string{"error", "abort", "insufficient_system_resource"}
+
+// post also finds a failure inside a reply of status 200. Gateways send that status before their provider answers.
+func post(ctx context.Context, e *remote.Endpoint, request []byte) (gjson.Result, error) {
+	reply, err := e.Post(ctx, request)
+	failure := reply.Get("choices.0.error")
+	if !failure.IsObject() {
+		failure = reply.Get("error")
+	}
+	finish := reply.Get("choices.0." + finishName).Str
+	switch code := int(failure.Get("code").Int()); {
+	case err != nil:
+		return reply, err
+	case code/100 == 4:
+		return reply, e.Refusal(remote.Response{Status: code, Body: []byte(failure.Raw)})
+	case failure.IsObject(), failure.Str != "":
+		return reply, fmt.Errorf("%w: its provider has failed: %s", model.ErrUnavailable, e.Quote(failure.Raw))
+	case slices.Contains(brokenOff, finish):
+		return reply, fmt.Errorf("%w: its reply broke off, with the finish_reason %s", model.ErrUnavailable, finish)
+	}
+	return reply, nil
 }
 
 func usageIn(reply gjson.Result) model.Usage {

@@ -16,7 +16,7 @@ import (
 )
 
 //go:embed host/*.py
-var host embed.FS
+var hostFiles embed.FS
 
 // loadTimeout is generous, as a large model may come from a slow disk.
 const loadTimeout = 10 * time.Minute
@@ -35,34 +35,43 @@ type launcher struct {
 	source        Source
 	interpreter   string
 	threads       int
+	trusted       []string
 	maxReplyBytes int
 	log           *modelLog
-	// stamp is that of the file at stamped, as the first process has loaded it.
-	stamped, stamp string
+	// stamp is that of the files in stamped, as the first process has loaded them.
+	stamped []string
+	stamp   string
 }
 
 // launchFirst notes which files the model is in.
 func (l *launcher) launchFirst() (*process, answer, error) {
-	l.stamped = l.source.Path
-	l.stamp = Stamp(l.stamped)
+	l.stamped = []string{l.source.Path}
+	l.stamp = l.stampNow()
 	p, loaded, err := l.launch(context.Background())
-	if err == nil && loaded.Source != "" {
-		l.stamped = loaded.Source
-		l.stamp = Stamp(l.stamped)
+	if err == nil && len(loaded.Files) > 0 {
+		l.stamped = loaded.Files
+		l.stamp = l.stampNow()
 	}
 	return p, loaded, err
 }
 
+func (l *launcher) stampNow() (stamp string) {
+	for _, path := range l.stamped {
+		stamp += Stamp(path)
+	}
+	return stamp
+}
+
 // launchAnother never lets another model answer under this one's version.
 func (l *launcher) launchAnother(ctx context.Context) (*process, error) {
-	if Stamp(l.stamped) != l.stamp {
+	if l.stampNow() != l.stamp {
 		return nil, errChanged
 	}
 	p, _, err := l.launch(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("%w: starting Python: %w", model.ErrUnavailable, err)
 	}
-	if Stamp(l.stamped) != l.stamp {
+	if l.stampNow() != l.stamp {
 		p.kill()
 		return nil, errChanged
 	}
@@ -73,18 +82,19 @@ func (l *launcher) launchAnother(ctx context.Context) (*process, error) {
 func (l *launcher) launch(ctx context.Context) (*process, answer, error) {
 	ctx, cancel := context.WithTimeout(ctx, loadTimeout)
 	defer cancel()
-	p, err := start(l.command(), l.maxReplyBytes, l.log)
+	p, err := start(l.command(), l.log)
 	if err != nil {
 		return nil, answer{}, err
 	}
 	settings, _ := json.Marshal(map[string]any{
 		"kind": l.source.Kind, "model": l.source.Path, "name": l.source.Name, "threads": l.threads,
+		"trusted": l.trusted,
 	})
-	loaded, err := p.call(ctx, [][]byte{settings})
+	loaded, err := p.call(ctx, [][]byte{settings}, l.maxReplyBytes)
 	if err == nil && loaded.Error != "" {
 		p.kill()
 		err = errors.New(strings.TrimSuffix(loaded.Error+"; "+loaded.Advice, "; "))
-		if loaded.Advice == "" {
+		if loaded.Advice == "" && !loaded.Misfit {
 			l.log.exception(loaded)
 		}
 	}
@@ -110,9 +120,9 @@ func (l *launcher) command() *exec.Cmd {
 // script is the boot file, and a call that gives it the others.
 func script() string {
 	sources := map[string]string{}
-	entries, _ := host.ReadDir("host")
+	entries, _ := hostFiles.ReadDir("host")
 	for _, entry := range entries {
-		text, _ := host.ReadFile("host/" + entry.Name())
+		text, _ := hostFiles.ReadFile("host/" + entry.Name())
 		sources[strings.TrimSuffix(entry.Name(), ".py")] = string(text)
 	}
 	// An object of strings in JSON is also one in Python.

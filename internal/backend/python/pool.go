@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -50,19 +51,23 @@ func newPool(l *launcher, first *process) *pool {
 	}
 }
 
-func (p *pool) call(ctx context.Context, columns [][]byte) (answer, error) {
+func (p *pool) call(ctx context.Context, r request, columns [][]byte) (answer, error) {
 	p.update(func() { p.calls++ })
 	defer p.update(func() { p.calls-- })
 	taken, err := p.take(ctx)
 	if err != nil {
 		return answer{}, err
 	}
-	a, err := taken.call(ctx, columns)
+	limit := p.launcher.maxReplyBytes
+	if r.isPlanning() {
+		limit = math.MaxInt
+	}
+	a, err := taken.call(ctx, r.message(columns), limit)
 	isSound := err == nil
 	if a.Traceback != "" {
 		p.launcher.log.exception(a)
 		isSound = isSound && p.stillWorks(ctx, taken)
-	} else if err == nil && a.Error == "" {
+	} else if err == nil && a.Error == "" && !r.isPlanning() {
 		p.keepIfSmaller(columns)
 	}
 	if !isSound {
@@ -84,7 +89,7 @@ func (p *pool) stillWorks(ctx context.Context, raised *process) bool {
 	if good == nil {
 		return raised.exceptions < maxExceptions
 	}
-	a, err := raised.call(ctx, *good)
+	a, err := raised.call(ctx, scoreSome.message(*good), p.launcher.maxReplyBytes)
 	return err == nil && a.Error == ""
 }
 

@@ -12,12 +12,16 @@ import (
 	"os/exec"
 	"time"
 
-	"github.com/volley-inference/volley/internal/setting"
+	"github.com/volley-inference/volley/internal/backend/python/fast"
+	"github.com/volley-inference/volley/internal/config/setting"
 	"github.com/volley-inference/volley/model"
 )
 
 // outputWait is how long the prints of a process's children are read after its end.
 const outputWait = 100 * time.Millisecond
+
+// maxParts is more than any answer has.
+const maxParts = 16
 
 // answer is one message of the host.
 type answer struct {
@@ -29,7 +33,12 @@ type answer struct {
 	// Misfit says that no call can succeed.
 	Misfit bool
 
-	body []byte
+	// These answer a request to plan. Why is set if the steps have to stay in Python.
+	Last  fast.LastPlan
+	Front fast.FrontPlan
+	Why   string
+
+	parts [][]byte
 }
 
 // process is one interpreter, which takes one call at a time.
@@ -37,24 +46,22 @@ type process struct {
 	command           *exec.Cmd
 	requests, answers *os.File
 	prints            *printer
-	maxReplyBytes     int
 	// exceptions counts its calls that have raised one.
 	exceptions int
 	// ended is closed when it has exited.
 	ended chan struct{}
 }
 
-func start(command *exec.Cmd, maxReplyBytes int, log *modelLog) (*process, error) {
+func start(command *exec.Cmd, log *modelLog) (*process, error) {
 	theirRequests, requests, errRequests := os.Pipe()
 	answers, theirAnswers, errAnswers := os.Pipe()
 	theirLifeline, lifeline, errLifeline := os.Pipe()
 	p := &process{
-		command:       command,
-		requests:      requests,
-		answers:       answers,
-		prints:        &printer{log: log},
-		maxReplyBytes: maxReplyBytes,
-		ended:         make(chan struct{}),
+		command:  command,
+		requests: requests,
+		answers:  answers,
+		prints:   &printer{log: log},
+		ended:    make(chan struct{}),
 	}
 	command.ExtraFiles = []*os.File{theirRequests, theirAnswers, theirLifeline}
 	defer closeAll(command.ExtraFiles...)
@@ -103,9 +110,9 @@ func (p *process) kill() {
 }
 
 // call kills the process if it returns an error.
-func (p *process) call(ctx context.Context, parts [][]byte) (answer, error) {
+func (p *process) call(ctx context.Context, parts [][]byte, maxReplyBytes int) (answer, error) {
 	spare := context.AfterFunc(ctx, p.kill)
-	a, err := p.exchange(parts)
+	a, err := p.exchange(parts, maxReplyBytes)
 	if !spare() {
 		return a, ctx.Err()
 	}
@@ -130,18 +137,18 @@ func (p *process) explainEnd() error {
 	}
 }
 
-func (p *process) exchange(parts [][]byte) (a answer, err error) {
+func (p *process) exchange(parts [][]byte, maxReplyBytes int) (a answer, err error) {
 	if err := writeParts(p.requests, parts); err != nil {
 		return a, err
 	}
-	parts, err = readParts(p.answers, p.maxReplyBytes)
+	parts, err = readParts(p.answers, maxReplyBytes)
 	if err != nil {
 		return a, err
 	}
 	if len(parts) == 0 {
 		return a, errors.New("an answer is empty")
 	}
-	a.body = parts[len(parts)-1]
+	a.parts = parts[1:]
 	return a, json.Unmarshal(parts[0], &a)
 }
 
@@ -161,7 +168,7 @@ func readParts(pipe io.Reader, maxBytes int) (parts [][]byte, err error) {
 	if err := binary.Read(pipe, binary.LittleEndian, &count); err != nil {
 		return nil, err
 	}
-	for range min(count, 2) {
+	for range min(count, maxParts) {
 		if err := binary.Read(pipe, binary.LittleEndian, &length); err != nil {
 			return nil, err
 		}

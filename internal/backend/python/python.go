@@ -10,12 +10,13 @@ import (
 	"log/slog"
 	"runtime"
 	"slices"
+	"strings"
 
 	"github.com/volley-inference/volley/internal/backend/added"
-	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/internal/format/ipc"
-	"github.com/volley-inference/volley/internal/setting"
-	"github.com/volley-inference/volley/internal/tensors"
+	"github.com/volley-inference/volley/internal/report/errtext"
+	"github.com/volley-inference/volley/internal/schema"
+	"github.com/volley-inference/volley/internal/table/tensors"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -29,39 +30,67 @@ type Options struct {
 	Processes int
 	// MaxReplyBytes bounds one reply. Zero is 64 MiB.
 	MaxReplyBytes int
+	// Trusted names the types that a skops file may hold beyond skops' own list.
+	Trusted []string
+	// IsRowByRow says that no call will have a second row, so that a model may look at all rows of its call.
+	IsRowByRow bool
 }
 
 // Model is a loaded model.
 type Model struct {
 	spec  model.Spec
 	about description
-	pool  *pool
+	host  *host
+	// fast is nil if the last step has to stay in Python. These say why it does, or why those before it do.
+	fast                    *fastPath
+	whyNotLast, whyNotFront string
 }
 
 // description is what the host says of a model that it has loaded.
 type description struct {
 	Title   string
-	Columns []struct {
-		Name, Kind string
-		Optional   bool
-	}
+	Columns []column
+	// Steps are the classes of a Pipeline's, or of a lone estimator.
+	Steps []string
 	// Outputs are only those of a classifier.
 	Outputs []string
 	Classes []string
 	// ClassKind is NumPy's letter for their type.
 	ClassKind        string `json:"class_kind"`
 	HasProbabilities bool   `json:"has_probabilities"`
+	PredictsClass    bool   `json:"predicts_class"`
 	IsRegressor      bool   `json:"is_regressor"`
-	Source           string
+	GoesByOrder      bool   `json:"goes_by_order"`
+	Files            []string
 }
 
-var (
-	columnTypes = map[string]model.DataType{
-		"": model.Arrow, "number": model.Float64, "integer": model.Int64, "text": model.Text,
-		"boolean": model.Bool, "datetime": model.DateTime, "json": model.JSON,
+type column struct {
+	Name, Kind    string
+	Optional      bool
+	Categories    []string
+	AreNumbers    bool `json:"are_numbers"`
+	IsCategorical bool `json:"is_categorical"`
+	TakesUnknown  bool `json:"takes_unknown"`
+	TakesGap      bool `json:"takes_gap"`
+}
+
+func (c column) spec() model.TensorSpec {
+	// The host has the same names for types.
+	kind, _ := schema.ParseType(c.Kind)
+	spec := model.TensorSpec{Name: c.Name, Type: kind.InTensor(), Optional: c.Optional}
+	if len(c.Categories) > 0 {
+		spec.Features = []model.Feature{{
+			Categorical:       c.IsCategorical,
+			Categories:        c.Categories,
+			NumericCategories: c.AreNumbers,
+			UnknownIsNull:     c.TakesUnknown,
+			RefusesNull:       !c.TakesGap,
+		}}
 	}
-	classTypes = map[string]model.DataType{"i": model.Int64, "f": model.Float64, "b": model.Bool}
-)
+	return spec
+}
+
+var classTypes = map[string]model.DataType{"i": model.Int64, "f": model.Float64, "b": model.Bool}
 
 // Load starts one process, and also returns what its libraries have warned of.
 func Load(source Source, options Options, log *slog.Logger) (m *Model, notes []string, err error) {
@@ -75,6 +104,7 @@ func Load(source Source, options Options, log *slog.Logger) (m *Model, notes []s
 		source:        source,
 		interpreter:   interpreter,
 		threads:       max(1, cores/processes),
+		trusted:       options.Trusted,
 		maxReplyBytes: cmp.Or(options.MaxReplyBytes, 64<<20),
 		log:           newModelLog(log),
 	}
@@ -82,25 +112,59 @@ func Load(source Source, options Options, log *slog.Logger) (m *Model, notes []s
 	if err != nil {
 		return nil, loaded.Notes, err
 	}
-	m = &Model{about: loaded.description, pool: newPool(l, first)}
-	m.spec = model.Spec{DataFrame: &model.DataFrame{Typed: true}, BatchSize: batchSize(processes), SlowStart: true}
+	m = &Model{about: loaded.description}
+	m.host = &host{pool: newPool(l, first), log: l.log, isRowByRow: options.IsRowByRow}
+	if err := m.findFastPath(); err != nil {
+		return nil, loaded.Notes, errors.Join(err, m.Close())
+	}
+	m.spec = model.Spec{Takes: model.Frame, BatchSize: m.batchSize(processes, l.maxReplyBytes)}
+	if m.about.GoesByOrder {
+		m.spec.Takes = model.Array
+	}
 	for _, c := range m.about.Columns {
-		input := model.TensorSpec{Name: c.Name, Type: columnTypes[c.Kind], Optional: c.Optional}
-		m.spec.Inputs = append(m.spec.Inputs, input)
+		m.spec.Inputs = append(m.spec.Inputs, c.spec())
 	}
 	outputs := []model.TensorSpec{
 		{Name: predictionName, Type: m.classType()},
 		{Name: probabilitiesName, Type: model.Float64, Shape: []int{len(m.about.Classes)}},
 	}
+	if len(m.about.Classes) == 2 && m.about.PredictsClass {
+		outputs[0].Features = []model.Feature{{Categorical: true, Categories: m.about.Classes}}
+	}
 	m.spec.Outputs = slices.Clip(outputs[:len(m.about.Outputs)])
 	return m, loaded.Notes, nil
 }
 
-// batchSize is large, as scikit-learn spends some 20 ms on a call of any size. It is
+func (m *Model) findFastPath() (err error) {
+	if len(m.about.Steps) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), loadTimeout)
+	defer cancel()
+	m.fast, m.whyNotLast, err = newFastPath(ctx, m.host)
+	if m.whyNotLast != "" {
+		m.host.log.log.Info("all steps of the model run in Python", "because", m.whyNotLast)
+	}
+	if m.fast != nil {
+		_, m.whyNotFront, err = m.fast.planFront(ctx, nil)
+	}
+	return err
+}
+
+// batchSize is large where Python runs, as scikit-learn spends some 20 ms on a call of any size. It is
 // smaller for many processes, so that the rows in memory are enough for all of them.
-func batchSize(processes int) int {
+func (m *Model) batchSize(processes, maxReplyBytes int) int {
 	const rowsInFlight, least, most = 1 << 17, 1 << 12, 1 << 16
-	return min(max(rowsInFlight/processes, least), most)
+	rows := min(max(rowsInFlight/processes, least), most)
+	switch {
+	case m.fast == nil:
+		return rows
+	case m.whyNotFront == "":
+		return least
+	}
+	// A reply has a row's features, unless they are so many that they must be sparse.
+	const bytesPerFeature, mostDense = 16, 4096
+	return max(1, min(rows, maxReplyBytes/bytesPerFeature/min(m.fast.last.Width, mostDense)))
 }
 
 func (m *Model) classType() model.DataType { return cmp.Or(classTypes[m.about.ClassKind], model.Text) }
@@ -108,11 +172,34 @@ func (m *Model) classType() model.DataType { return cmp.Or(classTypes[m.about.Cl
 // Spec implements model.Model.
 func (m *Model) Spec() model.Spec { return m.spec }
 
-// Describe says, for people, what was loaded and where.
-func (m *Model) Describe() string { return errtext.Printable(m.about.Title) + "\n" }
+// Describe says, for people, what was loaded and where each step runs.
+func (m *Model) Describe() string {
+	text := errtext.Printable(m.about.Title) + "\n"
+	line := func(steps []string, why string) {
+		place := "in Volley's engine"
+		if why != "" {
+			place = "in Python: " + why
+		}
+		if len(steps) > 0 {
+			text += errtext.Printable(fmt.Sprintf("  %s: %s", strings.Join(steps, ", "), place)) + "\n"
+		}
+	}
+	last := len(m.about.Steps) - 1
+	switch {
+	case m.fast == nil:
+		line(m.about.Steps, m.whyNotLast)
+	case last == 0 && m.whyNotFront != "":
+		line([]string{"Its columns"}, m.whyNotFront)
+		line(m.about.Steps, "")
+	default:
+		line(m.about.Steps[:last], m.whyNotFront)
+		line(m.about.Steps[last:], "")
+	}
+	return text
+}
 
-// File is the one that defines a function.
-func (m *Model) File() string { return m.about.Source }
+// Files are the one that defines a function, and the user's own that it has loaded.
+func (m *Model) Files() []string { return m.about.Files }
 
 // Classes implements added.Classifier.
 func (m *Model) Classes() added.Classes {
@@ -123,9 +210,11 @@ func (m *Model) Classes() added.Classes {
 		return added.Classes{}
 	}
 	classes := added.Classes{Names: m.about.Classes, Type: m.classType(), Probabilities: probabilitiesName}
+	if m.about.PredictsClass || !m.about.HasProbabilities {
+		classes.Label = predictionName
+	}
 	if !m.about.HasProbabilities {
 		classes.Probabilities = ""
-		classes.Label = predictionName
 	}
 	return classes
 }
@@ -136,16 +225,42 @@ func (m *Model) Infer(ctx context.Context, inputs []model.Tensor) (model.Reply, 
 	if err != nil {
 		return model.Reply{}, err
 	}
-	answer, err := m.pool.call(ctx, columns)
-	switch {
-	case err != nil:
-		return model.Reply{}, err
-	case answer.Misfit:
-		return model.Reply{}, fmt.Errorf("%w: %s; correct %s", model.ErrMisconfigured, answer.Error, setting.Features)
-	case answer.Error != "":
-		return model.Reply{}, errors.New(answer.Error)
+	if m.fast != nil && !m.fast.isOff.Load() {
+		if reply, err := m.fast.infer(ctx, columns, inputs[0].Shape[0]); !errors.Is(err, errOff) {
+			return reply, err
+		}
 	}
-	return readOutputs(answer.body)
+	answer, err := m.host.ask(ctx, scoreAll, columns)
+	if err != nil {
+		return model.Reply{}, err
+	}
+	return readOutputs(answer.parts[0])
+}
+
+// Contributions implements added.Explainer.
+func (m *Model) Contributions() (model.TensorSpec, error) {
+	if m.fast == nil {
+		return model.TensorSpec{}, fmt.Errorf("contributions and reasons are for a model that ends in trees or "+
+			"weights which Volley's engine scores, and %s", cmp.Or(m.whyNotLast, "this is not made of steps"))
+	}
+	last := m.fast.last
+	spec := model.TensorSpec{Type: model.Float64, Shape: []int{last.ExplainedScores() * (len(last.Owners) + 1)}}
+	spec.Features = make([]model.Feature, len(last.Owners))
+	for i, name := range last.Owners {
+		if last.IsNamed || len(last.Owners) != last.Width {
+			spec.Features[i].Name = name
+		}
+	}
+	return spec, nil
+}
+
+// Explain implements added.Explainer.
+func (m *Model) Explain(ctx context.Context, inputs []model.Tensor) ([]float64, error) {
+	columns, err := asStreams(inputs)
+	if err != nil {
+		return nil, err
+	}
+	return m.fast.explain(ctx, columns, inputs[0].Shape[0])
 }
 
 // asStreams also takes plain tensors, from a program that calls the model itself.
@@ -179,6 +294,6 @@ func readOutputs(stream []byte) (reply model.Reply, err error) {
 
 // Close ends all processes.
 func (m *Model) Close() error {
-	m.pool.close()
+	m.host.pool.close()
 	return nil
 }

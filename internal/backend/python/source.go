@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/volley-inference/volley/internal/backend/pyenv"
-	"github.com/volley-inference/volley/internal/setting"
+	"github.com/volley-inference/volley/internal/config/setting"
 )
 
 // Kind is a way in which a model is stored.

@@ -11,9 +11,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/volley-inference/volley/internal/errtext"
 	"github.com/volley-inference/volley/internal/format/laxjson"
-	"github.com/volley-inference/volley/internal/outage"
+	"github.com/volley-inference/volley/internal/report/errtext"
+	"github.com/volley-inference/volley/internal/report/outage"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -22,9 +22,9 @@ const askFor = 10 * time.Second
 
 // Endpoint is one URL that takes JSON, and answers in it.
 type Endpoint struct {
-	client      *Client
-	host, url   string
-	takesAPIKey bool
+	client            *Client
+	host, origin, url string
+	takesAPIKey       bool
 	// hasAnswered says that the address is right.
 	hasAnswered atomic.Bool
 }
@@ -38,7 +38,7 @@ func (e *Endpoint) Post(ctx context.Context, body []byte) (gjson.Result, error) 
 		return gjson.Result{}, fmt.Errorf("%s: %w", e.host, err)
 	}
 	if response.Status/100 != 2 {
-		return gjson.Result{}, fmt.Errorf("%s: %w", e.host, e.refusal(response))
+		return gjson.Result{}, fmt.Errorf("%s: %w", e.host, e.Refusal(response))
 	}
 	e.hasAnswered.Store(true)
 	reply, isJSON := laxjson.Parse(response.Body)
@@ -59,18 +59,18 @@ func Mismatch(format string, args ...any) error {
 	return outage.Mismatch{Err: fmt.Errorf(format, args...)}
 }
 
-// ready takes any answer but that of a server, or its proxy, that is away. A GET costs nothing.
-func (e *Endpoint) ready(ctx context.Context) error {
+// get takes any answer but that of a server, or its proxy, that is away. It costs nothing.
+func (e *Endpoint) get(ctx context.Context, url string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, askFor)
 	defer cancel()
-	response, err := e.client.Do(ctx, e.url, nil, nil)
+	response, err := e.client.Do(ctx, url, nil, nil)
 	if err == nil && isAway(response.Status) {
-		err = e.refusal(response)
+		err = e.Refusal(response)
 	}
 	if err != nil {
-		return fmt.Errorf("%s: %w", e.host, err)
+		return nil, fmt.Errorf("%s: %w", e.host, err)
 	}
-	return nil
+	return response.Body, nil
 }
 
 // Caller makes one call of a model to an endpoint.
@@ -100,7 +100,8 @@ func OpenEndpoints(ctx context.Context, a Address, options Options, spec model.S
 		if err != nil {
 			return nil, err
 		}
-		e := &Endpoint{client: client, host: host, url: scheme + "://" + host + path, takesAPIKey: protocol == "openai"}
+		e := &Endpoint{client: client, host: host, origin: scheme + "://" + host, takesAPIKey: protocol == "openai"}
+		e.url = e.origin + path
 		m.all = append(m.all, e)
 	}
 	if err := m.Ready(ctx); err != nil {
@@ -133,11 +134,21 @@ func (m *Endpoints) Replicas() (replicas []model.Model) {
 // Ready is nil if any host answers.
 func (m *Endpoints) Ready(ctx context.Context) (err error) {
 	for _, e := range m.all {
-		if err = e.ready(ctx); err == nil {
+		if _, err = e.get(ctx, e.url); err == nil {
 			break
 		}
 	}
 	return err
+}
+
+// Get gives the reply of the first host that is there to a question at another path, whatever its status.
+func (m *Endpoints) Get(ctx context.Context, path string) (body []byte, err error) {
+	for _, e := range m.all {
+		if body, err = e.get(ctx, e.origin+path); err == nil {
+			break
+		}
+	}
+	return body, err
 }
 
 // Close frees the connections.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/volley-inference/volley/internal/setting"
+	"github.com/volley-inference/volley/internal/config/setting"
 	"github.com/volley-inference/volley/internal/table"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/volley-inference/volley/internal/setting"
+	"github.com/volley-inference/volley/internal/config/setting"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -25,6 +25,8 @@ var (
 	// Both come with the status of a rate limit, and no wait ends them.
 	quotaUsedUp     = regexp.MustCompile(`insufficient_quota|billing_hard_limit_reached|budget_exceeded`)
 	requestTooLarge = regexp.MustCompile(`(?i)request too large`)
+	// throttle is how Alibaba and its like tell theirs from a spent quota, whose code they give it.
+	throttle = regexp.MustCompile(`(?i)(token|rate).limit|throttl|allocated quota`)
 )
 
 // Refusal is a status that one of the rows may have caused.
@@ -44,12 +46,14 @@ func isAway(status int) bool {
 	}, status)
 }
 
-func (e *Endpoint) refusal(r Response) error {
+// Refusal marks an error status as package model asks.
+func (e *Endpoint) Refusal(r Response) error {
 	reason := e.reasonIn(r)
 	mark := func(class error, advice string) error { return fmt.Errorf("%w: %s%s", class, reason, advice) }
 	after, asksToWait := retryAfter(r.Header)
+	isThrottle := r.Status == http.StatusTooManyRequests && (asksToWait || throttle.Match(r.Body))
 	switch status := r.Status; {
-	case status == http.StatusPaymentRequired, status/100 == 4 && quotaUsedUp.Match(r.Body):
+	case status == http.StatusPaymentRequired, status/100 == 4 && quotaUsedUp.Match(r.Body) && !isThrottle:
 		return mark(model.ErrMisconfigured, "; the account's quota is used up")
 	case status == http.StatusUnauthorized, status == http.StatusForbidden:
 		return mark(model.ErrMisconfigured, e.adviceOnKey())

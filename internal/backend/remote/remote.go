@@ -24,7 +24,7 @@ import (
 	"go.opentelemetry.io/otel/propagation"
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/volley-inference/volley/internal/setting"
+	"github.com/volley-inference/volley/internal/config/setting"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -142,9 +142,10 @@ const MaxConnectionAge = time.Minute
 
 // Client calls one server over HTTP.
 type Client struct {
-	client *http.Client
-	header http.Header
-	limit  int
+	client       *http.Client
+	header       http.Header
+	limit        int
+	neverRepeats bool
 	// renewed is when the connections were last closed for their age, in Unix seconds.
 	renewed atomic.Int64
 }
@@ -176,6 +177,13 @@ func NewClient(options Options, secure bool) (*Client, error) {
 	return c, err
 }
 
+// ThatNeverRepeats is a client with connections of its own, for requests that change the server's state.
+func (c *Client) ThatNeverRepeats() *Client {
+	own := *c.client
+	own.Transport = c.client.Transport.(*http.Transport).Clone()
+	return &Client{client: &own, header: c.header, limit: c.limit, neverRepeats: true}
+}
+
 // Response is a reply of any status.
 type Response struct {
 	Status int
@@ -199,8 +207,10 @@ func (c *Client) Do(ctx context.Context, url string, header http.Header, body []
 	maps.Copy(request.Header, header)
 	maps.Copy(request.Header, c.header)
 	request.Host = cmp.Or(c.header.Get("Host"), request.Host)
-	// This lets the client try again when a kept connection turns out to be closed.
-	request.Header["Idempotency-Key"] = nil
+	if !c.neverRepeats {
+		// This lets the client try again when a kept connection turns out to be closed.
+		request.Header["Idempotency-Key"] = nil
+	}
 	propagation.TraceContext{}.Inject(ctx, propagation.HeaderCarrier(request.Header))
 
 	defer c.renewConnections(ctx)
@@ -228,7 +238,9 @@ func (c *Client) Do(ctx context.Context, url string, header http.Header, body []
 // as silent as its own.
 func (c *Client) renewConnections(ctx context.Context) {
 	now := time.Now()
-	if ctx.Err() != nil || now.Sub(time.Unix(c.renewed.Load(), 0)) > MaxConnectionAge {
+	// Another connection may lead to a server that lacks the state.
+	isOld := !c.neverRepeats && now.Sub(time.Unix(c.renewed.Load(), 0)) > MaxConnectionAge
+	if ctx.Err() != nil || isOld {
 		c.renewed.Store(now.Unix())
 		c.client.CloseIdleConnections()
 	}

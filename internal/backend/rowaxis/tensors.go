@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/volley-inference/volley/internal/number"
+	"github.com/volley-inference/volley/internal/table/number"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -57,11 +57,7 @@ func moveFirst(t model.Tensor, axis int) model.Tensor {
 // RepeatRow makes a batch of copies of one row.
 func RepeatRow(inputs []model.Tensor, row, copies int) (repeated []model.Tensor) {
 	for _, t := range inputs {
-		copied := newLike(t, slices.Concat([]int{copies}, t.Shape[1:]))
-		for range copies {
-			appendValues(&copied, t, row*product(t.Shape[1:]), product(t.Shape[1:]))
-		}
-		repeated = append(repeated, copied)
+		repeated = append(repeated, takeRows(t, slices.Repeat([]int{row}, copies)))
 	}
 	return repeated
 }
@@ -132,4 +128,19 @@ func WithoutLastRow(t model.Tensor) model.Tensor {
 	shorter := newLike(t, slices.Concat([]int{t.Shape[0] - 1}, t.Shape[1:]))
 	appendValues(&shorter, t, 0, product(shorter.Shape))
 	return shorter
+}
+
+// NewList is one row that holds an empty list of such rows.
+func NewList(row model.Tensor) model.Tensor {
+	return newLike(row, slices.Concat([]int{1, 0}, row.Shape[1:]))
+}
+
+// AppendItem adds a tensor of one row to such a list, and reports false if it does not fit.
+func AppendItem(list *model.Tensor, row model.Tensor) bool {
+	if row.Type != list.Type || row.Shape[0] != 1 || !slices.Equal(row.Shape[1:], list.Shape[2:]) || !isWhole(row) {
+		return false
+	}
+	appendValues(list, row, 0, product(row.Shape))
+	list.Shape[1]++
+	return true
 }

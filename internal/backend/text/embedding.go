@@ -6,8 +6,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/volley-inference/volley/internal/errtext"
-	"github.com/volley-inference/volley/internal/setting"
+	"github.com/volley-inference/volley/internal/config/setting"
+	"github.com/volley-inference/volley/internal/report/errtext"
 	"github.com/volley-inference/volley/model"
 )
 
@@ -30,7 +30,10 @@ type embedding struct {
 	output     int
 	pooling    string
 	normalizes bool
-	spec       model.TensorSpec
+	// dimensions is the settings'. normalizesAgain is for the user's own word, which comes after them.
+	dimensions      int
+	normalizesAgain bool
+	spec            model.TensorSpec
 }
 
 // findEmbedding is nil for a graph that has no output for each token, such as a classifier.
@@ -43,6 +46,7 @@ func findEmbedding(outputs []model.TensorSpec, s settings, options Options) (*em
 	})
 	e := &embedding{output: ofTokens, pooling: cmp.Or(options.Pooling, s.pooling)}
 	e.normalizes = *cmp.Or(options.Normalize, &s.normalizes)
+	e.normalizesAgain = *cmp.Or(options.Normalize, new(false))
 	switch {
 	case pooled >= 0 && options.Pooling == "" && s.normalizes && !e.normalizes:
 		return nil, fmt.Errorf("the graph scales its embeddings itself; to do without that, give %s too",
@@ -50,10 +54,10 @@ func findEmbedding(outputs []model.TensorSpec, s settings, options Options) (*em
 	case pooled >= 0 && options.Pooling == "":
 		e.output = pooled
 		e.pooling = none
-	case ofTokens < 0 && (options.Pooling != "" || options.Normalize != nil):
-		return nil, fmt.Errorf("%s and %s are for a model with an output for each token, and this one has none",
-			setting.Pooling, setting.Normalize)
-	case ofTokens < 0:
+	case ofTokens < 0 && (options.Pooling != "" || options.Normalize != nil || options.Chunk > 0):
+		return nil, fmt.Errorf("%s, %s and %s are for a model with an output for each token, and this one has none",
+			setting.Pooling, setting.Normalize, setting.Chunk)
+	case ofTokens < 0 && s.otherModule == "":
 		return nil, nil
 	case s.otherModule != "":
 		return nil, fmt.Errorf("%s has a %s module, which only the graph can apply; export it with the output %s, "+
@@ -63,12 +67,16 @@ func findEmbedding(outputs []model.TensorSpec, s settings, options Options) (*em
 			errtext.List(s.otherPooling))
 	case !slices.Contains(Poolings, e.pooling):
 		return nil, fmt.Errorf("the folder does not say how the model's tokens become one embedding; give %s, "+
-			"cls or none, and %s if its embeddings have length 1, as the model's card says",
-			setting.Pooling.With(mean), setting.Normalize)
+			"cls or none, %s if its embeddings have length 1, and %s, as the model's card says",
+			setting.Pooling.With(mean), setting.Normalize, setting.MaxLength)
 	}
-	e.spec = model.TensorSpec{Name: embeddingName, Type: model.Float32, Shape: outputs[e.output].Shape}
+	e.spec = model.TensorSpec{Name: embeddingName, Type: model.Float32, Shape: slices.Clone(outputs[e.output].Shape)}
 	if e.pooling != none {
 		e.spec.Shape = e.spec.Shape[1:]
+	}
+	if len(e.spec.Shape) == 1 && 0 < s.dimensions && s.dimensions < e.spec.Shape[0] {
+		e.dimensions = s.dimensions
+		e.spec.Shape[0] = s.dimensions
 	}
 	return e, nil
 }
@@ -95,7 +103,21 @@ func (e *embedding) of(outputs []model.Tensor) ([]model.Tensor, error) {
 			normalize(vector)
 		}
 	}
+	if e.dimensions > 0 {
+		values = e.shorten(values, width)
+		shape = []int{rows, e.dimensions}
+	}
 	return []model.Tensor{model.NewTensor(embeddingName, values, shape...)}, nil
+}
+
+func (e *embedding) shorten(values []float32, width int) (short []float32) {
+	for vector := range slices.Chunk(values, width) {
+		if e.normalizesAgain {
+			normalize(vector[:e.dimensions])
+		}
+		short = append(short, vector[:e.dimensions]...)
+	}
+	return short
 }
 
 // pool takes the vectors of one text, none of which is padding.

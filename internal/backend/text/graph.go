@@ -7,17 +7,22 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/volley-inference/volley/internal/errtext"
-	"github.com/volley-inference/volley/internal/number"
+	"github.com/volley-inference/volley/internal/backend/text/tokenize"
+	"github.com/volley-inference/volley/internal/report/errtext"
+	"github.com/volley-inference/volley/internal/table/number"
 	"github.com/volley-inference/volley/model"
 )
 
-// inputValues gives each input that a transformer may have, from a token and its place.
-var inputValues = map[string]func(id int64, place int) int64{
-	TokensInput:      func(id int64, _ int) int64 { return id },
-	"attention_mask": func(int64, int) int64 { return 1 },
-	"token_type_ids": func(int64, int) int64 { return 0 },
-	"position_ids":   func(_ int64, place int) int64 { return int64(place) },
+// inputValues gives each input that a transformer may have, at a place in a text.
+var inputValues = map[string]func(e tokenize.Encoding, place int) int64{
+	TokensInput:      func(e tokenize.Encoding, place int) int64 { return e.IDs[place] },
+	"attention_mask": func(tokenize.Encoding, int) int64 { return 1 },
+	"token_type_ids": func(e tokenize.Encoding, place int) int64 { return e.Types[place] },
+	"position_ids":   func(_ tokenize.Encoding, place int) int64 { return int64(place) },
+}
+
+func madeUp(length int) tokenize.Encoding {
+	return tokenize.Encoding{IDs: make([]int64, length), Types: make([]int64, length)}
 }
 
 func checkInputs(inputs []model.TensorSpec) error {
@@ -35,16 +40,16 @@ func checkInputs(inputs []model.TensorSpec) error {
 }
 
 // feed takes rows of one length. Those of none are given one token, as their outputs are not used.
-func feed(inputs []model.TensorSpec, rows [][]int64) (fed []model.Tensor) {
+func feed(inputs []model.TensorSpec, rows []tokenize.Encoding) (fed []model.Tensor) {
 	for _, in := range inputs {
 		valueOf := inputValues[in.Name]
-		t := model.Tensor{Name: in.Name, Type: in.Type, Shape: []int{len(rows), max(1, len(rows[0]))}}
-		for _, ids := range rows {
-			if len(ids) == 0 {
-				ids = []int64{0}
+		t := model.Tensor{Name: in.Name, Type: in.Type, Shape: []int{len(rows), max(1, len(rows[0].IDs))}}
+		for _, e := range rows {
+			if len(e.IDs) == 0 {
+				e = madeUp(1)
 			}
-			for place, id := range ids {
-				t.Data, _ = number.Int(valueOf(id, place)).Append(t.Data, in.Type)
+			for place := range e.IDs {
+				t.Data, _ = number.Int(valueOf(e, place)).Append(t.Data, in.Type)
 			}
 		}
 		fed = append(fed, t)
@@ -58,7 +63,7 @@ const shortTrial, longTrial = 3, 5
 // chooseOutputs goes by what the graph gives, whatever it declares.
 func (m *Model) chooseOutputs(options Options) error {
 	try := func(length int) ([]model.Tensor, error) {
-		return m.score(context.Background(), [][]int64{make([]int64, length)})
+		return m.score(context.Background(), []tokenize.Encoding{madeUp(length)})
 	}
 	short, shortErr := try(shortTrial)
 	long, longErr := try(longTrial)
@@ -76,9 +81,15 @@ func (m *Model) chooseOutputs(options Options) error {
 
 	var err error
 	m.embedding, err = findEmbedding(outputs, m.settings, options)
-	m.spec.Outputs = outputs
-	if m.embedding != nil {
-		m.spec.Outputs = []model.TensorSpec{m.embedding.spec}
+	switch {
+	case err != nil:
+		return err
+	case m.embedding == nil:
+		m.spec.Outputs = outputs
+		return m.chooseActivation()
+	case options.Chunk > 0:
+		return m.planChunks(options)
 	}
-	return err
+	m.spec.Outputs = []model.TensorSpec{m.embedding.spec}
+	return nil
 }

@@ -12,16 +12,15 @@ import (
 
 	"github.com/volley-inference/volley/internal/backend/added"
 	"github.com/volley-inference/volley/internal/backend/onnx"
-	"github.com/volley-inference/volley/internal/tokenize"
+	"github.com/volley-inference/volley/internal/backend/prompt"
+	"github.com/volley-inference/volley/internal/backend/text/tokenize"
+	"github.com/volley-inference/volley/internal/report/errtext"
 	"github.com/volley-inference/volley/model"
 )
 
 const (
 	// TokensInput is the ONNX model's input for the ids.
 	TokensInput = "input_ids"
-
-	// logitsOutput is that of a classifier from transformers.
-	logitsOutput = "logits"
 
 	// batchTokens is enough to keep a core busy, and is scored within seconds by a large model.
 	batchTokens = 1024
@@ -37,13 +36,21 @@ type Options struct {
 	MaxLength int    `json:",omitempty"`
 	// Truncate is true if it is nil.
 	Truncate *bool `json:",omitempty"`
-	// IsFed, if set, tells whether the user has a text for a model that could take token ids too.
-	IsFed func() bool `json:"-"`
+	// PromptName chooses among the folder's prompts.
+	PromptName string `json:",omitempty"`
+	// Chunk, if not zero, is the most tokens of each piece of a text. Overlap is how many the next may repeat.
+	Chunk   int `json:",omitempty"`
+	Overlap int `json:",omitempty"`
+
+	// These follow from settings that other models have too.
+	Prompt string `json:"-"`
+	IsPair bool   `json:"-"`
 }
 
 // IsZero holds if the user has given none.
 func (o Options) IsZero() bool {
-	return o.Pooling == "" && o.Normalize == nil && o.MaxLength == 0 && o.Truncate == nil
+	return o.Pooling == "" && o.Normalize == nil && o.MaxLength == 0 && o.Truncate == nil &&
+		o.PromptName == "" && o.Chunk == 0
 }
 
 // Model takes a text, and gives its embedding or the graph's own outputs.
@@ -53,7 +60,10 @@ type Model struct {
 	settings  settings
 	spec      model.Spec
 	// embedding is nil if the graph's outputs have no axis of tokens.
-	embedding *embedding
+	embedding         *embedding
+	prompt            prompt.Template
+	isPair, addsScore bool
+	chunk, overlap    int
 }
 
 // Load takes over the graph, and closes it after an error.
@@ -81,7 +91,6 @@ func (m *Model) load(folder string, options Options) error {
 		return err
 	}
 	m.spec = model.Spec{
-		Inputs:        []model.TensorSpec{{Name: "text", Type: model.Text, AnyText: true}},
 		BatchSize:     batchRows,
 		MaxBatchBytes: tokenBytes * max(batchTokens, m.settings.limit),
 		CountTokens:   m.countTokens,
@@ -90,7 +99,10 @@ func (m *Model) load(folder string, options Options) error {
 		m.spec.BatchSize = 1
 		m.spec.MaxBatchSize = m.graph.Spec().MaxBatchSize
 	}
-	return m.chooseOutputs(options)
+	if err := m.chooseOutputs(options); err != nil {
+		return err
+	}
+	return m.chooseInputs(options)
 }
 
 // Spec implements model.Model.
@@ -105,62 +117,62 @@ func (m *Model) Describe() string {
 	if !m.settings.truncates {
 		text = fmt.Sprintf("A text of more than %d tokens fails", m.settings.limit)
 	}
+	if m.chunk > 0 {
+		text = fmt.Sprintf("A text is cut into chunks of %d tokens, which overlap by %d", m.chunk, m.overlap)
+	}
+	if m.settings.prefix != "" {
+		text += "; prompt: " + errtext.Quote(m.settings.prefix)
+	}
 	if m.embedding != nil {
 		text += fmt.Sprintf("; pooling: %s; normalized: %t", m.embedding.pooling, m.embedding.normalizes)
 	}
 	return text + "\n"
 }
 
-func (m *Model) encode(text []byte) (ids []int64, isCut bool) {
-	return m.tokenizer.Encode(m.settings.prepare(string(text)), m.settings.limit)
-}
-
-func (m *Model) countTokens(text []byte) int {
-	ids, _ := m.encode(text)
-	return len(ids)
-}
-
 // Infer implements model.Model. A pipeline gives it texts of one length, for which one run of the graph will do.
 func (m *Model) Infer(ctx context.Context, inputs []model.Tensor) (reply model.Reply, err error) {
-	texts := inputs[0]
-	ids := make([][]int64, texts.Shape[0])
-	for row := range ids {
-		var isCut bool
-		ids[row], isCut = m.encode(texts.Bytes(row))
-		if reason := m.whyNot(ids[row], isCut); reason != "" {
+	if m.chunk > 0 {
+		return m.inferChunks(ctx, inputs)
+	}
+	rows, err := m.encode(inputs)
+	if err != nil {
+		return reply, err
+	}
+	for row, e := range rows {
+		if reason := m.whyNot(e); reason != "" {
 			reply.Failures = append(reply.Failures, model.Failure{Row: row, Reason: reason})
 			continue
 		}
-		reply.Usage.InputTokens += len(ids[row])
-		if isCut {
+		reply.Usage.InputTokens += len(e.IDs)
+		if e.IsCut {
 			reply.Usage.CutRows++
 		}
 	}
-	if len(reply.Failures) == len(ids) {
+	if len(reply.Failures) == len(rows) {
 		return reply, nil
 	}
-	reply.Outputs, err = m.scoreByLength(ctx, ids)
+	reply.Outputs, err = m.scoreByLength(ctx, rows)
 	return reply, err
 }
 
-func (m *Model) whyNot(ids []int64, isCut bool) string {
+func (m *Model) whyNot(e tokenize.Encoding) string {
 	switch {
-	case isCut && !m.settings.truncates:
+	case e.IsCut && !m.settings.truncates:
 		return fmt.Sprintf("the text has more than %d tokens, which is the model's limit", m.settings.limit)
-	case len(ids) == 0:
+	case len(e.IDs) == 0:
 		return "the text has no tokens"
 	}
 	return ""
 }
 
 // scoreByLength runs the graph for each stretch of rows that have one length.
-func (m *Model) scoreByLength(ctx context.Context, ids [][]int64) (all []model.Tensor, err error) {
-	for len(ids) > 0 {
-		end := slices.IndexFunc(ids, func(row []int64) bool { return len(row) != len(ids[0]) })
+func (m *Model) scoreByLength(ctx context.Context, rows []tokenize.Encoding) (all []model.Tensor, err error) {
+	for len(rows) > 0 {
+		end := slices.IndexFunc(rows, func(e tokenize.Encoding) bool { return len(e.IDs) != len(rows[0].IDs) })
 		if end < 0 {
-			end = len(ids)
+			end = len(rows)
 		}
-		outputs, err := m.score(ctx, ids[:end])
+		outputs, err := m.score(ctx, rows[:end])
 		if err != nil {
 			return nil, err
 		}
@@ -168,18 +180,20 @@ func (m *Model) scoreByLength(ctx context.Context, ids [][]int64) (all []model.T
 		if err != nil {
 			return nil, err
 		}
-		ids = ids[end:]
+		rows = rows[end:]
 	}
 	return all, nil
 }
 
-func (m *Model) score(ctx context.Context, ids [][]int64) ([]model.Tensor, error) {
-	reply, err := m.graph.Infer(ctx, feed(m.graph.Spec().Inputs, ids))
+func (m *Model) score(ctx context.Context, rows []tokenize.Encoding) ([]model.Tensor, error) {
+	reply, err := m.graph.Infer(ctx, feed(m.graph.Spec().Inputs, rows))
 	switch {
 	case err != nil:
 		return nil, err
 	case m.embedding != nil:
 		return m.embedding.of(reply.Outputs)
+	case m.addsScore:
+		return append(reply.Outputs, sigmoid(reply.Outputs[m.logits()])), nil
 	}
 	return reply.Outputs, nil
 }
@@ -204,9 +218,8 @@ func (m *Model) Classes() added.Classes {
 		return added.Classes{WhyNone: "it gives embeddings"}
 	}
 	classes := m.settings.classes
-	if slices.ContainsFunc(m.spec.Outputs, func(t model.TensorSpec) bool { return t.Name == logitsOutput }) {
-		classes.Probabilities = logitsOutput
-		classes.AreLogits = true
+	if m.logits() >= 0 {
+		classes.Probabilities = added.LogitsOutput
 	}
 	return classes
 }

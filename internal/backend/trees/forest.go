@@ -41,6 +41,18 @@ type Node struct {
 type Tree struct {
 	Output int
 	Nodes  []Node
+	// Values, if set, has several for each node in place of its own, for the outputs from Output on.
+	Values []float64
+}
+
+// forOutput is the tree of only one of those.
+func (t Tree) forOutput(index int) Tree {
+	count := len(t.Values) / len(t.Nodes)
+	single := Tree{Output: t.Output + index, Nodes: slices.Clone(t.Nodes)}
+	for i := range single.Nodes {
+		single.Nodes[i].Value = t.Values[i*count+index]
+	}
+	return single
 }
 
 // Sum is the type in which a library adds its leaves up.
@@ -56,6 +68,8 @@ type Forest[T Sum] struct {
 	// vectors is nil on a processor without AVX2.
 	vectors *vectorLayout[T]
 	blocks  sync.Pool
+	// span is how many blocks each tree scores before the next.
+	span int
 }
 
 // layout is all of a forest that finds the leaves.
@@ -79,6 +93,10 @@ type tree struct {
 	splits        []split
 	// sets is nil in a tree that has no categorical split.
 	sets []categorySet
+	// deep has the splits once more, for a deep tree.
+	deep []deepSplit
+	// repeats says that it has the splits of the tree before it, and so the same leaf for each row.
+	repeats bool
 }
 
 // split goes to node left, plus one if the value at start+row is above limit.
@@ -100,26 +118,51 @@ const (
 func New[T Sum](features int, base []T, trees []Tree) (*Forest[T], error) {
 	f := &Forest[T]{layout: layout{features: features, categoryBits: []uint32{0}}, base: base}
 	b := builder{layout: &f.layout, columnOf: map[column]int{}}
+	// small has those that fit the vector path, and empty ones in place of the others.
+	var small []Tree
 	var orders [][]int
 	for i, source := range trees {
 		order, err := b.add(source, len(base))
 		if err != nil {
 			return nil, fmt.Errorf("tree %d is damaged: %w", i, err)
 		}
-		leaves := make([]T, len(order))
+		laidOut := f.trees[len(f.trees)-1]
 		covers := make([]float64, len(order))
 		for node, original := range order {
-			leaves[node] = T(source.Nodes[original].Value)
 			covers[node] = source.Nodes[original].Cover
 		}
-		f.leaves = append(f.leaves, leaves)
-		f.covers = append(f.covers, covers)
-		orders = append(orders, order)
+		for index := range max(1, len(source.Values)/len(source.Nodes)) {
+			single := source
+			if source.Values != nil {
+				single = source.forOutput(index)
+			}
+			if index > 0 {
+				laidOut.output = single.Output
+				laidOut.repeats = true
+				f.trees = append(f.trees, laidOut)
+			}
+			f.addLeaves(single, order, covers)
+			if !fitsVectors(single, order) {
+				single = Tree{}
+			}
+			small = append(small, single)
+			orders = append(orders, order)
+		}
 	}
+	f.span = f.spanOfBlocks()
 	if hasVectors {
-		f.vectors = newVectorLayout[T](trees, orders)
+		f.vectors = newVectorLayout[T](small, orders)
 	}
 	return f, nil
+}
+
+func (f *Forest[T]) addLeaves(t Tree, order []int, covers []float64) {
+	leaves := make([]T, len(order))
+	for node, original := range order {
+		leaves[node] = T(t.Nodes[original].Value)
+	}
+	f.leaves = append(f.leaves, leaves)
+	f.covers = append(f.covers, covers)
 }
 
 type builder struct {
@@ -164,6 +207,7 @@ func (b *builder) add(source Tree, outputs int) ([]int, error) {
 	if !hasSets {
 		t.sets = nil
 	}
+	t.deep = t.compact()
 	b.trees = append(b.trees, t)
 	return order, nil
 }

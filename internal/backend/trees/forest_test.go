@@ -148,6 +148,27 @@ func TestVectorsScoreAsThePortablePathDoes(t *testing.T) {
 	})
 }
 
+func TestATreeOfSeveralValuesScoresAsOneTreeForEach(t *testing.T) {
+	testkit.Property(t, func(t *rapid.T) {
+		const features = 5
+		random := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
+		nodes := grow(random, features, rapid.SampledFrom([]int{2, 64, 300, 2000}).Draw(t, "leaves"), false, false)
+		negated := slices.Clone(nodes)
+		var values []float64
+		for i, node := range nodes {
+			negated[i].Value = -node.Value
+			values = append(values, node.Value, -node.Value)
+		}
+		together, err := New(features, []float64{0.5, -1}, []Tree{{Nodes: nodes, Values: values}})
+		testkit.Must(t, err)
+		apart, err := New(features, []float64{0.5, -1}, []Tree{{Nodes: nodes}, {Output: 1, Nodes: negated}})
+		testkit.Must(t, err)
+		together.span = 2
+		rows := randomRows(random, features*rapid.IntRange(1, 3*blockRows).Draw(t, "rows"))
+		testkit.Equal(t, "sums", together.Predict(rows), apart.Predict(rows))
+	})
+}
+
 func wantAllPathsAlike[T Sum](t *rapid.T, features int, trees []Tree, rows []float32) {
 	forest, err := New(features, []T{0.5, -1}, trees)
 	testkit.Must(t, err)

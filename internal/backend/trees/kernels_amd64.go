@@ -20,6 +20,9 @@ func binSets(pages [][8]uint32, bins []byte)
 func addLeaves(sums *[128]float32, leaves *[64]float32, found *[128]byte)
 
 //go:noescape
+func findLeavesByLevelWide(starts *[64]uint32, firstRight *[64]byte, levels int, bins []byte, leaves *[128]byte)
+
+//go:noescape
 func binValuesWide(values *[128]float32, thresholds *[64]float32, steps int, bins *[256]byte)
 
 //go:noescape
@@ -30,3 +33,6 @@ func addDoublesWide(sums *[128]float64, leaves *[64]float64, found *[128]byte)
 
 //go:noescape
 func sigmoids(values *float32, vectors int)
+
+//go:noescape
+func walkDeep(splits *uint64, keys *int32, leaves *[8]uint32)

@@ -575,6 +575,349 @@ rows:
 	VZEROUPPER
 	RET
 
+// func findLeavesByLevelWide(starts *[64]uint32, firstRight *[64]byte, levels int, bins []byte, leaves *[128]byte)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·findLeavesByLevelWide(SB), NOSPLIT, $0-56
+	MOVQ            starts+0(FP), AX
+	MOVQ            firstRight+8(FP), CX
+	MOVQ            levels+16(FP), DX
+	MOVQ            bins_base+24(FP), BX
+	MOVQ            leaves+48(FP), SI
+	MOVL            $0x00000000, DI
+	VPBROADCASTD    DI, Z0
+	MOVL            $0x00000000, DI
+	VPBROADCASTD    DI, Z1
+	CMPQ            DX, $0x00
+	JEQ             found
+	MOVL            4(AX), DI
+	VMOVDQU64       (BX)(DI*1), Z2
+	VMOVDQU64       64(BX)(DI*1), Z3
+	VBROADCASTI32X4 1(CX), Z4
+	VPSHUFB         Z0, Z4, Z5
+	VPSHUFB         Z1, Z4, Z4
+	VPCMPGTB        Z2, Z5, K1
+	VPMOVM2B        K1, Z5
+	VPADDB          Z0, Z0, Z0
+	VPSUBB          Z5, Z0, Z0
+	VPCMPGTB        Z3, Z4, K1
+	VPMOVM2B        K1, Z4
+	VPADDB          Z1, Z1, Z1
+	VPSUBB          Z4, Z1, Z1
+	CMPQ            DX, $0x01
+	JEQ             found
+	MOVL            8(AX), DI
+	VMOVDQU64       (BX)(DI*1), Z2
+	VMOVDQU64       64(BX)(DI*1), Z3
+	MOVL            12(AX), DI
+	VPTERNLOGD      $0xb8, (BX)(DI*1), Z5, Z2
+	VPTERNLOGD      $0xb8, 64(BX)(DI*1), Z4, Z3
+	VBROADCASTI32X4 2(CX), Z6
+	VPSHUFB         Z0, Z6, Z7
+	VPSHUFB         Z1, Z6, Z6
+	VPCMPGTB        Z2, Z7, K1
+	VPMOVM2B        K1, Z7
+	VPADDB          Z0, Z0, Z0
+	VPSUBB          Z7, Z0, Z0
+	VPCMPGTB        Z3, Z6, K1
+	VPMOVM2B        K1, Z6
+	VPADDB          Z1, Z1, Z1
+	VPSUBB          Z6, Z1, Z1
+	CMPQ            DX, $0x02
+	JEQ             found
+	MOVL            16(AX), DI
+	VMOVDQU64       (BX)(DI*1), Z2
+	VMOVDQU64       64(BX)(DI*1), Z3
+	MOVL            24(AX), DI
+	VPTERNLOGD      $0xb8, (BX)(DI*1), Z5, Z2
+	VPTERNLOGD      $0xb8, 64(BX)(DI*1), Z4, Z3
+	MOVL            20(AX), DI
+	VMOVDQU64       (BX)(DI*1), Z8
+	VMOVDQU64       64(BX)(DI*1), Z9
+	MOVL            28(AX), DI
+	VPTERNLOGD      $0xb8, (BX)(DI*1), Z5, Z8
+	VPTERNLOGD      $0xb8, 64(BX)(DI*1), Z4, Z9
+	VPTERNLOGD      $0xb8, Z8, Z7, Z2
+	VPTERNLOGD      $0xb8, Z9, Z6, Z3
+	VBROADCASTI32X4 4(CX), Z8
+	VPSHUFB         Z0, Z8, Z9
+	VPSHUFB         Z1, Z8, Z8
+	VPCMPGTB        Z2, Z9, K1
+	VPMOVM2B        K1, Z9
+	VPADDB          Z0, Z0, Z0
+	VPSUBB          Z9, Z0, Z0
+	VPCMPGTB        Z3, Z8, K1
+	VPMOVM2B        K1, Z8
+	VPADDB          Z1, Z1, Z1
+	VPSUBB          Z8, Z1, Z1
+	CMPQ            DX, $0x03
+	JEQ             found
+	MOVL            32(AX), DI
+	VMOVDQU64       (BX)(DI*1), Z2
+	VMOVDQU64       64(BX)(DI*1), Z3
+	MOVL            48(AX), DI
+	VPTERNLOGD      $0xb8, (BX)(DI*1), Z5, Z2
+	VPTERNLOGD      $0xb8, 64(BX)(DI*1), Z4, Z3
+	MOVL            40(AX), DI
+	VMOVDQU64       (BX)(DI*1), Z10
+	VMOVDQU64       64(BX)(DI*1), Z11
+	MOVL            56(AX), DI
+	VPTERNLOGD      $0xb8, (BX)(DI*1), Z5, Z10
+	VPTERNLOGD      $0xb8, 64(BX)(DI*1), Z4, Z11
+	VPTERNLOGD      $0xb8, Z10, Z7, Z2
+	VPTERNLOGD      $0xb8, Z11, Z6, Z3
+	MOVL            36(AX), DI
+	VMOVDQU64       (BX)(DI*1), Z10
+	VMOVDQU64       64(BX)(DI*1), Z11
+	MOVL            52(AX), DI
+	VPTERNLOGD      $0xb8, (BX)(DI*1), Z5, Z10
+	VPTERNLOGD      $0xb8, 64(BX)(DI*1), Z4, Z11
+	MOVL            44(AX), DI
+	VMOVDQU64       (BX)(DI*1), Z12
+	VMOVDQU64       64(BX)(DI*1), Z13
+	MOVL            60(AX), DI
+	VPTERNLOGD      $0xb8, (BX)(DI*1), Z5, Z12
+	VPTERNLOGD      $0xb8, 64(BX)(DI*1), Z4, Z13
+	VPTERNLOGD      $0xb8, Z12, Z7, Z10
+	VPTERNLOGD      $0xb8, Z13, Z6, Z11
+	VPTERNLOGD      $0xb8, Z10, Z9, Z2
+	VPTERNLOGD      $0xb8, Z11, Z8, Z3
+	VBROADCASTI32X4 8(CX), Z10
+	VPSHUFB         Z0, Z10, Z11
+	VPSHUFB         Z1, Z10, Z10
+	VPCMPGTB        Z2, Z11, K1
+	VPMOVM2B        K1, Z11
+	VPADDB          Z0, Z0, Z0
+	VPSUBB          Z11, Z0, Z0
+	VPCMPGTB        Z3, Z10, K1
+	VPMOVM2B        K1, Z10
+	VPADDB          Z1, Z1, Z1
+	VPSUBB          Z10, Z1, Z1
+	CMPQ            DX, $0x04
+	JEQ             found
+	MOVL            64(AX), DI
+	VMOVDQU64       (BX)(DI*1), Z2
+	VMOVDQU64       64(BX)(DI*1), Z3
+	MOVL            96(AX), DI
+	VPTERNLOGD      $0xb8, (BX)(DI*1), Z5, Z2
+	VPTERNLOGD      $0xb8, 64(BX)(DI*1), Z4, Z3
+	MOVL            80(AX), DI
+	VMOVDQU64       (BX)(DI*1), Z12
+	VMOVDQU64       64(BX)(DI*1), Z13
+	MOVL            112(AX), DI
+	VPTERNLOGD      $0xb8, (BX)(DI*1), Z5, Z12
+	VPTERNLOGD      $0xb8, 64(BX)(DI*1), Z4, Z13
+	VPTERNLOGD      $0xb8, Z12, Z7, Z2
+	VPTERNLOGD      $0xb8, Z13, Z6, Z3
+	MOVL            72(AX), DI
+	VMOVDQU64       (BX)(DI*1), Z12
+	VMOVDQU64       64(BX)(DI*1), Z13
+	MOVL            104(AX), DI
+	VPTERNLOGD      $0xb8, (BX)(DI*1), Z5, Z12
+	VPTERNLOGD      $0xb8, 64(BX)(DI*1), Z4, Z13
+	MOVL            88(AX), DI
+	VMOVDQU64       (BX)(DI*1), Z14
+	VMOVDQU64       64(BX)(DI*1), Z15
+	MOVL            120(AX), DI
+	VPTERNLOGD      $0xb8, (BX)(DI*1), Z5, Z14
+	VPTERNLOGD      $0xb8, 64(BX)(DI*1), Z4, Z15
+	VPTERNLOGD      $0xb8, Z14, Z7, Z12
+	VPTERNLOGD      $0xb8, Z15, Z6, Z13
+	VPTERNLOGD      $0xb8, Z12, Z9, Z2
+	VPTERNLOGD      $0xb8, Z13, Z8, Z3
+	MOVL            68(AX), DI
+	VMOVDQU64       (BX)(DI*1), Z12
+	VMOVDQU64       64(BX)(DI*1), Z13
+	MOVL            100(AX), DI
+	VPTERNLOGD      $0xb8, (BX)(DI*1), Z5, Z12
+	VPTERNLOGD      $0xb8, 64(BX)(DI*1), Z4, Z13
+	MOVL            84(AX), DI
+	VMOVDQU64       (BX)(DI*1), Z14
+	VMOVDQU64       64(BX)(DI*1), Z15
+	MOVL            116(AX), DI
+	VPTERNLOGD      $0xb8, (BX)(DI*1), Z5, Z14
+	VPTERNLOGD      $0xb8, 64(BX)(DI*1), Z4, Z15
+	VPTERNLOGD      $0xb8, Z14, Z7, Z12
+	VPTERNLOGD      $0xb8, Z15, Z6, Z13
+	MOVL            76(AX), DI
+	VMOVDQU64       (BX)(DI*1), Z14
+	VMOVDQU64       64(BX)(DI*1), Z15
+	MOVL            108(AX), DI
+	VPTERNLOGD      $0xb8, (BX)(DI*1), Z5, Z14
+	VPTERNLOGD      $0xb8, 64(BX)(DI*1), Z4, Z15
+	MOVL            92(AX), DI
+	VMOVDQU64       (BX)(DI*1), Z16
+	VMOVDQU64       64(BX)(DI*1), Z17
+	MOVL            124(AX), DI
+	VPTERNLOGD      $0xb8, (BX)(DI*1), Z5, Z16
+	VPTERNLOGD      $0xb8, 64(BX)(DI*1), Z4, Z17
+	VPTERNLOGD      $0xb8, Z16, Z7, Z14
+	VPTERNLOGD      $0xb8, Z17, Z6, Z15
+	VPTERNLOGD      $0xb8, Z14, Z9, Z12
+	VPTERNLOGD      $0xb8, Z15, Z8, Z13
+	VPTERNLOGD      $0xb8, Z12, Z11, Z2
+	VPTERNLOGD      $0xb8, Z13, Z10, Z3
+	VBROADCASTI32X4 16(CX), Z12
+	VPSHUFB         Z0, Z12, Z13
+	VPSHUFB         Z1, Z12, Z12
+	VPCMPGTB        Z2, Z13, K1
+	VPMOVM2B        K1, Z13
+	VPADDB          Z0, Z0, Z0
+	VPSUBB          Z13, Z0, Z0
+	VPCMPGTB        Z3, Z12, K1
+	VPMOVM2B        K1, Z12
+	VPADDB          Z1, Z1, Z1
+	VPSUBB          Z12, Z1, Z1
+	CMPQ            DX, $0x05
+	JEQ             found
+	MOVL            128(AX), DX
+	VMOVDQU64       (BX)(DX*1), Z2
+	VMOVDQU64       64(BX)(DX*1), Z3
+	MOVL            192(AX), DX
+	VPTERNLOGD      $0xb8, (BX)(DX*1), Z5, Z2
+	VPTERNLOGD      $0xb8, 64(BX)(DX*1), Z4, Z3
+	MOVL            160(AX), DX
+	VMOVDQU64       (BX)(DX*1), Z14
+	VMOVDQU64       64(BX)(DX*1), Z15
+	MOVL            224(AX), DX
+	VPTERNLOGD      $0xb8, (BX)(DX*1), Z5, Z14
+	VPTERNLOGD      $0xb8, 64(BX)(DX*1), Z4, Z15
+	VPTERNLOGD      $0xb8, Z14, Z7, Z2
+	VPTERNLOGD      $0xb8, Z15, Z6, Z3
+	MOVL            144(AX), DX
+	VMOVDQU64       (BX)(DX*1), Z14
+	VMOVDQU64       64(BX)(DX*1), Z15
+	MOVL            208(AX), DX
+	VPTERNLOGD      $0xb8, (BX)(DX*1), Z5, Z14
+	VPTERNLOGD      $0xb8, 64(BX)(DX*1), Z4, Z15
+	MOVL            176(AX), DX
+	VMOVDQU64       (BX)(DX*1), Z16
+	VMOVDQU64       64(BX)(DX*1), Z17
+	MOVL            240(AX), DX
+	VPTERNLOGD      $0xb8, (BX)(DX*1), Z5, Z16
+	VPTERNLOGD      $0xb8, 64(BX)(DX*1), Z4, Z17
+	VPTERNLOGD      $0xb8, Z16, Z7, Z14
+	VPTERNLOGD      $0xb8, Z17, Z6, Z15
+	VPTERNLOGD      $0xb8, Z14, Z9, Z2
+	VPTERNLOGD      $0xb8, Z15, Z8, Z3
+	MOVL            136(AX), DX
+	VMOVDQU64       (BX)(DX*1), Z14
+	VMOVDQU64       64(BX)(DX*1), Z15
+	MOVL            200(AX), DX
+	VPTERNLOGD      $0xb8, (BX)(DX*1), Z5, Z14
+	VPTERNLOGD      $0xb8, 64(BX)(DX*1), Z4, Z15
+	MOVL            168(AX), DX
+	VMOVDQU64       (BX)(DX*1), Z16
+	VMOVDQU64       64(BX)(DX*1), Z17
+	MOVL            232(AX), DX
+	VPTERNLOGD      $0xb8, (BX)(DX*1), Z5, Z16
+	VPTERNLOGD      $0xb8, 64(BX)(DX*1), Z4, Z17
+	VPTERNLOGD      $0xb8, Z16, Z7, Z14
+	VPTERNLOGD      $0xb8, Z17, Z6, Z15
+	MOVL            152(AX), DX
+	VMOVDQU64       (BX)(DX*1), Z16
+	VMOVDQU64       64(BX)(DX*1), Z17
+	MOVL            216(AX), DX
+	VPTERNLOGD      $0xb8, (BX)(DX*1), Z5, Z16
+	VPTERNLOGD      $0xb8, 64(BX)(DX*1), Z4, Z17
+	MOVL            184(AX), DX
+	VMOVDQU64       (BX)(DX*1), Z18
+	VMOVDQU64       64(BX)(DX*1), Z19
+	MOVL            248(AX), DX
+	VPTERNLOGD      $0xb8, (BX)(DX*1), Z5, Z18
+	VPTERNLOGD      $0xb8, 64(BX)(DX*1), Z4, Z19
+	VPTERNLOGD      $0xb8, Z18, Z7, Z16
+	VPTERNLOGD      $0xb8, Z19, Z6, Z17
+	VPTERNLOGD      $0xb8, Z16, Z9, Z14
+	VPTERNLOGD      $0xb8, Z17, Z8, Z15
+	VPTERNLOGD      $0xb8, Z14, Z11, Z2
+	VPTERNLOGD      $0xb8, Z15, Z10, Z3
+	MOVL            132(AX), DX
+	VMOVDQU64       (BX)(DX*1), Z14
+	VMOVDQU64       64(BX)(DX*1), Z15
+	MOVL            196(AX), DX
+	VPTERNLOGD      $0xb8, (BX)(DX*1), Z5, Z14
+	VPTERNLOGD      $0xb8, 64(BX)(DX*1), Z4, Z15
+	MOVL            164(AX), DX
+	VMOVDQU64       (BX)(DX*1), Z16
+	VMOVDQU64       64(BX)(DX*1), Z17
+	MOVL            228(AX), DX
+	VPTERNLOGD      $0xb8, (BX)(DX*1), Z5, Z16
+	VPTERNLOGD      $0xb8, 64(BX)(DX*1), Z4, Z17
+	VPTERNLOGD      $0xb8, Z16, Z7, Z14
+	VPTERNLOGD      $0xb8, Z17, Z6, Z15
+	MOVL            148(AX), DX
+	VMOVDQU64       (BX)(DX*1), Z16
+	VMOVDQU64       64(BX)(DX*1), Z17
+	MOVL            212(AX), DX
+	VPTERNLOGD      $0xb8, (BX)(DX*1), Z5, Z16
+	VPTERNLOGD      $0xb8, 64(BX)(DX*1), Z4, Z17
+	MOVL            180(AX), DX
+	VMOVDQU64       (BX)(DX*1), Z18
+	VMOVDQU64       64(BX)(DX*1), Z19
+	MOVL            244(AX), DX
+	VPTERNLOGD      $0xb8, (BX)(DX*1), Z5, Z18
+	VPTERNLOGD      $0xb8, 64(BX)(DX*1), Z4, Z19
+	VPTERNLOGD      $0xb8, Z18, Z7, Z16
+	VPTERNLOGD      $0xb8, Z19, Z6, Z17
+	VPTERNLOGD      $0xb8, Z16, Z9, Z14
+	VPTERNLOGD      $0xb8, Z17, Z8, Z15
+	MOVL            140(AX), DX
+	VMOVDQU64       (BX)(DX*1), Z16
+	VMOVDQU64       64(BX)(DX*1), Z17
+	MOVL            204(AX), DX
+	VPTERNLOGD      $0xb8, (BX)(DX*1), Z5, Z16
+	VPTERNLOGD      $0xb8, 64(BX)(DX*1), Z4, Z17
+	MOVL            172(AX), DX
+	VMOVDQU64       (BX)(DX*1), Z18
+	VMOVDQU64       64(BX)(DX*1), Z19
+	MOVL            236(AX), DX
+	VPTERNLOGD      $0xb8, (BX)(DX*1), Z5, Z18
+	VPTERNLOGD      $0xb8, 64(BX)(DX*1), Z4, Z19
+	VPTERNLOGD      $0xb8, Z18, Z7, Z16
+	VPTERNLOGD      $0xb8, Z19, Z6, Z17
+	MOVL            156(AX), DX
+	VMOVDQU64       (BX)(DX*1), Z18
+	VMOVDQU64       64(BX)(DX*1), Z19
+	MOVL            220(AX), DX
+	VPTERNLOGD      $0xb8, (BX)(DX*1), Z5, Z18
+	VPTERNLOGD      $0xb8, 64(BX)(DX*1), Z4, Z19
+	MOVL            188(AX), DX
+	VMOVDQU64       (BX)(DX*1), Z20
+	VMOVDQU64       64(BX)(DX*1), Z21
+	MOVL            252(AX), AX
+	VPTERNLOGD      $0xb8, (BX)(AX*1), Z5, Z20
+	VPTERNLOGD      $0xb8, 64(BX)(AX*1), Z4, Z21
+	VPTERNLOGD      $0xb8, Z20, Z7, Z18
+	VPTERNLOGD      $0xb8, Z21, Z6, Z19
+	VPTERNLOGD      $0xb8, Z18, Z9, Z16
+	VPTERNLOGD      $0xb8, Z19, Z8, Z17
+	VPTERNLOGD      $0xb8, Z16, Z11, Z14
+	VPTERNLOGD      $0xb8, Z17, Z10, Z15
+	VPTERNLOGD      $0xb8, Z14, Z13, Z2
+	VPTERNLOGD      $0xb8, Z15, Z12, Z3
+	VBROADCASTI32X4 32(CX), Z6
+	VPSHUFB         Z0, Z6, Z7
+	VPSHUFB         Z1, Z6, Z6
+	VBROADCASTI32X4 48(CX), Z8
+	VPSHUFB         Z0, Z8, Z9
+	VPSHUFB         Z1, Z8, Z8
+	VPTERNLOGD      $0xb8, Z9, Z5, Z7
+	VPTERNLOGD      $0xb8, Z8, Z4, Z6
+	VPCMPGTB        Z2, Z7, K1
+	VPMOVM2B        K1, Z7
+	VPADDB          Z0, Z0, Z0
+	VPSUBB          Z7, Z0, Z0
+	VPCMPGTB        Z3, Z6, K1
+	VPMOVM2B        K1, Z6
+	VPADDB          Z1, Z1, Z1
+	VPSUBB          Z6, Z1, Z1
+
+found:
+	VMOVDQU64 Z0, (SI)
+	VMOVDQU64 Z1, 64(SI)
+	VZEROUPPER
+	RET
+
 // func binValuesWide(values *[128]float32, thresholds *[64]float32, steps int, bins *[256]byte)
 // Requires: AVX, AVX512F
 TEXT ·binValuesWide(SB), NOSPLIT, $0-32
@@ -1348,4 +1691,104 @@ vector:
 	DECQ      CX
 	JNZ       vector
 	VZEROUPPER
+	RET
+
+// func walkDeep(splits *uint64, keys *int32, leaves *[8]uint32)
+TEXT ·walkDeep(SB), NOSPLIT, $0-24
+	MOVQ splits+0(FP), AX
+	MOVQ keys+8(FP), CX
+	XORL DX, DX
+	XORL BX, BX
+	XORL SI, SI
+	XORL DI, DI
+	XORL R8, R8
+	XORL R9, R9
+	XORL R10, R10
+	XORL R11, R11
+
+level:
+	XORL    R12, R12
+	MOVWLZX 4(AX)(DX*8), R13
+	MOVL    (CX)(R13*4), R13
+	XORL    R14, R14
+	CMPL    R13, (AX)(DX*8)
+	SETGT   R14
+	MOVWLZX 6(AX)(DX*8), R13
+	ORL     R13, R12
+	ADDL    R13, DX
+	ADDL    R14, DX
+	MOVWLZX 4(AX)(BX*8), R13
+	MOVL    4(CX)(R13*4), R13
+	XORL    R14, R14
+	CMPL    R13, (AX)(BX*8)
+	SETGT   R14
+	MOVWLZX 6(AX)(BX*8), R13
+	ORL     R13, R12
+	ADDL    R13, BX
+	ADDL    R14, BX
+	MOVWLZX 4(AX)(SI*8), R13
+	MOVL    8(CX)(R13*4), R13
+	XORL    R14, R14
+	CMPL    R13, (AX)(SI*8)
+	SETGT   R14
+	MOVWLZX 6(AX)(SI*8), R13
+	ORL     R13, R12
+	ADDL    R13, SI
+	ADDL    R14, SI
+	MOVWLZX 4(AX)(DI*8), R13
+	MOVL    12(CX)(R13*4), R13
+	XORL    R14, R14
+	CMPL    R13, (AX)(DI*8)
+	SETGT   R14
+	MOVWLZX 6(AX)(DI*8), R13
+	ORL     R13, R12
+	ADDL    R13, DI
+	ADDL    R14, DI
+	MOVWLZX 4(AX)(R8*8), R13
+	MOVL    16(CX)(R13*4), R13
+	XORL    R14, R14
+	CMPL    R13, (AX)(R8*8)
+	SETGT   R14
+	MOVWLZX 6(AX)(R8*8), R13
+	ORL     R13, R12
+	ADDL    R13, R8
+	ADDL    R14, R8
+	MOVWLZX 4(AX)(R9*8), R13
+	MOVL    20(CX)(R13*4), R13
+	XORL    R14, R14
+	CMPL    R13, (AX)(R9*8)
+	SETGT   R14
+	MOVWLZX 6(AX)(R9*8), R13
+	ORL     R13, R12
+	ADDL    R13, R9
+	ADDL    R14, R9
+	MOVWLZX 4(AX)(R10*8), R13
+	MOVL    24(CX)(R13*4), R13
+	XORL    R14, R14
+	CMPL    R13, (AX)(R10*8)
+	SETGT   R14
+	MOVWLZX 6(AX)(R10*8), R13
+	ORL     R13, R12
+	ADDL    R13, R10
+	ADDL    R14, R10
+	MOVWLZX 4(AX)(R11*8), R13
+	MOVL    28(CX)(R13*4), R13
+	XORL    R14, R14
+	CMPL    R13, (AX)(R11*8)
+	SETGT   R14
+	MOVWLZX 6(AX)(R11*8), R13
+	ORL     R13, R12
+	ADDL    R13, R11
+	ADDL    R14, R11
+	TESTL   R12, R12
+	JNZ     level
+	MOVQ    leaves+16(FP), AX
+	MOVL    DX, (AX)
+	MOVL    BX, 4(AX)
+	MOVL    SI, 8(AX)
+	MOVL    DI, 12(AX)
+	MOVL    R8, 16(AX)
+	MOVL    R9, 20(AX)
+	MOVL    R10, 24(AX)
+	MOVL    R11, 28(AX)
 	RET

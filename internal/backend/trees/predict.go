@@ -6,8 +6,13 @@ const blockRows = 128
 
 // block is room to score some rows in.
 type block[T Sum] struct {
+	rows []float32
 	keys []int32
 	bins []byte
+	// hasKeys and hasBins say which are loaded.
+	hasKeys, hasBins bool
+	// nodes has each row's leaf in the tree that was walked last.
+	nodes [blockRows]uint32
 	// sums has each output's rows side by side.
 	sums [][blockRows]T
 }
@@ -18,6 +23,32 @@ func (f *Forest[T]) Outputs() int { return len(f.base) }
 // Predict sums the leaves for rows of features, in which NaN is missing. It
 // adds in the order of the trees, as the libraries do.
 func (f *Forest[T]) Predict(features []float32) []T {
+	sums := make([]T, 0, len(features)/f.features*len(f.base))
+	blocks := make([]*block[T], 0, deepSpan)
+	for span := range slices.Chunk(features, f.span*blockRows*f.features) {
+		blocks = blocks[:0]
+		for rows := range slices.Chunk(span, blockRows*f.features) {
+			blocks = append(blocks, f.newBlock(rows))
+		}
+		for i := range f.trees {
+			for _, b := range blocks {
+				f.addTree(i, b)
+			}
+		}
+		for _, b := range blocks {
+			for row := range len(b.rows) / f.features {
+				for output := range b.sums {
+					sums = append(sums, b.sums[output][row])
+				}
+			}
+			b.rows = nil
+			f.blocks.Put(b)
+		}
+	}
+	return sums
+}
+
+func (f *Forest[T]) newBlock(rows []float32) *block[T] {
 	b, _ := f.blocks.Get().(*block[T])
 	if b == nil {
 		b = &block[T]{keys: make([]int32, len(f.columns)*blockRows), sums: make([][blockRows]T, len(f.base))}
@@ -25,52 +56,38 @@ func (f *Forest[T]) Predict(features []float32) []T {
 			b.bins = make([]byte, f.vectors.blockBytes)
 		}
 	}
-	defer f.blocks.Put(b)
-	outputs := len(f.base)
-	sums := make([]T, len(features)/f.features*outputs)
-	next := sums
-	for rows := range slices.Chunk(features, blockRows*f.features) {
-		f.score(b, rows)
-		count := len(rows) / f.features
-		for output := range b.sums {
-			for row, sum := range b.sums[output][:count] {
-				next[row*outputs+output] = sum
-			}
-		}
-		next = next[count*outputs:]
-	}
-	return sums
-}
-
-func (f *Forest[T]) score(b *block[T], rows []float32) {
-	count := len(rows) / f.features
+	b.rows = rows
 	for output, base := range f.base {
 		sums := &b.sums[output]
 		for row := range sums {
 			sums[row] = base
 		}
 	}
-	vectors := f.vectors != nil && count >= minVectorRows
-	hasKeys := false
-	if vectors {
+	b.hasKeys = false
+	b.hasBins = f.vectors != nil && len(rows) >= minVectorRows*f.features
+	if b.hasBins {
 		f.vectors.load(b.bins, rows, f.features)
 	}
-	var nodes [blockRows]uint32
-	for i := range f.trees {
-		t := &f.trees[i]
-		sums := &b.sums[t.output]
-		if vectors && f.vectors.trees[i] != nil {
-			f.vectors.add(f.vectors.trees[i], b.bins, sums)
-			continue
-		}
-		if !hasKeys {
-			f.load(b.keys, rows, count)
-			hasKeys = true
-		}
-		f.walk(t, b.keys, nodes[:count])
-		leaves := f.leaves[i]
-		for row, node := range nodes[:count] {
-			sums[row] += leaves[node]
-		}
+	return b
+}
+
+func (f *Forest[T]) addTree(i int, b *block[T]) {
+	t := &f.trees[i]
+	sums := &b.sums[t.output]
+	if b.hasBins && f.vectors.trees[i] != nil {
+		f.vectors.add(f.vectors.trees[i], b.bins, sums)
+		return
+	}
+	nodes := b.nodes[:len(b.rows)/f.features]
+	if !b.hasKeys {
+		f.load(b.keys, b.rows, len(nodes))
+		b.hasKeys = true
+	}
+	if !t.repeats {
+		f.walk(t, b.keys, nodes)
+	}
+	leaves := f.leaves[i]
+	for row, node := range nodes {
+		sums[row] += leaves[node]
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/volley-inference/volley/internal/number/transpose"
+	"github.com/volley-inference/volley/internal/table/number/transpose"
 )
 
 // The vector path turns each value into a byte, its bin among the thresholds of
@@ -74,7 +74,7 @@ func fitsVectors(t Tree, order []int) bool {
 	return len(order) < 2*maxLeaves && !slices.ContainsFunc(order, hasHighCode)
 }
 
-// newVectorLayout takes sound trees, and the nodes that each one reaches.
+// newVectorLayout takes sound trees, and the nodes that each one reaches. An empty one is walked.
 func newVectorLayout[T Sum](trees []Tree, orders [][]int) *vectorLayout[T] {
 	v := &vectorLayout[T]{
 		wide:        hasWideVectors,
@@ -85,7 +85,7 @@ func newVectorLayout[T Sum](trees []Tree, orders [][]int) *vectorLayout[T] {
 	}
 	codes := map[int][]int{}
 	for i, t := range trees {
-		if !fitsVectors(t, orders[i]) {
+		if t.Nodes == nil {
 			continue
 		}
 		v.trees[i] = &vectorTree{}
@@ -195,10 +195,13 @@ func (v *vectorLayout[T]) add(t *vectorTree, bins []byte, sums *[blockRows]T) {
 		binSets(t.pages, bins)
 	}
 	var found [blockRows]byte
-	if l := t.byLevel; l != nil {
-		findLeavesByLevel(&l.starts, &l.firstRight, l.levels, bins, &found)
-	} else {
+	switch l := t.byLevel; {
+	case l == nil:
 		findLeaves(t.splits, bins, &found)
+	case v.wide:
+		findLeavesByLevelWide(&l.starts, &l.firstRight, l.levels, bins, &found)
+	default:
+		findLeavesByLevel(&l.starts, &l.firstRight, l.levels, bins, &found)
 	}
 	if len(t.splits) < fewLeaves && v.addFew(sums, (*[fewLeaves]T)(v.leaves[t.firstLeaf:]), &found) {
 		return

@@ -12,6 +12,10 @@ func findLeavesByLevel(*[64]uint32, *[64]byte, int, []byte, *[blockRows]byte) {
 	panic("no vector path")
 }
 
+func findLeavesByLevelWide(*[64]uint32, *[64]byte, int, []byte, *[blockRows]byte) {
+	panic("no vector path")
+}
+
 func binValuesWide(*[blockRows]float32, *[64]float32, int, *[2 * blockRows]byte) {
 	panic("no vector path")
 }
@@ -27,5 +31,7 @@ func addLeavesWide(*[blockRows]float32, *[fewLeaves]float32, *[blockRows]byte) {
 func addDoublesWide(*[blockRows]float64, *[fewLeaves]float64, *[blockRows]byte) {
 	panic("no vector path")
 }
+
+func walkDeep(*uint64, *int32, *[walkRows]uint32) { panic("no vector path") }
 
 func sigmoids(*float32, int) { panic("no vector path") }

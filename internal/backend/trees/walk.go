@@ -18,6 +18,14 @@ func (f *layout) walk(t *tree, keys []int32, leaves []uint32) {
 		}
 		return
 	}
+	if t.deep != nil && len(leaves) >= walkRows {
+		for row := 0; row < len(leaves); row += walkRows {
+			// The last eight may overlap those before.
+			first := min(row, len(leaves)-walkRows)
+			walkDeep(&t.deep[0], &keys[first], (*[walkRows]uint32)(leaves[first:]))
+		}
+		return
+	}
 	row := 0
 	for ; row+walkRows <= len(leaves); row += walkRows {
 		walkEight(t, keys[row:], (*[walkRows]uint32)(leaves[row:]))

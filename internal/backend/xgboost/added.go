@@ -1,6 +1,7 @@
 package xgboost
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/volley-inference/volley/internal/backend/added"
@@ -28,6 +29,7 @@ func (m *Model) Classes() added.Classes {
 // Contributions implements added.Explainer, with the shape of pred_contribs.
 func (m *Model) Contributions() (model.TensorSpec, error) {
 	spec := model.TensorSpec{Type: model.Float32, Shape: []int{m.spec.Inputs[0].Shape[0] + 1}}
+	spec.Features = m.spec.Inputs[0].Features
 	if outputs := m.forest.Outputs(); outputs > 1 {
 		spec.Shape = []int{outputs, spec.Shape[0]}
 	}
@@ -35,10 +37,10 @@ func (m *Model) Contributions() (model.TensorSpec, error) {
 }
 
 // Explain implements added.Explainer.
-func (m *Model) Explain(inputs []model.Tensor) []float64 {
+func (m *Model) Explain(_ context.Context, inputs []model.Tensor) ([]float64, error) {
 	ownerOf := make([]int, inputs[0].Shape[1])
 	for feature := range ownerOf {
 		ownerOf[feature] = feature
 	}
-	return m.forest.Explain(withNaN(model.Values[float32](inputs[0]), m.missing), ownerOf, len(ownerOf))
+	return m.forest.Explain(withNaN(model.Values[float32](inputs[0]), m.missing), ownerOf, len(ownerOf)), nil
 }

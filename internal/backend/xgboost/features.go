@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"unicode/utf8"
 
-	"github.com/volley-inference/volley/internal/setting"
+	"github.com/volley-inference/volley/internal/config/setting"
 	"github.com/volley-inference/volley/model"
 )
 

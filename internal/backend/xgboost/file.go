@@ -8,8 +8,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/volley-inference/volley/internal/engine/parallel"
 	"github.com/volley-inference/volley/internal/format/laxjson"
-	"github.com/volley-inference/volley/internal/parallel"
 )
 
 // modelFile is the part of a saved model that decides its predictions.

@@ -30,3 +30,6 @@ func withNaN(values []float32, missing float32) []float32 {
 	}
 	return values
 }
+
+// TakeForMissing is for an estimator that knows the value, which its file does not.
+func (m *Model) TakeForMissing(value float32) { m.missing = value }

@@ -6,7 +6,7 @@ import (
 	"strconv"
 
 	"github.com/volley-inference/volley/internal/backend/trees"
-	"github.com/volley-inference/volley/internal/setting"
+	"github.com/volley-inference/volley/internal/config/setting"
 )
 
 func (b *booster) ensemble() (*ensemble, error) {

@@ -7,7 +7,7 @@ import (
 	"math"
 
 	"github.com/volley-inference/volley/internal/backend/trees"
-	"github.com/volley-inference/volley/internal/setting"
+	"github.com/volley-inference/volley/internal/config/setting"
 	"github.com/volley-inference/volley/model"
 )
 

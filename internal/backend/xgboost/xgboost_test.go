@@ -13,6 +13,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/volley-inference/volley/internal/format/ipc"
+
 	"github.com/volley-inference/volley/arrowcodec"
 	"github.com/volley-inference/volley/internal/testkit"
 	"github.com/volley-inference/volley/model"
@@ -48,14 +50,14 @@ func load(t *testing.T, archive fs.FS, name string, choice Trees) *Model {
 
 // difference is the largest gap between our predictions and XGBoost's.
 func difference(t *testing.T, m *Model, stream []byte) float64 {
-	codec, err := arrowcodec.New(m.Spec(), arrowcodec.Config{}, slog.New(slog.DiscardHandler))
+	planned, err := arrowcodec.NewPlan(m.Spec(), arrowcodec.Config{})
 	testkit.Must(t, err)
-	message, err := codec.Decode(stream)
+	codec := arrowcodec.New(planned, slog.New(slog.DiscardHandler))
+	rows, err := ipc.ParseOwn(stream)
 	testkit.Must(t, err)
-	if message.Failed() > 0 {
-		letter, _ := message.DeadLetter()
-		t.Fatal(letter.Reason)
-	}
+	message, err := codec.Bind(rows)
+	testkit.Must(t, err)
+	testkit.Equal(t, "failed rows", message.Failed(), 0)
 	var batch arrowcodec.Batch
 	batch.Add(message, 0, message.Rows())
 	reply, err := m.Infer(t.Context(), batch.Tensors())

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/volley-inference/volley/internal/format/cells"
 	"github.com/volley-inference/volley/internal/format/textfile"
+	"github.com/volley-inference/volley/internal/schema/cells"
 )
 
 const sampleRows = 1000
@@ -60,7 +60,7 @@ func sniff(sample []byte, options ReadOptions) dialect {
 	if len(first) > 4 && len(first) < 7 && bytes.HasPrefix(first, []byte("sep=")) {
 		delimiters = first[4:5]
 	}
-	var best dialect
+	var best, untitled dialect
 	bestShare, bestWidth := -1, 0
 	for _, delimiter := range delimiters {
 		tried := sampleWith(sample, delimiter, escapes)
@@ -69,6 +69,10 @@ func sniff(sample []byte, options ReadOptions) dialect {
 			continue
 		}
 		width, even := len(rows[0].cells), 0
+		isUneven := func(row sampledRow) bool { return len(row.cells) != width }
+		if rows[0].line == 1 && !slices.ContainsFunc(rows, isUneven) {
+			untitled = dialect{delimiter, tried.escapes, 1, rows}
+		}
 		for _, row := range rows {
 			if row.filled <= width && len(row.cells) >= rows[0].filled {
 				even++
@@ -82,6 +86,10 @@ func sniff(sample []byte, options ReadOptions) dialect {
 			bestShare = share
 			bestWidth = width
 		}
+	}
+	// A first line that splits as all others do is no title, whatever else their cells hold.
+	if untitled.rows != nil && best.header > 1 {
+		return untitled
 	}
 	if best.rows != nil && (isNames(best.rows[0]) || best.header == 1) {
 		return best
@@ -138,7 +146,7 @@ func findHeader(rows []sampledRow) int {
 		widths = append(widths, row.filled)
 	}
 	slices.Sort(widths)
-	usual := widths[len(widths)/2]
+	usual := widths[(len(widths)-1)/2]
 	return max(0, slices.IndexFunc(rows[:min(len(rows), 100)], func(row sampledRow) bool {
 		named := 0
 		for _, cell := range row.cells {

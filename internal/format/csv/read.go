@@ -11,9 +11,9 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/volley-inference/volley/internal/format/cells"
+	"github.com/volley-inference/volley/internal/config/setting"
 	"github.com/volley-inference/volley/internal/format/textfile"
-	"github.com/volley-inference/volley/internal/setting"
+	"github.com/volley-inference/volley/internal/schema/cells"
 	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/internal/wire"
 )
@@ -27,9 +27,10 @@ type reader struct {
 	// quotesEmptyText says that an empty cell without quotes is a null.
 	quotesEmptyText bool
 	log             *slog.Logger
-	// label is the first cell of the last row, if it hasRows.
-	label   []byte
-	hasRows bool
+	// labels are the first cells so far that could also be that of a total.
+	labels []string
+	// startLabels is how many were known when the reader started.
+	startLabels int
 	// startEscapes is what was known of them when the reader started.
 	startEscapes Escapes
 
@@ -59,8 +60,8 @@ func Read(text io.Reader, sample []byte, options ReadOptions) (chunks table.Chun
 	d := sniff(sample, options)
 	switch {
 	case d.escapes == "" && mayBeEscaped(sample):
-		options.Log.Warn(fmt.Sprintf(`backslashes are read as they are; if \n and \\ are escapes, `+
-			"as databases write them, give %[1]s all, and else %[1]s none", setting.Escapes))
+		return chunks, fmt.Errorf(`its backslashes could be read in two ways; if \n and \\ are escapes, `+
+			"as databases write them, give %[1]s all, and else %[1]s none", setting.Escapes)
 	case d.escapes == Everywhere && options.Escapes == "":
 		options.Log.Info(fmt.Sprintf(`the file has \N for nulls, so its backslashes are read as escapes; `+
 			"%s none keeps them", setting.Escapes))
@@ -155,9 +156,8 @@ func (r *reader) AppendRow(columns []table.Array) (textfile.Row, error) {
 		}
 		return textfile.Row{Line: r.takeBlankLine(), IsBlank: true, Skipped: skipped}, nil
 	}
-	r.hasRows = true
-	r.label = append(r.label[:0], r.cell(0)...)
-	return textfile.Row{Line: r.line, Bytes: len(r.text), Fault: r.appendCells(columns), Skipped: skipped}, nil
+	fault := cmp.Or(r.appendCells(columns), r.checkTotal())
+	return textfile.Row{Line: r.line, Bytes: len(r.text), Fault: fault, Skipped: skipped}, nil
 }
 
 // appendCells returns why the row has failed, or "".
@@ -166,6 +166,10 @@ func (r *reader) appendCells(columns []table.Array) (reason string) {
 	if count := len(r.ends); reason == "" && (count < r.width || count > r.width && r.filled() > r.width) {
 		reason = fmt.Sprintf("the row has %d cells, and the header %d; a cell that holds %q needs quotes around it",
 			count, r.width, r.delimiter)
+	}
+	if r.errorAt < 0 && len(r.ends) >= r.width && !r.quotesEmptyText {
+		table.AppendCells(columns, r.text, r.starts, r.ends)
+		return reason
 	}
 	for i := range r.width {
 		switch {

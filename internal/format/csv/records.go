@@ -2,12 +2,14 @@ package csv
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
+	"math/bits"
 
+	"github.com/volley-inference/volley/internal/config/setting"
 	"github.com/volley-inference/volley/internal/format/textfile"
-	"github.com/volley-inference/volley/internal/setting"
 )
 
 // records splits lines into cells. encoding/csv either refuses a quote inside a
@@ -83,15 +85,33 @@ func (r *records) read() error {
 // split is the quick way, for a line in which each delimiter ends a cell.
 func (r *records) split(line []byte) {
 	r.text = line
-	for start := 0; start <= len(line); {
-		length := bytes.IndexByte(line[start:], r.delimiter)
-		if length < 0 {
-			length = len(line) - start
+	starts, ends := append(r.starts, 0), r.ends
+	for first := 0; first < len(line); first += 64 {
+		for found := placesOf(r.delimiter, line[first:]); found != 0; found &= found - 1 {
+			end := first + bits.TrailingZeros64(found)
+			starts, ends = append(starts, end+1), append(ends, end)
 		}
-		r.starts = append(r.starts, start)
-		r.ends = append(r.ends, start+length)
-		start += length + 1
 	}
+	r.starts, r.ends = starts, append(ends, len(line))
+}
+
+// placesOf has a bit for each of the first 64 bytes that is the mark. Cells are too short for bytes.IndexByte to pay.
+func placesOf(mark byte, text []byte) (found uint64) {
+	const each, gather = 0x0101010101010101, 0x0102040810204080
+	text = text[:min(len(text), 64)]
+	at := 0
+	for ; at+8 <= len(text); at += 8 {
+		differences := binary.LittleEndian.Uint64(text[at:]) ^ uint64(mark)*each
+		// The top bit of a byte ends up clear only if the whole byte was.
+		isOther := differences&(0x7F*each) + 0x7F*each | differences
+		found |= (^isOther >> 7 & each) * gather >> 56 << at
+	}
+	for ; at < len(text); at++ {
+		if text[at] == mark {
+			found |= 1 << at
+		}
+	}
+	return found
 }
 
 // readCell returns the rest of the line from the next delimiter on.

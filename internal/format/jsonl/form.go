@@ -44,7 +44,7 @@ func trim(text []byte) []byte {
 	return bytes.Trim(text, space)
 }
 
-// Split finds the text of each row, and leaves it to a [Reader] to see whether that is JSON.
+// Split finds the text of each row, and leaves it to [Row.Scan] to see whether that is JSON.
 func Split(payload []byte, maxRows int) (form Form, items [][]byte, err error) {
 	text := trim(payload)
 	add := func(item []byte) bool {

@@ -26,7 +26,7 @@ func (t Text) Groups(yield func(items [][]byte, hasPaused bool) error) (err erro
 		err = t.groupItems(yield)
 	} else {
 		err = textfile.Spans(t.Reader, func(lines *textfile.Lines, hasPaused bool) error {
-			items, err := gather(&objects{Lines: lines}, textfile.MaxRowBytes*4)
+			items, err := gather(objects{lines}, textfile.MaxRowBytes*4)
 			if err == io.EOF { //nolint:errorlint // A wrapped EOF is a fault.
 				err = nil
 			}
@@ -40,7 +40,7 @@ func (t Text) Groups(yield func(items [][]byte, hasPaused bool) error) (err erro
 }
 
 func (t Text) groupItems(yield func(items [][]byte, hasPaused bool) error) error {
-	all := &objects{Lines: textfile.NewItems(textfile.WithoutPauses(t.Reader))}
+	all := objects{textfile.NewItems(textfile.WithoutPauses(t.Reader))}
 	for {
 		items, end := gather(all, groupBytes)
 		if err := yield(items, false); err != nil {
@@ -53,7 +53,7 @@ func (t Text) groupItems(yield func(items [][]byte, hasPaused bool) error) error
 }
 
 // gather puts each row on one line.
-func gather(o *objects, maxBytes int) (items [][]byte, end error) {
+func gather(o objects, maxBytes int) (items [][]byte, end error) {
 	for size := 0; size < maxBytes; {
 		item, err := o.nextLine()
 		if err != nil {

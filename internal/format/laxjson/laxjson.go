@@ -16,11 +16,11 @@ import (
 // Unmarshal is json.Unmarshal, with bare NaN, Infinity and -Infinity read as
 // the strings of those names.
 func Unmarshal(data []byte, into any) error {
-	return json.Unmarshal(wrapSpecials(data, `"`, `"`), into)
+	return json.Unmarshal(replaceSpecials(data, inQuotes), into)
 }
 
 // Valid is json.Valid for the same.
-func Valid(data []byte) bool { return json.Valid(wrapSpecials(data, `"`, `"`)) }
+func Valid(data []byte) bool { return json.Valid(replaceSpecials(data, inQuotes)) }
 
 // numberMark makes gjson take what follows for a number. It would skip a bare
 // NaN, and so shift every later value. No UTF-8 text holds the mark.
@@ -36,14 +36,14 @@ func Parse(data []byte) (_ gjson.Result, valid bool) {
 
 // ParseValid is Parse for what is known to be valid.
 func ParseValid(data []byte) gjson.Result {
-	return gjson.ParseBytes(wrapSpecials(data, numberMark, ""))
+	return gjson.ParseBytes(replaceSpecials(data, asNumbers))
 }
 
 // AppendStrict appends what is valid here as JSON that any reader takes: on one line, with NaN and
 // Infinity in quotes, and with no character that could steer a terminal.
 func AppendStrict(dst, data []byte) []byte {
 	var compact bytes.Buffer
-	_ = json.Compact(&compact, wrapSpecials(data, `"`, `"`))
+	_ = json.Compact(&compact, replaceSpecials(data, inQuotes))
 	for _, r := range compact.String() {
 		if unicode.IsControl(r) {
 			dst = fmt.Appendf(dst, `\u%04x`, r)
@@ -53,6 +53,9 @@ func AppendStrict(dst, data []byte) []byte {
 	}
 	return dst
 }
+
+// AppendServed appends it for a model's server: NaN as null, and an infinity as a number that overflows.
+func AppendServed(dst, data []byte) []byte { return append(dst, replaceSpecials(data, asServed)...) }
 
 // Depth is how deep the objects and lists are nested.
 func Depth(data []byte) (deepest int) {
@@ -87,7 +90,14 @@ func Float(value gjson.Result) float64 {
 
 var specials = [][]byte{[]byte("NaN"), []byte("Infinity"), []byte("-Infinity")}
 
-func wrapSpecials(data []byte, before, after string) []byte {
+// These stand in their place.
+var (
+	inQuotes  = [3]string{`"NaN"`, `"Infinity"`, `"-Infinity"`}
+	asNumbers = [3]string{numberMark + "NaN", numberMark + "Infinity", numberMark + "-Infinity"}
+	asServed  = [3]string{"null", "1e999", "-1e999"}
+)
+
+func replaceSpecials(data []byte, with [3]string) []byte {
 	var out []byte
 	copied, inString := 0, false
 	for i := 0; i < len(data); i++ {
@@ -97,9 +107,9 @@ func wrapSpecials(data []byte, before, after string) []byte {
 		case inString && c == '\\':
 			i++
 		case !inString && (c == 'N' || c == 'I' || c == '-'):
-			for _, special := range specials {
+			for kind, special := range specials {
 				if bytes.HasPrefix(data[i:], special) {
-					out = fmt.Appendf(append(out, data[copied:i]...), "%s%s%s", before, special, after)
+					out = append(append(out, data[copied:i]...), with[kind]...)
 					copied = i + len(special)
 					i = copied - 1
 					break

@@ -27,7 +27,7 @@ const arrowType, jsonType, linesType = "application/vnd.apache.arrow.stream", "a
 var arrowMarker = []byte("\xff\xff\xff\xff")
 
 // FormatOf goes by the content type if that names either format, and else by the first byte. Bytes
-// that start as Arrow are Arrow under any label, as they were before JSON could be read.
+// that start as Arrow are Arrow under any label.
 func FormatOf(header map[string][]string, payload []byte) Format {
 	if bytes.HasPrefix(payload, arrowMarker) {
 		return Arrow
@@ -71,21 +71,19 @@ func Label(header map[string][]string, payload []byte) {
 // Parser is safe for concurrent use.
 type Parser struct {
 	arrow ipc.Parser
-	json  jsonl.Reader
 }
 
 // NewParser bounds the bytes that one message may decode to.
-func NewParser(maxBytes int, expected []jsonl.Expected) *Parser {
+func NewParser(maxBytes int) *Parser {
 	return &Parser{
 		arrow: ipc.Parser{Limits: ipc.Limits{Rows: wire.MaxRows, Bytes: maxBytes}},
-		json:  jsonl.Reader{MaxBytes: maxBytes, Expected: expected},
 	}
 }
 
 // ParseInto may reuse the table's slices. It returns the bytes that the table takes besides the payload.
 func (p *Parser) ParseInto(t *table.Table, format Format, payload []byte) (extraBytes int, err error) {
 	if format == JSON {
-		return p.json.ReadMessage(t, payload)
+		return len(payload), jsonl.ReadMessage(t, payload)
 	}
 	return p.arrow.ParseInto(t, payload)
 }

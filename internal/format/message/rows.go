@@ -2,6 +2,7 @@ package message
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"github.com/volley-inference/volley/internal/format/ipc"
 	"github.com/volley-inference/volley/internal/format/jsonl"
 	"github.com/volley-inference/volley/internal/format/laxjson"
+	"github.com/volley-inference/volley/internal/report/errtext"
 	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/internal/wire"
 )
@@ -54,14 +56,14 @@ func Split(payload []byte, maxBytes int, yield func(rows table.Range, data []byt
 	return nil
 }
 
-// Convert writes a message that was read before in the other format. It fails if that would lose a row.
+// Convert writes a message that was read before in the other format. It fails if that would lose or change a row.
 func Convert(payload []byte, to Format) ([]byte, error) {
 	if to == JSON {
 		t, err := ipc.ParseOwn(payload)
 		if err != nil {
 			return nil, err
 		}
-		if err := CheckText(t); err != nil {
+		if err := cmp.Or(CheckBytes(t.Schema.Fields), CheckText(t)); err != nil {
 			return nil, err
 		}
 		return jsonl.Lines.Join(firstObjects(t, t.Rows())), nil
@@ -70,7 +72,10 @@ func Convert(payload []byte, to Format) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	t, err := new(jsonl.Growing).Read(items, true)
+	if len(items) == 0 || jsonl.CountAlike(items) < len(items) {
+		return nil, errors.New("its rows differ in their keys")
+	}
+	t, err := jsonl.Table(items)
 	if err != nil {
 		return nil, err
 	}
@@ -78,6 +83,19 @@ func Convert(payload []byte, to Format) ([]byte, error) {
 		return nil, errors.New("a row is no sound JSON object")
 	}
 	return ipc.Encode(t), nil
+}
+
+// CheckBytes refuses input that JSON could hold only as text, which a model would be given in its place.
+func CheckBytes(fields []*table.Field) error {
+	var holdsBytes func(f *table.Field) bool
+	holdsBytes = func(f *table.Field) bool {
+		isUUID := f.Meta("ARROW:extension:name") == "arrow.uuid"
+		return f.Decoded().IsBinary() && !isUUID || slices.ContainsFunc(f.Decoded().Children, holdsBytes)
+	}
+	if at := slices.IndexFunc(fields, holdsBytes); at >= 0 {
+		return fmt.Errorf("column %s holds bytes, which JSON cannot; send it as Arrow", errtext.Quote(fields[at].Name))
+	}
+	return nil
 }
 
 // CheckText refuses a table that would be too much as JSON.

@@ -1,6 +1,7 @@
 package parquet
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"math"
@@ -10,6 +11,7 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/volley-inference/volley/internal/table"
+	"github.com/volley-inference/volley/internal/wire"
 )
 
 // storedWidth is the bytes of a value in the file, and width those in the table. Both
@@ -30,6 +32,13 @@ func (l *leaf) width() int {
 
 // convert turns values as they are stored into those of the field.
 func (l *leaf) convert(v *values) error {
+	if err := l.convertType(v); err != nil || !l.isJulian {
+		return err
+	}
+	return l.toGregorian(v)
+}
+
+func (l *leaf) convertType(v *values) error {
 	var store func(dst, stored []byte) error
 	switch isDecimal := l.field.Kind == table.Decimal; {
 	case isDecimal && (l.physical == format.Int32 || l.physical == format.Int64):
@@ -39,7 +48,7 @@ func (l *leaf) convert(v *values) error {
 	case l.physical == format.Int96 && l.field.Unit == nanoseconds:
 		store = int96ToNanos
 	case l.physical == format.Int96 && l.field.Kind == table.Timestamp:
-		store = int96ToMicros
+		store = int96To(l.field.Unit)
 	case l.width() < v.width:
 		store = narrowInteger
 	default:
@@ -99,13 +108,16 @@ func splitInt96(stored []byte) (days, nanos int64) {
 
 var errNeedsNanos = errors.New("its times have nanoseconds")
 
-func int96ToMicros(dst, stored []byte) error {
-	days, nanos := splitInt96(stored)
-	if nanos%1000 != 0 {
-		return errNeedsNanos
+func int96To(unit int) func(dst, stored []byte) error {
+	nanosPerUnit := int64(math.Pow10(3 * (nanoseconds - unit)))
+	return func(dst, stored []byte) error {
+		days, nanos := splitInt96(stored)
+		if nanos%nanosPerUnit != 0 {
+			return errNeedsNanos
+		}
+		le.PutUint64(dst, uint64(days*(nanosPerDay/nanosPerUnit)+nanos/nanosPerUnit))
+		return nil
 	}
-	le.PutUint64(dst, uint64(days*(nanosPerDay/1000)+nanos/1000))
-	return nil
 }
 
 func int96ToNanos(dst, stored []byte) error {
@@ -119,10 +131,20 @@ func int96ToNanos(dst, stored []byte) error {
 	return nil
 }
 
-// chooseInt96Unit reads the column through, unless its writer has only microseconds.
-// Those hold 9999-12-31, and Spark reads them. Impala and Hive may have nanoseconds.
-func (l *leaf) chooseInt96Unit(file *io.SectionReader, f *footer) {
-	if l.physical != format.Int96 || l.field.Unit == nanoseconds || f.metadata(sparkSchemaKey) != "" {
+// describeInt96 follows the schema of Spark, Arrow or pandas. With none, the times have no zone, and are in
+// microseconds, which hold 9999-12-31, unless one needs more. Those of Impala and Hive may.
+func (l *leaf) describeInt96(file *io.SectionReader, f *footer) {
+	if l.physical != format.Int96 || l.field.Kind != table.Timestamp {
+		return
+	}
+	zone := pandasZone(f.metadata("pandas"), l.field.Name)
+	l.field.Zone = cmp.Or(l.field.Zone, zone)
+	l.field.Metadata = append(l.field.Metadata, table.KeyValue{Key: wire.Int96Key, Value: cmp.Or(zone, "naive")})
+	if f.metadata(sparkSchemaKey) != "" {
+		l.field.Zone = cmp.Or(l.field.Zone, "UTC")
+		return
+	}
+	if l.field.Unit == nanoseconds {
 		return
 	}
 	for _, group := range f.Groups {

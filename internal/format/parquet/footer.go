@@ -86,3 +86,12 @@ func (f *footer) metadata(key string) string {
 	}
 	return ""
 }
+
+func (f *footer) has(key string) bool {
+	for _, entry := range f.KeyValues {
+		if entry.Key == key {
+			return true
+		}
+	}
+	return false
+}

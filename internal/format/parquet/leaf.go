@@ -19,6 +19,8 @@ type leaf struct {
 	index      int
 	physical   format.Type
 	fixedWidth int
+	// isJulian says that old days are counted as Spark once did, and isUTC in which zone.
+	isJulian, isUTC bool
 
 	pages pages
 	// valuesLeft counts the entries in the row group's pages that are still to come.

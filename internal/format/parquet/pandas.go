@@ -66,3 +66,13 @@ func markPandasTypes(fields []*table.Field, metadata string) {
 		}
 	}
 }
+
+// pandasZone is the zone that pandas has noted for a column of times, or "".
+func pandasZone(metadata, name string) string {
+	for _, column := range gjson.Get(metadata, "columns").Array() {
+		if column.Get("field_name").Str == name {
+			return column.Get("metadata.timezone").Str
+		}
+	}
+	return ""
+}

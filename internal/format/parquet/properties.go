@@ -15,6 +15,7 @@ func (e *Encoder) propertiesFor(group []table.Batch) *parquet.WriterProperties {
 	options := []parquet.WriterProperty{
 		parquet.WithCompression(compress.Codecs.Snappy),
 		parquet.WithDictionaryDefault(false),
+		parquet.WithDataPageSize(pageBytes),
 		parquet.WithCreatedBy("volley"),
 	}
 	for i, f := range e.physical.Fields {
@@ -40,3 +41,6 @@ func startsDistinct(group []table.Batch, column int) bool {
 	}
 	return false
 }
+
+// pageBytes keeps the library's copies of a page within the processor's cache.
+const pageBytes = 128 << 10

@@ -8,7 +8,7 @@ import (
 	"io"
 	"slices"
 
-	"github.com/volley-inference/volley/internal/parallel"
+	"github.com/volley-inference/volley/internal/engine/parallel"
 	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/internal/wire"
 )
@@ -61,7 +61,8 @@ func Read(source io.ReaderAt, size int64, rows int) (_ table.Chunks, err error) 
 	}
 	keepSparkTypes(r.columns, r.metadata(sparkSchemaKey))
 	for _, l := range r.leaves {
-		l.chooseInt96Unit(r.file, r.footer)
+		l.describeInt96(r.file, r.footer)
+		l.chooseCalendar(r.footer)
 	}
 	for _, column := range r.columns {
 		chunks.Fields = append(chunks.Fields, column.field)

@@ -69,7 +69,7 @@ func (n *node) restore(stored *table.Field) {
 
 func (n *node) restoreTimestamp(stored *table.Field) {
 	if n.leaf.physical == format.Int96 {
-		n.field.Unit = max(stored.Unit, microseconds)
+		n.field.Unit = max(stored.Unit, milliseconds)
 		n.field.Zone = stored.Zone
 	} else if stored.Zone != "" && n.field.Zone != "" {
 		n.field.Zone = stored.Zone

@@ -111,8 +111,8 @@ func plainField(e *element) (*table.Field, error) {
 	case format.Int32, format.Int64:
 		return table.NewNumber("", table.Int, physicalWidths[physical]), nil
 	case format.Int96:
-		// See chooseInt96Unit.
-		return timestampField(microseconds, true), nil
+		// See describeInt96.
+		return timestampField(microseconds, false), nil
 	case format.Float, format.Double:
 		return table.NewNumber("", table.Float, physicalWidths[physical]), nil
 	case format.FixedLenByteArray:

@@ -9,12 +9,14 @@ import (
 	"io"
 
 	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
 	arrowipc "github.com/apache/arrow/go/v17/arrow/ipc"
+	"github.com/apache/arrow/go/v17/arrow/memory"
 	"github.com/apache/arrow/go/v17/parquet/metadata"
 	"github.com/apache/arrow/go/v17/parquet/pqarrow"
 
+	"github.com/volley-inference/volley/internal/config/setting"
 	"github.com/volley-inference/volley/internal/format/ipc"
-	"github.com/volley-inference/volley/internal/setting"
 	"github.com/volley-inference/volley/internal/table"
 )
 
@@ -67,9 +69,10 @@ func NewEncoder(
 		return nil, err
 	}
 	e.schema = reader.Schema()
+	properties := e.propertiesFor(nil)
 	for i, f := range e.schema.Fields() {
 		alone := arrow.NewSchema([]arrow.Field{f}, nil)
-		if _, err := pqarrow.ToParquet(alone, e.propertiesFor(nil), pqarrow.DefaultWriterProps()); err != nil {
+		if _, err := pqarrow.ToParquet(alone, properties, pqarrow.DefaultWriterProps()); err != nil {
 			return nil, fmt.Errorf("column %q is %s, which Parquet cannot hold; write Arrow, or leave it out with %s",
 				f.Name, fields[i].Type(), setting.Keep)
 		}
@@ -118,11 +121,7 @@ func (e *Encoder) encodeAsFile(group []table.Batch) (_ []byte, err error) {
 		}
 	}
 	for _, batch := range group {
-		record, err := e.asRecord(batch)
-		if err != nil {
-			return nil, err
-		}
-		if err := writer.WriteBuffered(record); err != nil {
+		if err := writer.WriteBuffered(e.asRecord(batch)); err != nil {
 			return nil, err
 		}
 	}
@@ -130,13 +129,38 @@ func (e *Encoder) encodeAsFile(group []table.Batch) (_ []byte, err error) {
 	return file.Bytes(), err
 }
 
-func (e *Encoder) asRecord(batch table.Batch) (arrow.Record, error) {
-	stream := ipc.AppendStream(nil, &table.Table{Schema: e.physical, Batches: []table.Batch{batch}})
-	reader, err := arrowipc.NewReader(bytes.NewReader(stream))
-	if err != nil {
-		return nil, err
+// asRecord shares the batch's memory.
+func (e *Encoder) asRecord(batch table.Batch) arrow.Record {
+	columns := make([]arrow.Array, len(batch.Columns))
+	for i := range columns {
+		columns[i] = array.MakeFromData(asData(&batch.Columns[i], e.schema.Field(i).Type))
 	}
-	return reader.Read()
+	return array.NewRecord(e.schema, columns, int64(batch.Rows))
+}
+
+// asData takes an array in a plain layout.
+func asData(a *table.Array, t arrow.DataType) arrow.ArrayData {
+	buffers := []*memory.Buffer{nil}
+	if a.Nulls > 0 && a.Validity != nil {
+		buffers[0] = memory.NewBufferBytes(a.Validity)
+	}
+	offsets, values := memory.NewBufferBytes(a.Offsets), memory.NewBufferBytes(a.Values)
+	switch a.Field.Layout() {
+	case table.LayoutBits, table.LayoutFixed:
+		buffers = append(buffers, values)
+	case table.LayoutBytes:
+		buffers = append(buffers, offsets, values)
+	case table.LayoutList:
+		buffers = append(buffers, offsets)
+	case table.LayoutDictionary:
+		dictionary := asData(a.Dictionary, t.(*arrow.DictionaryType).ValueType)
+		return array.NewDataWithDictionary(t, a.Len, append(buffers, values), a.Nulls, 0, dictionary.(*array.Data))
+	}
+	var children []arrow.ArrayData
+	for i := range a.Children {
+		children = append(children, asData(&a.Children[i], t.(arrow.NestedType).Fields()[i].Type))
+	}
+	return array.NewData(t, a.Len, buffers, children, a.Nulls, 0)
 }
 
 func (e *Encoder) addGroupsOf(files ...[]byte) error {

@@ -8,7 +8,7 @@ import (
 	"runtime"
 	"slices"
 
-	"github.com/volley-inference/volley/internal/parallel"
+	"github.com/volley-inference/volley/internal/engine/parallel"
 	"github.com/volley-inference/volley/internal/table"
 )
 
@@ -108,6 +108,7 @@ func (a *ahead[R]) readSpan() {
 	}
 	a.line = r.lines.Number - 1
 	a.chunks = r.chunks
+	a.cutter.spare = r.text
 	switch {
 	case r.err != nil && (r.end == nil || r.end == io.EOF): //nolint:errorlint // A wrapped EOF is a fault.
 		a.end = r.err

@@ -85,11 +85,7 @@ func (c *chunker) next() (table.Chunk, error) {
 			chunk.Blank++
 		}
 		size += row.Bytes + 8*last
-		if row.Fault == "" {
-			chunk.Columns[last].AppendNulls(1)
-		} else {
-			chunk.Columns[last].AppendBytes([]byte(row.Fault))
-		}
+		chunk.Columns[last].AppendTextOrNull(row.Fault)
 	}
 	for i, column := range chunk.Columns {
 		c.sizes[i] = bufferSizes{len(column.Offsets), len(column.Values)}

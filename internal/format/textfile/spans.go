@@ -21,6 +21,8 @@ type cutter struct {
 	text io.Reader
 	size int
 	rest []byte
+	// spare is a span that nobody uses any more.
+	spare []byte
 	// hasPaused says that the last span was cut short for that.
 	hasPaused bool
 }
@@ -31,8 +33,9 @@ func (c *cutter) next() span {
 	for {
 		// A long line doubles the block.
 		known := len(block)
-		block = append(make([]byte, 0, known+max(c.size, known)), block...)
-		count, err := readUntilFull(c.text, block[known:cap(block)])
+		size := known + max(c.size, known)
+		block = append(c.newBlock(size), block...)
+		count, err := readUntilFull(c.text, block[known:size])
 		block = block[:known+count]
 		c.hasPaused = errors.Is(err, ErrPaused)
 		if c.hasPaused {
@@ -48,6 +51,17 @@ func (c *cutter) next() span {
 			return span{block[:end], err}
 		}
 	}
+}
+
+// newBlock is empty, and has room for so many bytes. It spares a large file the clearing of new memory.
+func (c *cutter) newBlock(size int) []byte {
+	spare := c.spare
+	c.spare = nil
+	if cap(spare) >= size {
+		return spare[:0]
+	}
+	// The rest of a line is seldom longer, so the block will do again.
+	return make([]byte, 0, size+size/64)
 }
 
 // readUntilFull is io.ReadFull, which would not tell the end of a text from a download that broke off.

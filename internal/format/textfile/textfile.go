@@ -70,6 +70,11 @@ func newLines(text io.Reader, split bufio.SplitFunc) *Lines {
 
 func linesOf(text []byte) *Lines { return &Lines{rest: text, Unit: "line"} }
 
+// IsAtEnd reports whether nothing follows the line last read of a span but spaces and these characters.
+func (l *Lines) IsAtEnd(blanks string) bool {
+	return !l.HasMore && len(bytes.TrimLeft(l.rest, " \t\r\n\x1a"+blanks)) == 0
+}
+
 func splitLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
 	// The window keeps a text that has no LF from being searched to its end for each line.
 	const window = 4096

@@ -12,7 +12,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/volley-inference/volley/internal/outage"
+	"github.com/volley-inference/volley/internal/report/outage"
 )
 
 const connectTimeout = 10 * time.Second
@@ -41,7 +41,7 @@ func Start(config Embedded, log *slog.Logger) (*Broker, error) {
 	if err != nil {
 		return nil, err
 	}
-	b, err := connect(Remote{}, log, nats.InProcessServer(embedded))
+	b, err := connect(Remote{}, log, nats.InProcessServer(embedded), config.login())
 	if err != nil {
 		embedded.stop()
 		return nil, err
@@ -53,13 +53,24 @@ func Start(config Embedded, log *slog.Logger) (*Broker, error) {
 	return b, nil
 }
 
+// Join reaches the server that another process has started with these settings.
+func Join(config Embedded, remote Remote, log *slog.Logger) (*Broker, error) {
+	remote.URL = config.Listen
+	return Connect(remote, log, config.login())
+}
+
+func (e Embedded) login() nats.Option {
+	user, password, _ := strings.Cut(e.Auth, ":")
+	return nats.UserInfo(user, password)
+}
+
 // Connect reaches a server, and reconnects without limit from then on.
-func Connect(remote Remote, log *slog.Logger) (*Broker, error) {
+func Connect(remote Remote, log *slog.Logger, more ...nats.Option) (*Broker, error) {
 	options, err := remote.security()
 	if err != nil {
 		return nil, err
 	}
-	b, err := connect(remote, log, options...)
+	b, err := connect(remote, log, append(options, more...)...)
 	var badURL *url.Error
 	switch {
 	case errors.As(err, &badURL):
@@ -67,7 +78,7 @@ func Connect(remote Remote, log *slog.Logger) (*Broker, error) {
 		return nil, errors.New(
 			"--nats is not a URL like nats://HOST:4222; percent-encode special characters in a password")
 	case errors.Is(err, nats.ErrAuthorization):
-		return nil, fmt.Errorf("NATS at %s: %w; check --nats-creds, --nats-nkey, or the user in --nats",
+		return nil, fmt.Errorf("NATS at %s: %w; check --nats-creds, --nats-nkey, --broker-auth or the user in --nats",
 			redact(remote.URL), err)
 	case err != nil:
 		return nil, fmt.Errorf("NATS at %s: %w; check that the server is running, and --nats and its TLS flags",

@@ -9,7 +9,9 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/gofrs/flock"
 	"github.com/nats-io/nats-server/v2/server"
@@ -23,6 +25,10 @@ type Embedded struct {
 	Listen string
 	// Store is the folder of the streams. Empty is a temporary one.
 	Store string
+	// Auth is USER:PASSWORD, or empty for none.
+	Auth string
+	// SyncEvery is how often the streams are synced to disk. Zero is before each message is confirmed.
+	SyncEvery time.Duration
 }
 
 type embeddedServer struct {
@@ -32,10 +38,16 @@ type embeddedServer struct {
 
 func startEmbedded(config Embedded, log *slog.Logger) (*embeddedServer, error) {
 	options := &server.Options{
-		JetStream:  true,
-		NoSigs:     true,
-		DontListen: config.Listen == "",
-		MaxPayload: embeddedMaxPayload,
+		JetStream:    true,
+		NoSigs:       true,
+		DontListen:   config.Listen == "",
+		MaxPayload:   embeddedMaxPayload,
+		SyncAlways:   config.SyncEvery == 0,
+		SyncInterval: config.SyncEvery,
+	}
+	options.Username, options.Password, _ = strings.Cut(config.Auth, ":")
+	if config.Auth != "" && (options.Username == "" || options.Password == "") {
+		return nil, errors.New("write --broker-auth as USER:PASSWORD")
 	}
 	if config.Listen != "" {
 		host, port, err := net.SplitHostPort(config.Listen)
@@ -47,6 +59,11 @@ func startEmbedded(config Embedded, log *slog.Logger) (*embeddedServer, error) {
 		}
 		options.Host = cmp.Or(host, "127.0.0.1")
 		options.Port = cmp.Or(options.Port, server.RANDOM_PORT)
+		if config.Auth == "" && options.Host != "localhost" && !net.ParseIP(options.Host).IsLoopback() {
+			return nil, errors.New(
+				"--broker-listen is beyond loopback, where anyone could read and delete the streams; " +
+					"set VOLLEY_BROKER_AUTH=USER:PASSWORD, for the worker and its clients")
+		}
 	}
 	store, release, err := claimStore(config.Store)
 	if err != nil {

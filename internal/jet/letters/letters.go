@@ -13,7 +13,9 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/volley-inference/volley/internal/jet/streams"
+	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/internal/wire"
+	"github.com/volley-inference/volley/internal/wire/stored"
 )
 
 // Letter is what failed of one input message.
@@ -24,6 +26,8 @@ type Letter struct {
 	Header    nats.Header
 	// Payloads can each be sent as input. There are none if a part of the bytes is missing.
 	Payloads [][]byte
+	// rows has, for each payload, which of the letter's rows it holds. It is zero for all.
+	rows []table.Range
 }
 
 // Source is the input message, as STREAM:SEQUENCE.
@@ -44,6 +48,7 @@ func (g *gathering) add(msg jetstream.Msg) bool {
 	var from, to, total int
 	if _, err := fmt.Sscanf(msg.Headers().Get(wire.HeaderBytes), "%d-%d/%d", &from, &to, &total); err != nil {
 		g.Payloads = append(g.Payloads, msg.Data())
+		g.rows = append(g.rows, rowsOfPart(msg.Headers()))
 		_, parts := wire.ParsePart(msg.Headers().Get(wire.HeaderPart))
 		return len(g.Payloads) == parts
 	}
@@ -57,9 +62,21 @@ func (g *gathering) add(msg jetstream.Msg) bool {
 	}
 	if len(joined) == total {
 		g.Payloads = [][]byte{joined}
+		g.rows = []table.Range{{}}
 	}
 	return len(joined) == total
 }
+
+// rowsOfPart reads the end of its id.
+func rowsOfPart(header nats.Header) (rows table.Range) {
+	if id := header.Get(jetstream.MsgIDHeader); header.Get(wire.HeaderPart) != "" {
+		_, _ = fmt.Sscanf(id[strings.LastIndex(id, ":")+1:], "%d-%d", &rows.From, &rows.To)
+	}
+	return rows
+}
+
+// IsLoss holds for a letter that only tells of input that is gone.
+func (l *Letter) IsLoss() bool { return l.Header.Get(wire.HeaderFailed) == wire.FailedLost }
 
 // Read visits the letters that are stored now, oldest first.
 func Read(
@@ -74,7 +91,7 @@ func Read(
 	err := streams.Read(ctx, js, stream, subject, from, func(msg jetstream.Msg, meta *jetstream.MsgMetadata) error {
 		header := msg.Headers()
 		name := fmt.Sprintf("dead letter %d", meta.Sequence.Stream)
-		if err := streams.CheckFormat(name, header.Get(wire.HeaderFormat)); err != nil {
+		if err := stored.CheckFormat(name, header.Get(wire.HeaderFormat)); err != nil {
 			return err
 		}
 		id := header.Get(jetstream.MsgIDHeader)

@@ -12,8 +12,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/volley-inference/volley/internal/format/jsonl"
-	"github.com/volley-inference/volley/internal/result"
 	"github.com/volley-inference/volley/internal/table"
+	"github.com/volley-inference/volley/internal/table/result"
 	"github.com/volley-inference/volley/internal/wire"
 )
 
@@ -105,7 +105,7 @@ func joinJSON(whole []jetstream.Msg) (*result.Table, error) {
 	if len(all) > 0 && !gjson.GetBytes(all[0], wire.ErrorColumn).Exists() {
 		return nil, errors.New("it is not a result: its rows have no " + wire.ErrorColumn)
 	}
-	t, err := new(jsonl.Growing).Read(all, false)
+	t, err := jsonl.Table(all)
 	if err != nil {
 		return nil, err
 	}

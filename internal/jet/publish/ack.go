@@ -52,7 +52,11 @@ func isPermanent(err error) bool {
 	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok {
 		return refusal.Code == http.StatusBadRequest && refusal.ErrorCode != errCodeAccountFull
 	}
-	return errors.Is(err, nats.ErrMaxPayload) ||
-		errors.Is(err, nats.ErrBadHeaderMsg) ||
-		errors.Is(err, nats.ErrConnectionClosed)
+	return errors.Is(err, nats.ErrBadHeaderMsg) || errors.Is(err, nats.ErrConnectionClosed)
+}
+
+func isTooLarge(err error) bool {
+	const errCodeTooLarge = 10054
+	refusal, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && refusal.ErrorCode == errCodeTooLarge || errors.Is(err, nats.ErrMaxPayload)
 }

@@ -3,18 +3,22 @@
 package publish
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
 	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/volley-inference/volley/internal/outage"
+	"github.com/volley-inference/volley/internal/report/outage"
 )
 
 const (
@@ -38,6 +42,7 @@ type Publisher struct {
 	maxBytes int
 	limited  sync.Once
 	closed   chan struct{}
+	limit    atomic.Int64
 
 	mu sync.Mutex
 	// pending goes by the subject of the ack.
@@ -81,6 +86,15 @@ func (p *Publisher) LimitMemory(bytes int) {
 		p.room = semaphore.NewWeighted(int64(p.maxBytes))
 	})
 }
+
+// ErrTooLarge is for a message that its stream would never store.
+var ErrTooLarge = errors.New("the message is larger than its stream takes")
+
+// SetLimit gives the size of the largest message that the stream would store, even when empty.
+func (p *Publisher) SetLimit(bytes int) { p.limit.Store(int64(bytes)) }
+
+// Limit is the last that was set.
+func (p *Publisher) Limit() int { return cmp.Or(int(p.limit.Load()), math.MaxInt) }
 
 func (p *Publisher) cost(msg *nats.Msg) int64 {
 	return int64(min(len(msg.Data)+messageCost, p.maxBytes))
@@ -188,13 +202,21 @@ func (p *Publisher) overdue(all bool) (replies []string) {
 }
 
 func (p *Publisher) retry(reply string, cause error) {
+	p.mu.Lock()
+	m := p.pending[reply]
+	p.mu.Unlock()
+	// A stream that is too small for a message says only that it is full.
+	if m != nil && (isTooLarge(cause) || !Fits(&m.Msg, p.Limit())) {
+		p.finish(reply, fmt.Errorf("%w: %w", ErrTooLarge, cause))
+		return
+	}
 	if isPermanent(cause) {
 		p.finish(reply, cause)
 		return
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	m := p.pending[reply]
+	m = p.pending[reply]
 	if m == nil || m.unanswered < 0 {
 		return
 	}

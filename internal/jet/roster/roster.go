@@ -9,7 +9,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/volley-inference/volley/internal/figures"
+	"github.com/volley-inference/volley/internal/report/figures"
 )
 
 const (
@@ -25,10 +25,11 @@ type Worker struct {
 	Pipeline     string `json:"pipeline"`
 	Model        string `json:"model"`
 	ModelVersion string `json:"model_version"`
-	// Scored and Failed count rows since the start, up to Time.
-	Scored int64     `json:"scored"`
-	Failed int64     `json:"failed"`
-	Time   time.Time `json:"time"`
+	// Scored, Failed and Skipped count rows since the start, up to Time.
+	Scored  int64     `json:"scored"`
+	Failed  int64     `json:"failed"`
+	Skipped int64     `json:"skipped"`
+	Time    time.Time `json:"time"`
 	// Scoring and Storing count the messages that wait for the model, and for the sinks.
 	Scoring int    `json:"scoring"`
 	Storing int    `json:"storing"`

@@ -25,6 +25,8 @@ type Pipeline struct {
 	DrainSeconds *float64 `json:"drain_seconds"`
 	DeadLetters  uint64   `json:"dead_letters"`
 	Workers      []Worker `json:"workers"`
+	// Lost tells of input that the broker has removed unscored in the last hour.
+	Lost string `json:"lost,omitempty"`
 
 	acked int64
 	time  time.Time
@@ -55,6 +57,10 @@ func Survey(ctx context.Context, js jetstream.JetStream, before []Pipeline) ([]P
 			acked: int64(c.Delivered.Consumer) - int64(c.NumAckPending),
 			time:  now,
 		}
+		mark, _ := streams.MarkIn(c)
+		if mark.Loss.Alarm() != nil {
+			p.Lost = mark.Loss.Error()
+		}
 		p.DeadLetters, err = count(ctx, js, f.DeadLetter)
 		if err != nil {
 			return nil, err
@@ -84,8 +90,11 @@ func addUnstarted(all []Pipeline, workers []Worker) []Pipeline {
 	return all
 }
 
-// Problem is nil if no worker has one, and no backlog lacks a worker.
+// Problem is nil if no worker has one, no input was lost, and no backlog lacks a worker.
 func (p *Pipeline) Problem() error {
+	if p.Lost != "" {
+		return fmt.Errorf("pipeline %s: %s", p.Name, p.Lost)
+	}
 	if len(p.Workers) == 0 && p.Backlog > 0 {
 		return fmt.Errorf("pipeline %s has a backlog of %d messages and no worker", p.Name, p.Backlog)
 	}
@@ -106,7 +115,8 @@ func (p *Pipeline) compare(before Pipeline) {
 	for _, w := range p.Workers {
 		for _, b := range before.Workers {
 			if b.ID == w.ID && w.Time.After(b.Time) {
-				p.RowsPerSecond += float64(max(0, w.Scored+w.Failed-b.Scored-b.Failed)) / w.Time.Sub(b.Time).Seconds()
+				rows := w.Scored + w.Failed + w.Skipped - b.Scored - b.Failed - b.Skipped
+				p.RowsPerSecond += float64(max(0, rows)) / w.Time.Sub(b.Time).Seconds()
 			}
 		}
 	}

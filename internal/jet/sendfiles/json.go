@@ -2,22 +2,20 @@ package sendfiles
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
 
-	"github.com/volley-inference/volley/internal/format/cells"
 	"github.com/volley-inference/volley/internal/format/ipc"
 	"github.com/volley-inference/volley/internal/format/jsonl"
 	"github.com/volley-inference/volley/internal/format/laxjson"
 	"github.com/volley-inference/volley/internal/format/message"
+	"github.com/volley-inference/volley/internal/schema"
+	"github.com/volley-inference/volley/internal/schema/cells"
 	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/internal/wire"
-	"github.com/volley-inference/volley/model"
 )
-
-// learnBytes is how much of a pipe shows its keys and types, unless it pauses sooner.
-const learnBytes = 16 << 20
 
 // sendObjects publishes rows as JSON Lines.
 func (r *fileRun) sendObjects(ctx context.Context, items [][]byte) error {
@@ -42,57 +40,42 @@ func (r *fileRun) publishEach(ctx context.Context, items [][]byte) {
 	}
 }
 
-// sendText publishes the rows of a JSON file: as they are written, or as Arrow.
+// sendText publishes the rows of a JSON file or pipe: as they are written, or as Arrow.
 func (r *fileRun) sendText(ctx context.Context, text *jsonl.Text) error {
-	var growing jsonl.Growing
-	var waiting [][]byte
-	bytesSoFar := 0
-	// A key that first comes after a pause is missing from the messages before it.
-	hasEverPaused := false
-	sendWaiting := func() error {
-		err := growing.Learn(waiting)
-		for items := range slices.Chunk(waiting, r.chunkRows()) {
-			var t *table.Table
-			if err == nil {
-				t, err = growing.Read(items, hasEverPaused)
-			}
-			if err == nil {
-				err = r.sendTable(ctx, t)
-			}
-		}
-		waiting = nil
-		return err
-	}
-	err := text.Groups(func(items [][]byte, hasPaused bool) error {
-		isFirst := r.rowsBefore+len(waiting) == 0 && len(items) > 0
-		if isFirst && !slices.ContainsFunc(items, jsonl.IsObject) {
+	err := text.Groups(func(items [][]byte, _ bool) error {
+		if r.rowsBefore == 0 && len(items) > 0 && !slices.ContainsFunc(items, jsonl.IsObject) {
 			return jsonl.ErrNoRows
 		}
 		if r.Format == message.JSON {
 			return r.counted(len(items), r.sendObjects(ctx, items))
 		}
-		waiting = append(waiting, items...)
-		for _, item := range items {
-			bytesSoFar += len(item)
-		}
-		hasEverPaused = hasEverPaused || hasPaused && bytesSoFar < learnBytes
-		if bytesSoFar < learnBytes && !hasPaused {
-			return nil
-		}
-		return sendWaiting()
+		return r.sendAlike(ctx, items)
 	})
-	if err != nil {
-		return err
-	}
-	if err := sendWaiting(); err != nil || r.rowsBefore > 0 {
+	if err != nil || r.rowsBefore > 0 {
 		return err
 	}
 	return jsonl.ErrNoRows
 }
 
+// sendAlike gives rows of other keys another message, so that none gets a column from its neighbours.
+func (r *fileRun) sendAlike(ctx context.Context, items [][]byte) error {
+	for len(items) > 0 {
+		count := jsonl.CountAlike(items[:min(len(items), r.chunkRows())])
+		t, err := jsonl.Table(items[:count])
+		if err == nil {
+			err = r.sendTable(ctx, t)
+		}
+		if err != nil {
+			return err
+		}
+		items = items[count:]
+	}
+	return nil
+}
+
 // objectsOf writes a text file's cells as the values that they stand for, and leaves out an _error that is null.
 func objectsOf(t *table.Table) (items [][]byte, err error) {
-	if err := message.CheckText(t); err != nil {
+	if err := cmp.Or(message.CheckBytes(t.Schema.Fields), message.CheckText(t)); err != nil {
 		return nil, err
 	}
 	for _, batch := range t.Batches {
@@ -115,17 +98,16 @@ func valuesOf(column *table.Array) (values table.Array) {
 	field := table.NewField(column.Field.Name, table.Utf8)
 	field.Traits = table.RawJSON
 	values.Reset(field)
-	kind := cells.GuessColumn(func(yield func([]byte) bool) {
-		for row := range column.Len {
-			if column.Marked(row) && !yield(column.Bytes(row)) {
-				return
-			}
-		}
-	})
+	var votes cells.Votes
+	votes.Count(column)
+	kind := votes.Winner()
+	if kind == schema.Integer {
+		kind = schema.Number
+	}
 	decimal := cells.SpellingOf(column.Field).Decimal
 	for row := range column.Len {
 		cell := column.Bytes(row)
-		if !column.Marked(row) || cells.IsMissing(cell) || kind == model.Float64 && cells.IsMissingNumber(cell) {
+		if !column.Marked(row) || cells.IsMissing(cell) || kind == schema.Number && cells.IsMissingNumber(cell) {
 			values.AppendNulls(1)
 		} else {
 			values.AppendBytes(valueOf(cell, kind, decimal))
@@ -135,19 +117,20 @@ func valuesOf(column *table.Array) (values table.Array) {
 }
 
 // valueOf leaves in quotes what JSON cannot spell, such as 007, and a number that could be read two ways.
-func valueOf(cell []byte, kind model.DataType, decimal string) []byte {
+func valueOf(cell []byte, kind schema.Type, decimal string) []byte {
 	switch {
-	case kind == model.Text || cells.Guess(cell) != kind && kind != model.Float64:
-	case kind == model.Bool:
+	case kind == schema.Text || cells.Guess(cell) != kind && kind != schema.Number:
+	case kind == schema.Boolean:
 		return bytes.ToLower(bytes.TrimSpace(cell))
-	case kind == model.JSON:
+	case kind == schema.JSON:
 		return laxjson.AppendStrict(nil, cell)
 	default:
 		plain, err := cells.Number(cell, decimal)
-		if err == nil && json.Valid(plain) && cells.Guess(plain) == model.Float64 {
+		isNumber := err == nil && cells.Guess(plain).Widen(schema.Number) == schema.Number
+		if isNumber && json.Valid(plain) {
 			return plain
 		}
-		if err == nil && cells.Guess(plain) == model.Float64 {
+		if isNumber {
 			cell = plain
 		}
 	}

@@ -37,13 +37,18 @@ func (o Options) chunkRows() int { return o.MaxRows * max(1, 4096/o.MaxRows) }
 func All(
 	ctx context.Context, s *send.Sender, sources []files.Source, options format.ReadOptions, as Options,
 ) (Sent, error) {
+	sources, remove, err := format.SpoolQueries(sources)
+	defer remove()
+	if err != nil {
+		return Sent{}, err
+	}
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	run := &fileRun{Options: as, sender: s, fail: fail}
 	options.Rows = as.chunkRows()
 	options.AsItComes = true
+	options.JSONInColumns = true
 	options.JSONAsText = as.Format == message.JSON
-	var err error
 	for _, source := range sources {
 		if err == nil {
 			err = run.sendFile(ctx, source, options)

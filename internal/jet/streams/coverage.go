@@ -4,12 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/volley-inference/volley/internal/errtext"
-	"github.com/volley-inference/volley/internal/setting"
+	"github.com/volley-inference/volley/internal/config/setting"
+	"github.com/volley-inference/volley/internal/report/errtext"
 )
 
 // ErrSeveralStreams marks an input of which a consumer can see only a part.
@@ -63,22 +64,41 @@ func requiresMaxBytes(ctx context.Context, js jetstream.JetStream) bool {
 	return required
 }
 
+// EnsureWhole is Ensure for a pattern, all of whose subjects the stream has to take.
+func EnsureWhole(ctx context.Context, js jetstream.JetStream, pattern string, replicas int) (jetstream.Stream, error) {
+	stream, err := Ensure(ctx, js, pattern, replicas)
+	if err != nil {
+		return nil, err
+	}
+	c := stream.CachedInfo().Config
+	if !slices.ContainsFunc(c.Subjects, func(own string) bool { return covers(own, pattern) }) {
+		return nil, fmt.Errorf("stream %s takes only some of the subjects %q; "+
+			"run: nats stream edit %[1]s --subjects=%[2]q", c.Name, pattern)
+	}
+	return stream, nil
+}
+
 // hidesFrom holds if a stream stores some of the input under a subject outside it.
 func hidesFrom(transform *jetstream.SubjectTransformConfig, input string) bool {
 	if transform == nil || transform.Source != "" && !Overlap(transform.Source, input) {
 		return false
 	}
-	stored := strings.Split(transform.Destination, ".")
-	wanted := strings.Split(input, ".")
+	return !covers(input, transform.Destination)
+}
+
+// covers reports whether the filter matches all that the pattern does.
+func covers(filter, pattern string) bool {
+	given := strings.Split(pattern, ".")
+	wanted := strings.Split(filter, ".")
 	for i, token := range wanted {
 		switch {
-		case i == len(stored):
-			return true
-		case token == ">":
+		case i == len(given):
 			return false
-		case stored[i] == ">", token != "*" && token != stored[i]:
+		case token == ">":
 			return true
+		case given[i] == ">", token != "*" && token != given[i]:
+			return false
 		}
 	}
-	return len(stored) > len(wanted)
+	return len(given) == len(wanted)
 }

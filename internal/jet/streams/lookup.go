@@ -8,9 +8,10 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/volley-inference/volley/internal/errtext"
-	"github.com/volley-inference/volley/internal/setting"
+	"github.com/volley-inference/volley/internal/config/setting"
+	"github.com/volley-inference/volley/internal/report/errtext"
 	"github.com/volley-inference/volley/internal/wire"
+	"github.com/volley-inference/volley/internal/wire/stored"
 )
 
 // Pipeline is a consumer that a worker has made.
@@ -62,7 +63,7 @@ func Lookup(ctx context.Context, js jetstream.JetStream, known Route) (Route, *j
 	route := routeOf(info)
 	route.Input = cmp.Or(known.Input, route.Input)
 	route.DeadLetter = cmp.Or(known.DeadLetter, route.DeadLetter)
-	return route, info, CheckFormat("consumer "+info.Name, info.Config.Metadata[wire.MetaFormat])
+	return route, info, stored.CheckFormat("consumer "+info.Name, info.Config.Metadata[wire.MetaFormat])
 }
 
 func findConsumer(ctx context.Context, js jetstream.JetStream, known Route) (*jetstream.ConsumerInfo, error) {

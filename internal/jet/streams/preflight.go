@@ -10,8 +10,9 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/mod/semver"
 
-	"github.com/volley-inference/volley/internal/setting"
+	"github.com/volley-inference/volley/internal/config/setting"
 	"github.com/volley-inference/volley/internal/wire"
+	"github.com/volley-inference/volley/internal/wire/stored"
 )
 
 // Needs is what a pipeline asks of its streams and consumer.
@@ -20,6 +21,16 @@ type Needs struct {
 	AckWait time.Duration
 	// Pending is how many one-row messages one worker holds at full speed.
 	Pending int
+	// Routes are the patterns of further subjects that it writes to.
+	Routes []string
+}
+
+func (n Needs) targets() []target {
+	all := n.Route.targets()
+	for _, pattern := range n.Routes {
+		all = append(all, target{setting.Route.String(), pattern})
+	}
+	return all
 }
 
 // Preflight vets what exists already, and changes nothing. The consumer is the
@@ -80,38 +91,39 @@ func (p *preflight) refuse(when bool, format string, args ...any) {
 
 func hasLimit(c jetstream.StreamConfig) bool { return c.MaxMsgs > 0 || c.MaxBytes > 0 }
 
-func dropsOld(c jetstream.StreamConfig) bool {
+// DropsOld holds for a stream that makes room for new messages.
+func DropsOld(c jetstream.StreamConfig) bool {
 	dropsWhenFull := c.Discard == jetstream.DiscardOld && hasLimit(c)
 	dropsBySubject := c.MaxMsgsPerSubject > 0 && !c.DiscardNewPerSubject
 	return dropsWhenFull || dropsBySubject
 }
 
-// checkReplicas is for the servers on which each replica decides by itself that a stream is full.
-func (p *preflight) checkReplicas(c jetstream.StreamConfig) {
+// checkDurable refuses what loses confirmed messages. Before 2.12, each replica decides alone that a stream is full.
+func (p *preflight) checkDurable(c jetstream.StreamConfig) {
 	isOldServer := semver.IsValid(p.server) && semver.Compare(p.server, "v2.12.0") < 0
 	refusesWhenFull := c.Discard == jetstream.DiscardNew && hasLimit(c)
-	p.warn(isOldServer && refusesWhenFull && c.Replicas > 1 && c.Retention == jetstream.LimitsPolicy,
+	p.refuse(isOldServer && refusesWhenFull && c.Replicas > 1 && c.Retention == jetstream.LimitsPolicy,
 		"stream %s has replicas and a limit, and NATS %s can lose confirmed messages of such a stream "+
-			"once it has been full; upgrade to 2.12 or later, or set the limit so that it is never reached",
+			"once it has been full; upgrade to 2.12 or later, or run: "+
+			"nats stream edit %[1]s --max-msgs=-1 --max-bytes=-1",
 		c.Name, p.server)
+	p.refuse(c.PersistMode == jetstream.AsyncPersistMode, "stream %s persists asynchronously, and loses confirmed "+
+		"messages if the server is killed; that cannot be changed, so create it anew with the default mode", c.Name)
 }
 
 func (p *preflight) checkInput(info *jetstream.StreamInfo) {
-	p.checkReplicas(info.Config)
+	p.checkDurable(info.Config)
 	if transform := info.Config.SubjectTransform; hidesFrom(transform, p.Input) {
 		p.refuse(true, "input stream %s stores messages as %q, where a consumer of %q does not see them; "+
 			"remove its subject transform, or give an %s that covers both",
 			info.Config.Name, transform.Destination, p.Input, setting.Input)
 	}
-	p.warn(dropsOld(info.Config),
-		"input stream %s discards old messages when it is full, scored or not; set its discard policy to new",
-		info.Config.Name)
 }
 
 func (p *preflight) checkConsumer(info *jetstream.ConsumerInfo, streamSubjects []string) {
 	c, name := info.Config, info.Name
 	p.AckWait = c.AckWait
-	p.errors = append(p.errors, CheckFormat("consumer "+name, c.Metadata[wire.MetaFormat]))
+	p.errors = append(p.errors, stored.CheckFormat("consumer "+name, c.Metadata[wire.MetaFormat]))
 	output, recorded := c.Metadata[wire.MetaOutput]
 	p.refuse(recorded && output != p.Output,
 		"consumer %s belongs to a pipeline with output %q, not %q, and each would get only some of the results; "+
@@ -137,8 +149,7 @@ func (p *preflight) checkConsumer(info *jetstream.ConsumerInfo, streamSubjects [
 	p.refuse(len(c.PriorityGroups) > 0,
 		"consumer %s has priority groups, which the worker cannot pull from; create it without them", name)
 	p.refuse(c.HeadersOnly, "consumer %s delivers headers only; create it without that setting", name)
-	p.warn(c.MaxDeliver > 0, "consumer %s has MaxDeliver %d: a message that is handed back that often is never "+
-		"scored, and leaves no dead letter; set it to -1", name, c.MaxDeliver)
+	p.errors = append(p.errors, CheckMaxDeliver(info))
 	p.warn(len(c.BackOff) > 0,
 		"consumer %s has a BackOff, which makes its AckWait %s; remove it, as the worker paces its own retries",
 		name, c.AckWait)
@@ -147,9 +158,18 @@ func (p *preflight) checkConsumer(info *jetstream.ConsumerInfo, streamSubjects [
 			"raise it, or set it to -1", name, c.MaxAckPending, p.Pending)
 }
 
+// CheckMaxDeliver refuses a consumer that gives up on messages.
+func CheckMaxDeliver(info *jetstream.ConsumerInfo) error {
+	if info.Config.MaxDeliver <= 0 {
+		return nil
+	}
+	return fmt.Errorf("consumer %s has MaxDeliver %d, so a message that is handed back that often is never scored; "+
+		"run: nats consumer edit %s %[1]s --max-deliver=-1", info.Name, info.Config.MaxDeliver, info.Stream)
+}
+
 func (p *preflight) checkTarget(t target, info *jetstream.StreamInfo) {
 	c := info.Config
-	p.checkReplicas(c)
+	p.checkDurable(c)
 	what := fmt.Sprintf("stream %s (%s)", c.Name, t.setting)
 	p.refuse(c.NoAck || c.Sealed,
 		"%s is sealed or has NoAck set, so nothing can be stored in it for sure; choose another subject", what)
@@ -157,13 +177,12 @@ func (p *preflight) checkTarget(t target, info *jetstream.StreamInfo) {
 	p.refuse(feedsInput && (c.RePublish.Source == "" || Overlap(c.RePublish.Source, t.subject)),
 		"%s republishes to %s %q, which would score its own results without end; change one of them",
 		what, setting.Input, p.Input)
-	p.warn(dropsOld(c), "%s discards old messages when it is full, read or not; "+
+	p.warn(DropsOld(c), "%s discards old messages when it is full, read or not; "+
 		"set its discard policy to new, and the worker will wait instead", what)
 	p.warn(c.Duplicates < 2*p.AckWait, "%s has a duplicate window of %s, "+
 		"so a message redelivered after the AckWait of %s may be stored twice; raise it to %s or more",
 		what, c.Duplicates, p.AckWait, 2*p.AckWait)
-	p.warn(c.Retention == jetstream.InterestPolicy && info.State.Consumers == 0,
-		"%s has interest retention and no consumer, so it drops all that it is sent; create its consumer first", what)
-	p.warn(c.PersistMode == jetstream.AsyncPersistMode,
-		"%s persists asynchronously, and loses stored messages if the server is killed; use the default mode", what)
+	p.refuse(c.Retention == jetstream.InterestPolicy && info.State.Consumers == 0,
+		"%s has interest retention and no consumer, so it drops all that it is sent; run first: nats consumer add %s",
+		what, c.Name)
 }

@@ -11,8 +11,9 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/volley-inference/volley/internal/setting"
+	"github.com/volley-inference/volley/internal/config/setting"
 	"github.com/volley-inference/volley/internal/wire"
+	"github.com/volley-inference/volley/internal/wire/stored"
 )
 
 // Find returns the stream that covers a subject. If there is none, the error
@@ -30,16 +31,7 @@ func Find(ctx context.Context, js jetstream.JetStream, subject string) (jetstrea
 	case err != nil:
 		return nil, fmt.Errorf("looking for the stream of %q: %w", subject, err)
 	}
-	return stream, CheckFormat("stream "+name, stream.CachedInfo().Config.Metadata[wire.MetaFormat])
-}
-
-// CheckFormat refuses what a later release stored. What others made has no format.
-func CheckFormat(what, format string) error {
-	if format != "" && format != wire.Format {
-		return fmt.Errorf("%s has Volley's format %q, and this worker reads format %s; use a newer worker",
-			what, format, wire.Format)
-	}
-	return nil
+	return stream, stored.CheckFormat("stream "+name, stream.CachedInfo().Config.Metadata[wire.MetaFormat])
 }
 
 // Ensure is Find, but creates a missing stream. Zero replicas is three in a
@@ -121,9 +113,15 @@ func EnsureBucket(
 
 // MaxMessage is the most bytes, headers included, that the stream takes at once.
 func MaxMessage(js jetstream.JetStream, stream jetstream.Stream) int {
-	limit := int(js.Conn().MaxPayload())
-	if own := int(stream.CachedInfo().Config.MaxMsgSize); own > 0 {
-		return min(limit, own)
+	// The file store takes no larger record, whatever max_payload says. A record has the subject and more.
+	const maxRecord, recordOverhead = 32 << 20, maxSubjectLength + 64
+	config := stream.CachedInfo().Config
+	limit := min(js.Conn().MaxPayload(), maxRecord-recordOverhead)
+	if config.MaxMsgSize > 0 {
+		limit = min(limit, int64(config.MaxMsgSize))
 	}
-	return limit
+	if config.MaxBytes > recordOverhead {
+		limit = min(limit, config.MaxBytes-recordOverhead)
+	}
+	return int(limit)
 }

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/volley-inference/volley/internal/errtext"
-	"github.com/volley-inference/volley/internal/setting"
+	"github.com/volley-inference/volley/internal/config/setting"
+	"github.com/volley-inference/volley/internal/report/errtext"
 	"github.com/volley-inference/volley/internal/wire"
 )
 
@@ -55,6 +55,11 @@ func (r Route) Check() error {
 		if err := CheckSubject(target.setting, target.subject, false); err != nil {
 			return err
 		}
+		if strings.Contains(target.subject, "{") {
+			return fmt.Errorf("%s %q is one subject, which no column fills; "+
+				"to send rows to subjects of their own, give %s",
+				target.setting, target.subject, setting.Route.With("'SUBJECT when CONDITION'"))
+		}
 		if Overlap(r.Input, target.subject) {
 			return fmt.Errorf("%s %q would feed %s %q, and be scored again without end; choose another subject",
 				target.setting, target.subject, setting.Input, r.Input)
@@ -63,6 +68,20 @@ func (r Route) Check() error {
 	if r.Output == r.DeadLetter {
 		return fmt.Errorf("%s and %s are both %q; readers would take dead letters for results",
 			setting.Output, setting.DeadLetter, r.Output)
+	}
+	return nil
+}
+
+// CheckBeside vets a further subject of the pipeline, which may be a pattern.
+func (r Route) CheckBeside(what setting.Setting, subject string) error {
+	if err := CheckSubject(what.String(), subject, true); err != nil {
+		return err
+	}
+	for _, other := range append(r.targets(), target{setting.Input.String(), r.Input}) {
+		if Overlap(subject, other.subject) {
+			return fmt.Errorf("%s %q overlaps %s %q; choose another subject",
+				what, subject, other.setting, other.subject)
+		}
 	}
 	return nil
 }

@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/volley-inference/volley/internal/errtext"
-	"github.com/volley-inference/volley/internal/result"
-	"github.com/volley-inference/volley/internal/setting"
+	"github.com/volley-inference/volley/internal/config/setting"
+	"github.com/volley-inference/volley/internal/report/errtext"
+	"github.com/volley-inference/volley/internal/schema"
+	"github.com/volley-inference/volley/internal/schema/cells"
 	"github.com/volley-inference/volley/internal/table"
+	"github.com/volley-inference/volley/internal/table/result"
 	"github.com/volley-inference/volley/internal/wire"
 	"github.com/volley-inference/volley/sinks"
 )
@@ -62,7 +64,7 @@ func (e *Entry) open() bool {
 	e.Fields = slices.Concat(parsed.Schema.Fields, Origin)
 	e.Rows = make([]Row, 0, parsed.Rows())
 	for row := range parsed.All() {
-		place := Place{e.result.Source.Time.UnixMicro(), int64(e.result.Source.Sequence), int64(len(e.Rows))}
+		place := e.placeOf(row.Input, len(e.Rows))
 		e.Rows = append(e.Rows, Row{Entry: e, At: row.At, Place: place, Failed: row.Failed(), input: row.Input})
 	}
 	rest := e.Rows
@@ -89,6 +91,20 @@ func (e *Entry) open() bool {
 	return len(e.Rows) > 0
 }
 
+// placeOf takes a row's number in the input and in the result, which differ for a decoupled model.
+func (e *Entry) placeOf(input, index int) Place {
+	first := e.result.First
+	if first == nil {
+		return Place{e.result.Source.Time.UnixMicro(), int64(e.result.Source.Sequence), int64(index)}
+	}
+	row := int64(first.Rows[input])
+	if e.table.IsDecoupled() {
+		// The first result has numbered its own rows from zero.
+		row = (row+1)<<32 + int64(index)
+	}
+	return Place{first.Time.UnixMicro(), int64(first.Sequence), row}
+}
+
 // withoutVersion drops the added column of the model's version, as Origin has the same.
 func withoutVersion(t *result.Table) *result.Table {
 	at := slices.IndexFunc(t.Schema.Fields, func(f *table.Field) bool { return f.Name == wire.ModelVersionColumn })
@@ -104,29 +120,39 @@ func withoutVersion(t *result.Table) *result.Table {
 }
 
 func (e *Entry) origin(rows []Row) []table.Array {
-	columns := make([]table.Array, len(Origin))
-	for c := range columns {
-		columns[c].Reset(Origin[c])
+	var times, sequences, numbers []byte
+	for _, values := range []*[]byte{&times, &sequences, &numbers} {
+		*values = make([]byte, 0, 8*len(rows))
 	}
 	version := []byte(cmp.Or(e.result.Header[wire.HeaderModelVersion]...))
-	var number [8]byte
-	for _, row := range rows {
-		for c, value := range [...]int64{row.Place.Microseconds, row.Place.Sequence, row.Place.Row} {
-			columns[c].AppendFixed(binary.LittleEndian.AppendUint64(number[:0], uint64(value)))
-		}
-		columns[3].AppendBytes(version)
+	versions := table.Array{Values: make([]byte, 0, len(rows)*len(version))}
+	versions.Reset(Origin[3])
+	for i := range rows {
+		place := rows[i].Place
+		times = binary.LittleEndian.AppendUint64(times, uint64(place.Microseconds))
+		sequences = binary.LittleEndian.AppendUint64(sequences, uint64(place.Sequence))
+		numbers = binary.LittleEndian.AppendUint64(numbers, uint64(place.Row))
+		versions.AppendBytes(version)
 	}
-	return columns
+	return []table.Array{
+		{Field: Origin[0], Len: len(rows), Values: times},
+		{Field: Origin[1], Len: len(rows), Values: sequences},
+		{Field: Origin[2], Len: len(rows), Values: numbers},
+		versions,
+	}
 }
 
-// HasOutputs is false for rows that failed before the model's outputs were known.
-func (e *Entry) HasOutputs() bool { return len(e.Fields) > e.result.Kept+1+len(Origin) }
+// Source is the message that the entry is for, and its sinks.Result.Scope.
+func (e *Entry) Source() (_ sinks.Source, scope string) { return e.result.Source, e.result.Scope }
 
 // Find returns where the named columns are. The error is for one that is missing.
 func (e *Entry) Find(names []string) ([]int, error) {
 	found := make([]int, len(names))
 	for i, name := range names {
-		found[i] = slices.IndexFunc(e.Fields, func(f *table.Field) bool { return f.Name == name })
+		found[i] = slices.Index(table.Names(e.Fields), name)
+		if found[i] < 0 {
+			found[i] = schema.Place(name, table.Names(e.Fields))
+		}
 		if found[i] < 0 {
 			return nil, fmt.Errorf("the result has no column %s for the sink's key; add it to %s",
 				errtext.Quote(name), setting.Keep)
@@ -171,5 +197,25 @@ func (e *Entry) Finish() {
 		e.Done(e.refused)
 	} else {
 		e.Done(nil)
+	}
+}
+
+// MakeGapsNull is for a store, from which features are read back. The cells of a CSV file that
+// were nulls to the model become nulls, but for those of the key.
+func (e *Entry) MakeGapsNull(key []int) {
+	for c, f := range e.Fields {
+		for b := 0; b < len(e.Batches) && f.IsFeature && !slices.Contains(key, c); b++ {
+			column := &e.Batches[b].Columns[c]
+			var values table.Array
+			values.Reset(table.Plain(f, false))
+			for row := range column.Len {
+				if a, i := column.At(row); a == nil || cells.IsGap(a.Bytes(i), f.Words) {
+					values.AppendNulls(1)
+				} else {
+					values.AppendBytes(a.Bytes(i))
+				}
+			}
+			*column = values
+		}
 	}
 }

@@ -7,12 +7,13 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/cenkalti/backoff/v4"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/volley-inference/volley/internal/outage"
-	"github.com/volley-inference/volley/internal/result"
+	"github.com/volley-inference/volley/internal/report/outage"
+	"github.com/volley-inference/volley/internal/table/result"
 	"github.com/volley-inference/volley/sinks"
 )
 
@@ -132,11 +133,8 @@ type Trier interface {
 }
 
 // Try says why the sink could not store such a result.
-func (s *Spool) Try(ctx context.Context, r sinks.Result) (refusal error) {
-	t, err := result.Parse(r.Data, r.Kept)
-	if err != nil {
-		return err
-	}
+func (s *Spool) Try(ctx context.Context, t *result.Table) (refusal error) {
+	r := sinks.Result{Kept: t.Kept, Source: sinks.Source{Time: time.Now()}}
 	e := &Entry{Done: func(err error) { refusal = err }, result: r, table: t}
 	if trier, ok := s.store.(Trier); e.open() && ok {
 		return trier.Try(ctx, e)
@@ -157,13 +155,16 @@ func (s *Spool) Write(ctx context.Context, r sinks.Result, done func(error)) {
 // WriteTable is what a pipeline calls. The spool keeps the table.
 func (s *Spool) WriteTable(ctx context.Context, r sinks.Result, t *result.Table, done func(error)) {
 	r.Data = nil
-	cost := t.FullSize() + entryCost + rowCost*t.Rows() + columnCost*len(t.Schema.Fields)
-	e := &Entry{Done: done, result: r, table: t, cost: int64(min(cost, s.maxBytes))}
+	e := &Entry{Done: done, result: r, table: t, cost: int64(min(costOf(t), s.maxBytes))}
 	if err := s.room.Acquire(ctx, e.cost); err != nil {
 		done(err)
 		return
 	}
 	s.queue <- e
+}
+
+func costOf(t *result.Table) int {
+	return t.FullSize() + entryCost + rowCost*t.Rows() + columnCost*len(t.Schema.Fields)
 }
 
 // Flush implements sinks.Sink.
@@ -185,6 +186,9 @@ func (s *Spool) Problem() error {
 	_, err := s.outage.Current()
 	return err
 }
+
+// Recovered ends an outage in the middle of a long try.
+func (s *Spool) Recovered() { s.outage.Succeed() }
 
 // Persist tries until it succeeds, and reports false if ctx ends first.
 func (s *Spool) Persist(ctx context.Context, try func() error) bool {

@@ -10,11 +10,12 @@
 package pb
 
 import (
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
+
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 )
 
 const (
@@ -169,7 +170,7 @@ type Config struct {
 	InstanceGroup          []*InstanceGroup       `protobuf:"bytes,7,rep,name=instance_group,json=instanceGroup,proto3" json:"instance_group,omitempty"`
 	DefaultModelFilename   string                 `protobuf:"bytes,8,opt,name=default_model_filename,json=defaultModelFilename,proto3" json:"default_model_filename,omitempty"`
 	DynamicBatching        *DynamicBatching       `protobuf:"bytes,11,opt,name=dynamic_batching,json=dynamicBatching,proto3" json:"dynamic_batching,omitempty"`
-	SequenceBatching       *Present               `protobuf:"bytes,13,opt,name=sequence_batching,json=sequenceBatching,proto3" json:"sequence_batching,omitempty"`
+	SequenceBatching       *SequenceBatching      `protobuf:"bytes,13,opt,name=sequence_batching,json=sequenceBatching,proto3" json:"sequence_batching,omitempty"`
 	Parameters             map[string]*Parameter  `protobuf:"bytes,14,rep,name=parameters,proto3" json:"parameters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Backend                string                 `protobuf:"bytes,17,opt,name=backend,proto3" json:"backend,omitempty"`
 	ModelTransactionPolicy *TransactionPolicy     `protobuf:"bytes,19,opt,name=model_transaction_policy,json=modelTransactionPolicy,proto3" json:"model_transaction_policy,omitempty"`
@@ -270,7 +271,7 @@ func (x *Config) GetDynamicBatching() *DynamicBatching {
 	return nil
 }
 
-func (x *Config) GetSequenceBatching() *Present {
+func (x *Config) GetSequenceBatching() *SequenceBatching {
 	if x != nil {
 		return x.SequenceBatching
 	}
@@ -432,6 +433,7 @@ type Output struct {
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	DataType      DataType               `protobuf:"varint,2,opt,name=data_type,json=dataType,proto3,enum=volley.modelconfig.DataType" json:"data_type,omitempty"`
 	Dims          []int64                `protobuf:"varint,3,rep,packed,name=dims,proto3" json:"dims,omitempty"`
+	LabelFilename string                 `protobuf:"bytes,4,opt,name=label_filename,json=labelFilename,proto3" json:"label_filename,omitempty"`
 	Reshape       *Reshape               `protobuf:"bytes,5,opt,name=reshape,proto3" json:"reshape,omitempty"`
 	IsShapeTensor bool                   `protobuf:"varint,6,opt,name=is_shape_tensor,json=isShapeTensor,proto3" json:"is_shape_tensor,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -487,6 +489,13 @@ func (x *Output) GetDims() []int64 {
 		return x.Dims
 	}
 	return nil
+}
+
+func (x *Output) GetLabelFilename() string {
+	if x != nil {
+		return x.LabelFilename
+	}
+	return ""
 }
 
 func (x *Output) GetReshape() *Reshape {
@@ -667,6 +676,58 @@ func (x *DynamicBatching) GetPriorityLevels() uint64 {
 	return 0
 }
 
+type SequenceBatching struct {
+	state         protoimpl.MessageState           `protogen:"open.v1"`
+	ControlInput  []*SequenceBatching_ControlInput `protobuf:"bytes,2,rep,name=control_input,json=controlInput,proto3" json:"control_input,omitempty"`
+	Oldest        *SequenceBatching_Oldest         `protobuf:"bytes,4,opt,name=oldest,proto3" json:"oldest,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SequenceBatching) Reset() {
+	*x = SequenceBatching{}
+	mi := &file_internal_backend_modelconfig_pb_config_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SequenceBatching) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SequenceBatching) ProtoMessage() {}
+
+func (x *SequenceBatching) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_backend_modelconfig_pb_config_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SequenceBatching.ProtoReflect.Descriptor instead.
+func (*SequenceBatching) Descriptor() ([]byte, []int) {
+	return file_internal_backend_modelconfig_pb_config_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *SequenceBatching) GetControlInput() []*SequenceBatching_ControlInput {
+	if x != nil {
+		return x.ControlInput
+	}
+	return nil
+}
+
+func (x *SequenceBatching) GetOldest() *SequenceBatching_Oldest {
+	if x != nil {
+		return x.Oldest
+	}
+	return nil
+}
+
 type VersionPolicy struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Choice:
@@ -681,7 +742,7 @@ type VersionPolicy struct {
 
 func (x *VersionPolicy) Reset() {
 	*x = VersionPolicy{}
-	mi := &file_internal_backend_modelconfig_pb_config_proto_msgTypes[7]
+	mi := &file_internal_backend_modelconfig_pb_config_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -693,7 +754,7 @@ func (x *VersionPolicy) String() string {
 func (*VersionPolicy) ProtoMessage() {}
 
 func (x *VersionPolicy) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_backend_modelconfig_pb_config_proto_msgTypes[7]
+	mi := &file_internal_backend_modelconfig_pb_config_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -706,7 +767,7 @@ func (x *VersionPolicy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VersionPolicy.ProtoReflect.Descriptor instead.
 func (*VersionPolicy) Descriptor() ([]byte, []int) {
-	return file_internal_backend_modelconfig_pb_config_proto_rawDescGZIP(), []int{7}
+	return file_internal_backend_modelconfig_pb_config_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *VersionPolicy) GetChoice() isVersionPolicy_Choice {
@@ -774,7 +835,7 @@ type TransactionPolicy struct {
 
 func (x *TransactionPolicy) Reset() {
 	*x = TransactionPolicy{}
-	mi := &file_internal_backend_modelconfig_pb_config_proto_msgTypes[8]
+	mi := &file_internal_backend_modelconfig_pb_config_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -786,7 +847,7 @@ func (x *TransactionPolicy) String() string {
 func (*TransactionPolicy) ProtoMessage() {}
 
 func (x *TransactionPolicy) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_backend_modelconfig_pb_config_proto_msgTypes[8]
+	mi := &file_internal_backend_modelconfig_pb_config_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -799,7 +860,7 @@ func (x *TransactionPolicy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TransactionPolicy.ProtoReflect.Descriptor instead.
 func (*TransactionPolicy) Descriptor() ([]byte, []int) {
-	return file_internal_backend_modelconfig_pb_config_proto_rawDescGZIP(), []int{8}
+	return file_internal_backend_modelconfig_pb_config_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *TransactionPolicy) GetDecoupled() bool {
@@ -818,7 +879,7 @@ type Parameter struct {
 
 func (x *Parameter) Reset() {
 	*x = Parameter{}
-	mi := &file_internal_backend_modelconfig_pb_config_proto_msgTypes[9]
+	mi := &file_internal_backend_modelconfig_pb_config_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -830,7 +891,7 @@ func (x *Parameter) String() string {
 func (*Parameter) ProtoMessage() {}
 
 func (x *Parameter) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_backend_modelconfig_pb_config_proto_msgTypes[9]
+	mi := &file_internal_backend_modelconfig_pb_config_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -843,7 +904,7 @@ func (x *Parameter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Parameter.ProtoReflect.Descriptor instead.
 func (*Parameter) Descriptor() ([]byte, []int) {
-	return file_internal_backend_modelconfig_pb_config_proto_rawDescGZIP(), []int{9}
+	return file_internal_backend_modelconfig_pb_config_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Parameter) GetStringValue() string {
@@ -863,7 +924,7 @@ type Response struct {
 
 func (x *Response) Reset() {
 	*x = Response{}
-	mi := &file_internal_backend_modelconfig_pb_config_proto_msgTypes[10]
+	mi := &file_internal_backend_modelconfig_pb_config_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -875,7 +936,7 @@ func (x *Response) String() string {
 func (*Response) ProtoMessage() {}
 
 func (x *Response) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_backend_modelconfig_pb_config_proto_msgTypes[10]
+	mi := &file_internal_backend_modelconfig_pb_config_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -888,7 +949,7 @@ func (x *Response) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Response.ProtoReflect.Descriptor instead.
 func (*Response) Descriptor() ([]byte, []int) {
-	return file_internal_backend_modelconfig_pb_config_proto_rawDescGZIP(), []int{10}
+	return file_internal_backend_modelconfig_pb_config_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Response) GetConfig() *Config {
@@ -896,6 +957,139 @@ func (x *Response) GetConfig() *Config {
 		return x.Config
 	}
 	return nil
+}
+
+type SequenceBatching_Control struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Only the control that is given the sequence's id has one.
+	DataType      DataType `protobuf:"varint,4,opt,name=data_type,json=dataType,proto3,enum=volley.modelconfig.DataType" json:"data_type,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SequenceBatching_Control) Reset() {
+	*x = SequenceBatching_Control{}
+	mi := &file_internal_backend_modelconfig_pb_config_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SequenceBatching_Control) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SequenceBatching_Control) ProtoMessage() {}
+
+func (x *SequenceBatching_Control) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_backend_modelconfig_pb_config_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SequenceBatching_Control.ProtoReflect.Descriptor instead.
+func (*SequenceBatching_Control) Descriptor() ([]byte, []int) {
+	return file_internal_backend_modelconfig_pb_config_proto_rawDescGZIP(), []int{7, 0}
+}
+
+func (x *SequenceBatching_Control) GetDataType() DataType {
+	if x != nil {
+		return x.DataType
+	}
+	return DataType_TYPE_INVALID
+}
+
+type SequenceBatching_ControlInput struct {
+	state         protoimpl.MessageState      `protogen:"open.v1"`
+	Control       []*SequenceBatching_Control `protobuf:"bytes,2,rep,name=control,proto3" json:"control,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SequenceBatching_ControlInput) Reset() {
+	*x = SequenceBatching_ControlInput{}
+	mi := &file_internal_backend_modelconfig_pb_config_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SequenceBatching_ControlInput) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SequenceBatching_ControlInput) ProtoMessage() {}
+
+func (x *SequenceBatching_ControlInput) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_backend_modelconfig_pb_config_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SequenceBatching_ControlInput.ProtoReflect.Descriptor instead.
+func (*SequenceBatching_ControlInput) Descriptor() ([]byte, []int) {
+	return file_internal_backend_modelconfig_pb_config_proto_rawDescGZIP(), []int{7, 1}
+}
+
+func (x *SequenceBatching_ControlInput) GetControl() []*SequenceBatching_Control {
+	if x != nil {
+		return x.Control
+	}
+	return nil
+}
+
+type SequenceBatching_Oldest struct {
+	state                 protoimpl.MessageState `protogen:"open.v1"`
+	MaxCandidateSequences int32                  `protobuf:"varint,1,opt,name=max_candidate_sequences,json=maxCandidateSequences,proto3" json:"max_candidate_sequences,omitempty"`
+	unknownFields         protoimpl.UnknownFields
+	sizeCache             protoimpl.SizeCache
+}
+
+func (x *SequenceBatching_Oldest) Reset() {
+	*x = SequenceBatching_Oldest{}
+	mi := &file_internal_backend_modelconfig_pb_config_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SequenceBatching_Oldest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SequenceBatching_Oldest) ProtoMessage() {}
+
+func (x *SequenceBatching_Oldest) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_backend_modelconfig_pb_config_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SequenceBatching_Oldest.ProtoReflect.Descriptor instead.
+func (*SequenceBatching_Oldest) Descriptor() ([]byte, []int) {
+	return file_internal_backend_modelconfig_pb_config_proto_rawDescGZIP(), []int{7, 2}
+}
+
+func (x *SequenceBatching_Oldest) GetMaxCandidateSequences() int32 {
+	if x != nil {
+		return x.MaxCandidateSequences
+	}
+	return 0
 }
 
 type VersionPolicy_Latest struct {
@@ -907,7 +1101,7 @@ type VersionPolicy_Latest struct {
 
 func (x *VersionPolicy_Latest) Reset() {
 	*x = VersionPolicy_Latest{}
-	mi := &file_internal_backend_modelconfig_pb_config_proto_msgTypes[12]
+	mi := &file_internal_backend_modelconfig_pb_config_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -919,7 +1113,7 @@ func (x *VersionPolicy_Latest) String() string {
 func (*VersionPolicy_Latest) ProtoMessage() {}
 
 func (x *VersionPolicy_Latest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_backend_modelconfig_pb_config_proto_msgTypes[12]
+	mi := &file_internal_backend_modelconfig_pb_config_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -932,7 +1126,7 @@ func (x *VersionPolicy_Latest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VersionPolicy_Latest.ProtoReflect.Descriptor instead.
 func (*VersionPolicy_Latest) Descriptor() ([]byte, []int) {
-	return file_internal_backend_modelconfig_pb_config_proto_rawDescGZIP(), []int{7, 0}
+	return file_internal_backend_modelconfig_pb_config_proto_rawDescGZIP(), []int{8, 0}
 }
 
 func (x *VersionPolicy_Latest) GetNumVersions() uint32 {
@@ -951,7 +1145,7 @@ type VersionPolicy_Specific struct {
 
 func (x *VersionPolicy_Specific) Reset() {
 	*x = VersionPolicy_Specific{}
-	mi := &file_internal_backend_modelconfig_pb_config_proto_msgTypes[13]
+	mi := &file_internal_backend_modelconfig_pb_config_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -963,7 +1157,7 @@ func (x *VersionPolicy_Specific) String() string {
 func (*VersionPolicy_Specific) ProtoMessage() {}
 
 func (x *VersionPolicy_Specific) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_backend_modelconfig_pb_config_proto_msgTypes[13]
+	mi := &file_internal_backend_modelconfig_pb_config_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -976,7 +1170,7 @@ func (x *VersionPolicy_Specific) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VersionPolicy_Specific.ProtoReflect.Descriptor instead.
 func (*VersionPolicy_Specific) Descriptor() ([]byte, []int) {
-	return file_internal_backend_modelconfig_pb_config_proto_rawDescGZIP(), []int{7, 1}
+	return file_internal_backend_modelconfig_pb_config_proto_rawDescGZIP(), []int{8, 1}
 }
 
 func (x *VersionPolicy_Specific) GetVersions() []int64 {
@@ -990,7 +1184,7 @@ var File_internal_backend_modelconfig_pb_config_proto protoreflect.FileDescripto
 
 const file_internal_backend_modelconfig_pb_config_proto_rawDesc = "" +
 	"\n" +
-	",internal/backend/modelconfig/pb/config.proto\x12\x12volley.modelconfig\"\xcc\x06\n" +
+	",internal/backend/modelconfig/pb/config.proto\x12\x12volley.modelconfig\"\xd5\x06\n" +
 	"\x06Config\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\bplatform\x18\x02 \x01(\tR\bplatform\x12H\n" +
@@ -1000,8 +1194,8 @@ const file_internal_backend_modelconfig_pb_config_proto_rawDesc = "" +
 	"\x06output\x18\x06 \x03(\v2\x1a.volley.modelconfig.OutputR\x06output\x12H\n" +
 	"\x0einstance_group\x18\a \x03(\v2!.volley.modelconfig.InstanceGroupR\rinstanceGroup\x124\n" +
 	"\x16default_model_filename\x18\b \x01(\tR\x14defaultModelFilename\x12N\n" +
-	"\x10dynamic_batching\x18\v \x01(\v2#.volley.modelconfig.DynamicBatchingR\x0fdynamicBatching\x12H\n" +
-	"\x11sequence_batching\x18\r \x01(\v2\x1b.volley.modelconfig.PresentR\x10sequenceBatching\x12J\n" +
+	"\x10dynamic_batching\x18\v \x01(\v2#.volley.modelconfig.DynamicBatchingR\x0fdynamicBatching\x12Q\n" +
+	"\x11sequence_batching\x18\r \x01(\v2$.volley.modelconfig.SequenceBatchingR\x10sequenceBatching\x12J\n" +
 	"\n" +
 	"parameters\x18\x0e \x03(\v2*.volley.modelconfig.Config.ParametersEntryR\n" +
 	"parameters\x12\x18\n" +
@@ -1022,11 +1216,12 @@ const file_internal_backend_modelconfig_pb_config_proto_rawDesc = "" +
 	"\x06Format\x12\x0f\n" +
 	"\vFORMAT_NONE\x10\x00\x12\x0f\n" +
 	"\vFORMAT_NHWC\x10\x01\x12\x0f\n" +
-	"\vFORMAT_NCHW\x10\x02\"\xca\x01\n" +
+	"\vFORMAT_NCHW\x10\x02\"\xf1\x01\n" +
 	"\x06Output\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x129\n" +
 	"\tdata_type\x18\x02 \x01(\x0e2\x1c.volley.modelconfig.DataTypeR\bdataType\x12\x12\n" +
-	"\x04dims\x18\x03 \x03(\x03R\x04dims\x125\n" +
+	"\x04dims\x18\x03 \x03(\x03R\x04dims\x12%\n" +
+	"\x0elabel_filename\x18\x04 \x01(\tR\rlabelFilename\x125\n" +
 	"\areshape\x18\x05 \x01(\v2\x1b.volley.modelconfig.ReshapeR\areshape\x12&\n" +
 	"\x0fis_shape_tensor\x18\x06 \x01(\bR\risShapeTensor\"\x1f\n" +
 	"\aReshape\x12\x14\n" +
@@ -1038,7 +1233,16 @@ const file_internal_backend_modelconfig_pb_config_proto_rawDesc = "" +
 	"\x0fDynamicBatching\x120\n" +
 	"\x14preferred_batch_size\x18\x01 \x03(\x05R\x12preferredBatchSize\x12+\n" +
 	"\x11preserve_ordering\x18\x03 \x01(\bR\x10preserveOrdering\x12'\n" +
-	"\x0fpriority_levels\x18\x04 \x01(\x04R\x0epriorityLevels\"\xad\x02\n" +
+	"\x0fpriority_levels\x18\x04 \x01(\x04R\x0epriorityLevels\"\x8f\x03\n" +
+	"\x10SequenceBatching\x12V\n" +
+	"\rcontrol_input\x18\x02 \x03(\v21.volley.modelconfig.SequenceBatching.ControlInputR\fcontrolInput\x12C\n" +
+	"\x06oldest\x18\x04 \x01(\v2+.volley.modelconfig.SequenceBatching.OldestR\x06oldest\x1aD\n" +
+	"\aControl\x129\n" +
+	"\tdata_type\x18\x04 \x01(\x0e2\x1c.volley.modelconfig.DataTypeR\bdataType\x1aV\n" +
+	"\fControlInput\x12F\n" +
+	"\acontrol\x18\x02 \x03(\v2,.volley.modelconfig.SequenceBatching.ControlR\acontrol\x1a@\n" +
+	"\x06Oldest\x126\n" +
+	"\x17max_candidate_sequences\x18\x01 \x01(\x05R\x15maxCandidateSequences\"\xad\x02\n" +
 	"\rVersionPolicy\x12B\n" +
 	"\x06latest\x18\x01 \x01(\v2(.volley.modelconfig.VersionPolicy.LatestH\x00R\x06latest\x12/\n" +
 	"\x03all\x18\x02 \x01(\v2\x1b.volley.modelconfig.PresentH\x00R\x03all\x12H\n" +
@@ -1089,49 +1293,57 @@ func file_internal_backend_modelconfig_pb_config_proto_rawDescGZIP() []byte {
 }
 
 var file_internal_backend_modelconfig_pb_config_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_internal_backend_modelconfig_pb_config_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_internal_backend_modelconfig_pb_config_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_internal_backend_modelconfig_pb_config_proto_goTypes = []any{
-	(DataType)(0),                  // 0: volley.modelconfig.DataType
-	(Input_Format)(0),              // 1: volley.modelconfig.Input.Format
-	(*Config)(nil),                 // 2: volley.modelconfig.Config
-	(*Present)(nil),                // 3: volley.modelconfig.Present
-	(*Input)(nil),                  // 4: volley.modelconfig.Input
-	(*Output)(nil),                 // 5: volley.modelconfig.Output
-	(*Reshape)(nil),                // 6: volley.modelconfig.Reshape
-	(*InstanceGroup)(nil),          // 7: volley.modelconfig.InstanceGroup
-	(*DynamicBatching)(nil),        // 8: volley.modelconfig.DynamicBatching
-	(*VersionPolicy)(nil),          // 9: volley.modelconfig.VersionPolicy
-	(*TransactionPolicy)(nil),      // 10: volley.modelconfig.TransactionPolicy
-	(*Parameter)(nil),              // 11: volley.modelconfig.Parameter
-	(*Response)(nil),               // 12: volley.modelconfig.Response
-	nil,                            // 13: volley.modelconfig.Config.ParametersEntry
-	(*VersionPolicy_Latest)(nil),   // 14: volley.modelconfig.VersionPolicy.Latest
-	(*VersionPolicy_Specific)(nil), // 15: volley.modelconfig.VersionPolicy.Specific
+	(DataType)(0),                         // 0: volley.modelconfig.DataType
+	(Input_Format)(0),                     // 1: volley.modelconfig.Input.Format
+	(*Config)(nil),                        // 2: volley.modelconfig.Config
+	(*Present)(nil),                       // 3: volley.modelconfig.Present
+	(*Input)(nil),                         // 4: volley.modelconfig.Input
+	(*Output)(nil),                        // 5: volley.modelconfig.Output
+	(*Reshape)(nil),                       // 6: volley.modelconfig.Reshape
+	(*InstanceGroup)(nil),                 // 7: volley.modelconfig.InstanceGroup
+	(*DynamicBatching)(nil),               // 8: volley.modelconfig.DynamicBatching
+	(*SequenceBatching)(nil),              // 9: volley.modelconfig.SequenceBatching
+	(*VersionPolicy)(nil),                 // 10: volley.modelconfig.VersionPolicy
+	(*TransactionPolicy)(nil),             // 11: volley.modelconfig.TransactionPolicy
+	(*Parameter)(nil),                     // 12: volley.modelconfig.Parameter
+	(*Response)(nil),                      // 13: volley.modelconfig.Response
+	nil,                                   // 14: volley.modelconfig.Config.ParametersEntry
+	(*SequenceBatching_Control)(nil),      // 15: volley.modelconfig.SequenceBatching.Control
+	(*SequenceBatching_ControlInput)(nil), // 16: volley.modelconfig.SequenceBatching.ControlInput
+	(*SequenceBatching_Oldest)(nil),       // 17: volley.modelconfig.SequenceBatching.Oldest
+	(*VersionPolicy_Latest)(nil),          // 18: volley.modelconfig.VersionPolicy.Latest
+	(*VersionPolicy_Specific)(nil),        // 19: volley.modelconfig.VersionPolicy.Specific
 }
 var file_internal_backend_modelconfig_pb_config_proto_depIdxs = []int32{
-	9,  // 0: volley.modelconfig.Config.version_policy:type_name -> volley.modelconfig.VersionPolicy
+	10, // 0: volley.modelconfig.Config.version_policy:type_name -> volley.modelconfig.VersionPolicy
 	4,  // 1: volley.modelconfig.Config.input:type_name -> volley.modelconfig.Input
 	5,  // 2: volley.modelconfig.Config.output:type_name -> volley.modelconfig.Output
 	7,  // 3: volley.modelconfig.Config.instance_group:type_name -> volley.modelconfig.InstanceGroup
 	8,  // 4: volley.modelconfig.Config.dynamic_batching:type_name -> volley.modelconfig.DynamicBatching
-	3,  // 5: volley.modelconfig.Config.sequence_batching:type_name -> volley.modelconfig.Present
-	13, // 6: volley.modelconfig.Config.parameters:type_name -> volley.modelconfig.Config.ParametersEntry
-	10, // 7: volley.modelconfig.Config.model_transaction_policy:type_name -> volley.modelconfig.TransactionPolicy
+	9,  // 5: volley.modelconfig.Config.sequence_batching:type_name -> volley.modelconfig.SequenceBatching
+	14, // 6: volley.modelconfig.Config.parameters:type_name -> volley.modelconfig.Config.ParametersEntry
+	11, // 7: volley.modelconfig.Config.model_transaction_policy:type_name -> volley.modelconfig.TransactionPolicy
 	0,  // 8: volley.modelconfig.Input.data_type:type_name -> volley.modelconfig.DataType
 	1,  // 9: volley.modelconfig.Input.format:type_name -> volley.modelconfig.Input.Format
 	6,  // 10: volley.modelconfig.Input.reshape:type_name -> volley.modelconfig.Reshape
 	0,  // 11: volley.modelconfig.Output.data_type:type_name -> volley.modelconfig.DataType
 	6,  // 12: volley.modelconfig.Output.reshape:type_name -> volley.modelconfig.Reshape
-	14, // 13: volley.modelconfig.VersionPolicy.latest:type_name -> volley.modelconfig.VersionPolicy.Latest
-	3,  // 14: volley.modelconfig.VersionPolicy.all:type_name -> volley.modelconfig.Present
-	15, // 15: volley.modelconfig.VersionPolicy.specific:type_name -> volley.modelconfig.VersionPolicy.Specific
-	2,  // 16: volley.modelconfig.Response.config:type_name -> volley.modelconfig.Config
-	11, // 17: volley.modelconfig.Config.ParametersEntry.value:type_name -> volley.modelconfig.Parameter
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	16, // 13: volley.modelconfig.SequenceBatching.control_input:type_name -> volley.modelconfig.SequenceBatching.ControlInput
+	17, // 14: volley.modelconfig.SequenceBatching.oldest:type_name -> volley.modelconfig.SequenceBatching.Oldest
+	18, // 15: volley.modelconfig.VersionPolicy.latest:type_name -> volley.modelconfig.VersionPolicy.Latest
+	3,  // 16: volley.modelconfig.VersionPolicy.all:type_name -> volley.modelconfig.Present
+	19, // 17: volley.modelconfig.VersionPolicy.specific:type_name -> volley.modelconfig.VersionPolicy.Specific
+	2,  // 18: volley.modelconfig.Response.config:type_name -> volley.modelconfig.Config
+	12, // 19: volley.modelconfig.Config.ParametersEntry.value:type_name -> volley.modelconfig.Parameter
+	0,  // 20: volley.modelconfig.SequenceBatching.Control.data_type:type_name -> volley.modelconfig.DataType
+	15, // 21: volley.modelconfig.SequenceBatching.ControlInput.control:type_name -> volley.modelconfig.SequenceBatching.Control
+	22, // [22:22] is the sub-list for method output_type
+	22, // [22:22] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_internal_backend_modelconfig_pb_config_proto_init() }
@@ -1139,7 +1351,7 @@ func file_internal_backend_modelconfig_pb_config_proto_init() {
 	if File_internal_backend_modelconfig_pb_config_proto != nil {
 		return
 	}
-	file_internal_backend_modelconfig_pb_config_proto_msgTypes[7].OneofWrappers = []any{
+	file_internal_backend_modelconfig_pb_config_proto_msgTypes[8].OneofWrappers = []any{
 		(*VersionPolicy_Latest_)(nil),
 		(*VersionPolicy_All)(nil),
 		(*VersionPolicy_Specific_)(nil),
@@ -1150,7 +1362,7 @@ func file_internal_backend_modelconfig_pb_config_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_backend_modelconfig_pb_config_proto_rawDesc), len(file_internal_backend_modelconfig_pb_config_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   14,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -5,10 +5,12 @@ That matters most for CSV: 007 is text or a number only by what the model has se
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import volley_boosters
 from volley_frames import Column
 
 # The estimators of these modules take only numbers.
@@ -79,13 +81,14 @@ def inspect(steps: list[Any], names: list[str]) -> list[Column]:
         return unknown
     step = steps[0]
     if is_a(step, "sklearn", "ColumnTransformer"):
-        return of_transformers(step, names)
+        return of_transformers(step, names, steps[1:])
     if is_a(step, "sklearn", "SimpleImputer") and step.strategy not in ("mean", "median"):
-        return inspect(steps[1:], names) if len(step.get_feature_names_out()) == len(names) else unknown
-    if is_a(step, "sklearn", "SimpleImputer") or type(step).__module__.startswith(TAKE_NUMBERS):
+        return of_imputer(step, names, steps[1:]) if len(step.get_feature_names_out()) == len(names) else unknown
+    if is_a(step, "sklearn", "SimpleImputer") or takes_only_numbers(step):
         return [Column(name, "number") for name in names]
     if is_a(step, "sklearn", "OneHotEncoder", "OrdinalEncoder", "TargetEncoder"):
-        return [of_categories(name, step.categories_[at]) for at, name in enumerate(names)]
+        takes_unknown = getattr(step, "handle_unknown", "") != "error"
+        return [of_categories(name, step.categories_[at], takes_unknown) for at, name in enumerate(names)]
     if is_a(step, "sklearn") and hasattr(step, "build_analyzer"):
         return [Column(name, "text") for name in names]
     if is_a(step, "sklearn", "HistGradientBoostingClassifier", "HistGradientBoostingRegressor"):
@@ -104,15 +107,46 @@ def inspect(steps: list[Any], names: list[str]) -> list[Column]:
         return inspect(steps_of(step.regressor_), names)
     if is_a(step, "sklearn", "FixedThresholdClassifier", "FrozenEstimator", "TunedThresholdClassifierCV"):
         return inspect(steps_of(getattr(step, "estimator_", step.estimator)), names)
-    return unknown
+    return behind_unknown_step(names, steps[1:])
 
 
-def of_transformers(step: Any, names: list[str]) -> list[Column]:
+def behind_unknown_step(names: list[str], later: list[Any]) -> list[Column]:
+    """The step may change anything. But a word that a later one knows is still no gap."""
+    taken = names_of(later[0]) if later else []
+    if later and not taken and getattr(later[0], "n_features_in_", None) == len(names):
+        taken = names
+    found = {column.name: column.categories for column in inspect(later, taken)}
+    return [Column(name, categories=found.get(name, [])) for name in names]
+
+
+def of_imputer(step: Any, names: list[str], later: list[Any]) -> list[Column]:
+    columns = inspect(later, names)
+    if not pd.isna(step.missing_values):
+        return [replace(column, is_categorical=False, takes_gap=True) for column in columns]
+    fills = dict(zip(names, step.statistics_))
+    return [replace(c, takes_gap=c.takes_unknown or fills[c.name] in c.categories) for c in columns]
+
+
+def of_transformers(step: Any, names: list[str], later: list[Any]) -> list[Column]:
     uses = []
     for _, transformer, selection in step.transformers_:
-        if not (isinstance(transformer, str) and transformer == "drop"):
+        if passes_through(transformer) and later and takes_only_numbers(later[0]):
+            uses += [Column(name, "number") for name in select(names, selection)]
+        elif passes_through(transformer):
+            uses += behind_unknown_step(select(names, selection), later)
+        elif not (isinstance(transformer, str) and transformer == "drop"):
             uses += inspect(steps_of(transformer), select(names, selection))
     return merge(uses, names)
+
+
+def passes_through(transformer: Any) -> bool:
+    if isinstance(transformer, str):
+        return transformer == "passthrough"
+    return is_a(transformer, "sklearn", "FunctionTransformer") and transformer.func is None
+
+
+def takes_only_numbers(step: Any) -> bool:
+    return type(step).__module__.startswith(TAKE_NUMBERS)
 
 
 def merge(uses: list[Column], names: list[str]) -> list[Column]:
@@ -128,7 +162,8 @@ def merge(uses: list[Column], names: list[str]) -> list[Column]:
         elif alike:
             kinds = {use.kind for use in alike}
             kind = "text" if "text" in kinds else kinds.pop() if len(kinds) == 1 else ""
-            merged.append(Column(name, kind, is_encoded=all(use.is_encoded for use in alike)))
+            strictest = min(alike, key=lambda use: (use.takes_unknown, not use.is_categorical, not use.categories))
+            merged.append(replace(strictest, kind=kind, finish=None, is_encoded=all(use.is_encoded for use in alike)))
     return merged
 
 
@@ -141,18 +176,21 @@ def select(names: list[str], selection: Any) -> list[str]:
     return list(series.loc[chosen] if are_names else series.iloc[chosen])
 
 
-def of_categories(name: str, categories: Any) -> Column:
+def of_categories(name: str, categories: Any, takes_unknown: bool = True) -> Column:
     values = [value for value in np.asarray(categories).tolist() if not pd.isna(value)]
+    takes_gap = takes_unknown or len(values) < len(categories)
+    column = Column(name, categories=values, is_categorical=True, takes_unknown=takes_unknown, takes_gap=takes_gap)
+    column.knows_none = any(value is None for value in categories)
     types = {type(value) for value in values}
     if types == {str}:
-        return Column(name, "text", is_encoded=True)
+        return replace(column, kind="text", is_encoded=True)
     if types == {bool}:
         # They were objects in training, as they had gaps or stood beside text.
         was_object = np.asarray(categories).dtype == object
-        return Column(name, "boolean", (lambda series: series.astype(object)) if was_object else None)
+        return replace(column, kind="boolean", finish=(lambda series: series.astype(object)) if was_object else None)
     if types == {int} and max(map(abs, values)) > 2**53:
-        return Column(name, "integer")
-    return Column(name, "number" if types in ({int}, {float}) else "")
+        return replace(column, kind="unsigned" if max(values) >= 2**63 else "integer")
+    return replace(column, kind="number" if types in ({int}, {float}) else "")
 
 
 def of_histogram_boosting(step: Any, names: list[str]) -> list[Column]:
@@ -168,7 +206,7 @@ def of_histogram_boosting(step: Any, names: list[str]) -> list[Column]:
 def of_catboost(step: Any, names: list[str]) -> list[Column]:
     columns = [Column(name, "number") for name in names]
     for at in step.get_cat_feature_indices():
-        columns[at] = Column(names[at], "", as_labels)
+        columns[at] = Column(names[at], "text", as_labels, categories=volley_boosters.known_gap_words(step, names, at))
     for at in step.get_text_feature_indices():
         columns[at] = Column(names[at], "text")
     for at in step.get_embedding_feature_indices():
@@ -192,7 +230,8 @@ def of_xgboost(step: Any, names: list[str]) -> list[Column]:
     types = booster.feature_types or ["float"] * len(names)
     stored = categories_of_xgboost(booster) if "c" in types else {}
     return [
-        as_category(name, stored[name]) if types[at] == "c" else Column(name, "number") for at, name in enumerate(names)
+        as_category(name, stored[name], takes_unknown=False) if types[at] == "c" else Column(name, "number")
+        for at, name in enumerate(names)
     ]
 
 
@@ -213,25 +252,21 @@ def categories_of_xgboost(booster: Any) -> dict[str, list[Any]]:
 
 
 def of_lightgbm(step: Any, names: list[str]) -> list[Column]:
-    booster = getattr(step, "booster_", step)
-    lists = booster.pandas_categorical or []
-    places = booster.params.get("categorical_column", [])
-    if not lists:
-        return [Column(name, "number") for name in names]
-    if len(places) != len(lists):
-        # It does not say whose they are, so the columns have to come as categoricals.
-        return [Column(name) for name in names]
-    stored = dict(zip(sorted(places), lists))
-    return [as_category(name, stored[at]) if at in stored else Column(name, "number") for at, name in enumerate(names)]
+    stored = volley_boosters.Lists(getattr(step, "booster_", step))
+    owners = stored.sure_owners()
+    if owners is None:
+        words = list(dict.fromkeys(value for values in stored.lists for value in values if isinstance(value, str)))
+        return [Column(name, categories=words) for name in names]
+    lists = dict(zip(owners, stored.lists))
+    return [as_category(name, lists[at]) if at in lists else Column(name, "number") for at, name in enumerate(names)]
 
 
-def as_category(name: str, categories: list[Any]) -> Column:
-    """The libraries match a categorical's values with their own, whatever its codes."""
+def as_category(name: str, categories: list[Any], takes_unknown: bool = True) -> Column:
+    column = of_categories(name, np.array(categories, dtype=object), takes_unknown)
     are_integers = {type(value) for value in categories} == {int}
-    kind = "integer" if are_integers else of_categories(name, np.array(categories, dtype=object)).kind
-
-    def finish(series: pd.Series) -> pd.Series:
-        unknown = [value for value in series.dropna().unique() if value not in categories]
-        return series.astype(pd.CategoricalDtype(categories + unknown))
-
-    return Column(name, kind, finish)
+    return replace(
+        column,
+        kind="integer" if are_integers else column.kind,
+        finish=lambda series: volley_boosters.as_categorical(series, categories),
+        takes_gap=True,
+    )

@@ -1,7 +1,7 @@
 """Loads one model, and answers the worker's calls one at a time.
 
-A message is a count of parts, and then each part after its length. The worker's first has the settings as JSON, and
-each later one a column in each part. An answer has JSON in its first part, and any outputs in the second.
+A message is a count of parts, and then each part after its length. Its first part is JSON: the settings, then each
+request, and each answer. A request's other parts are a column each, and an answer's are whole tables.
 """
 
 from __future__ import annotations
@@ -43,7 +43,7 @@ def receive(pipe: BinaryIO) -> list[bytes]:
     return [pipe.read(LENGTH.unpack(pipe.read(LENGTH.size))[0]) for _ in range(LENGTH.unpack(count)[0])]
 
 
-def send(pipe: BinaryIO, header: dict[str, Any], *body: pa.Buffer) -> None:
+def send(pipe: BinaryIO, header: dict[str, Any], *body: pa.Buffer | bytes) -> None:
     parts = [json.dumps(header).encode(), *body]
     pipe.write(LENGTH.pack(len(parts)))
     for part in parts:
@@ -53,6 +53,8 @@ def send(pipe: BinaryIO, header: dict[str, Any], *body: pa.Buffer) -> None:
 
 
 def describe(error: BaseException) -> dict[str, Any]:
+    if type(error).__module__ == "volley_model":
+        return {"error": str(error), "misfit": True}
     frames = traceback.extract_tb(error.__traceback__)
     return {
         "error": " ".join(f"{type(error).__name__}: {error}".split()).removesuffix(":"),
@@ -125,18 +127,15 @@ def load(settings: dict[str, Any], answers: BinaryIO) -> Model | None:
 
 
 def serve(model: Model, requests: BinaryIO, answers: BinaryIO) -> None:
-    import volley_frames
-    from volley_model import Misfit
+    import volley_calls
 
+    calls = volley_calls.Calls(model)
     while parts := receive(requests):
         try:
-            outputs = volley_frames.write(model.score(volley_frames.read(parts)))
-        except Misfit as error:
-            send(answers, {"error": str(error), "misfit": True})
+            header, body = calls.answer(json.loads(parts[0]), parts[1:])
         except BaseException as error:
-            send(answers, describe(error))
-        else:
-            send(answers, {}, outputs)
+            header, body = describe(error), []
+        send(answers, header, *body)
 
 
 def main() -> None:

@@ -11,7 +11,8 @@ import sys
 from typing import Any
 
 import volley_estimators
-from volley_model import Model, name_outputs
+from volley_model import Misfit, Model, name_outputs
+from volley_reads import Reads
 
 
 def load(settings: dict[str, Any], notes: logging.Handler) -> Model:
@@ -24,7 +25,9 @@ def load(settings: dict[str, Any], notes: logging.Handler) -> Model:
         import volley_mlflow
 
         return volley_mlflow.load(path, settings["threads"], notes)
-    read = {"pickle": read_pickle, "skops": read_skops, "catboost": read_catboost}[kind]
+    if kind == "skops":
+        return wrap(read_skops(path, settings["trusted"] or []), settings["threads"])
+    read = {"pickle": read_pickle, "catboost": read_catboost}[kind]
     return wrap(read(path), settings["threads"])
 
 
@@ -46,10 +49,13 @@ def read_pickle(path: str) -> Any:
         return pickle.load(file)
 
 
-def read_skops(path: str) -> Any:
+def read_skops(path: str, trusted: list[str]) -> Any:
     import skops.io
 
-    return skops.io.load(path, trusted=skops.io.get_untrusted_types(file=path))
+    untrusted = [name for name in skops.io.get_untrusted_types(file=path) if name not in trusted]
+    if untrusted:
+        raise Misfit(f"it holds types that skops does not trust; if you do, give --trust {','.join(untrusted)}")
+    return skops.io.load(path, trusted=trusted)
 
 
 def read_catboost(path: str) -> Any:
@@ -63,11 +69,12 @@ def read_catboost(path: str) -> Any:
 
 
 def load_function(place: str, name: str, threads: int) -> Model:
-    module = import_file(place) if place.endswith(".py") else import_module(place)
+    with Reads() as reads:
+        module = import_file(place) if place.endswith(".py") else import_module(place)
     if not hasattr(module, name):
         raise AttributeError(f"{place} defines no {name!r}")
     model = wrap(getattr(module, name), threads)
-    model.source = getattr(module, "__file__", None) or ""
+    model.files = reads.files(getattr(module, "__file__", None))
     return model
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from dataclasses import replace
 from typing import Any
 
 import mlflow.pyfunc
@@ -35,9 +36,12 @@ def load(path: str, threads: int, notes: logging.Handler) -> Model:
     raw = raw_model(loaded)
     inner = volley_estimators.wrap(raw, threads) if hasattr(raw, "get_params") else Model("", name_outputs)
     has_probabilities = inner.has_probabilities
+    takes_tensors = bool(schema and schema.is_tensor_spec())
+    method = loaded.metadata.flavors["python_function"].get("predict_fn", "predict")
+    only_predicts = method == "predict" and not loaded.metadata.get_params_schema()
 
     def predict(frame: pd.DataFrame) -> Outputs:
-        values = to_tensors(frame, schema) if schema and schema.is_tensor_spec() else frame
+        values = to_tensors(frame, schema) if takes_tensors else frame
         outputs = name_outputs(loaded.predict(values.copy() if has_probabilities else values))
         if has_probabilities:
             outputs["predict_proba"] = inner.predict(frame)["predict_proba"]
@@ -46,12 +50,14 @@ def load(path: str, threads: int, notes: logging.Handler) -> Model:
     flavours = ", ".join(loaded.metadata.flavors)
     model = Model(f"An MLflow model ({flavours})", predict, classes=inner.classes, is_regressor=inner.is_regressor)
     model.has_probabilities = has_probabilities
+    model.predicts_class = inner.predicts_class and only_predicts
     if schema and schema.has_input_names():
-        model.columns = [column_of(spec) for spec in schema.inputs]
+        model.columns = [column_of(spec, inner) for spec in schema.inputs]
     elif inner.columns:
         # MLflow passes the frame on as it is, so it needs the columns that the model drops too.
-        known = {column.name: column for column in inner.columns}
-        model.columns = [known.get(name, Column(name)) for name in volley_features.names_of(raw)]
+        model.columns = [inner.column(name) for name in volley_features.names_of(raw)]
+    if only_predicts and not takes_tensors:
+        model.steps = inner.steps
     return model
 
 
@@ -62,11 +68,12 @@ def raw_model(loaded: Any) -> Any:
         return None
 
 
-def column_of(spec: Any) -> Column:
+def column_of(spec: Any, inner: Model) -> Column:
     if isinstance(spec, mlflow.types.TensorSpec):
         return Column(str(spec.name), "json" if len(spec.shape) > 1 else "")
     kind, exact = TYPES.get(getattr(spec.type, "name", ""), ("json", None))
-    return Column(spec.name, kind, (lambda series: narrow(series, exact)) if exact else None, not spec.required)
+    finish = (lambda series: narrow(series, exact)) if exact else None
+    return replace(inner.column(spec.name), kind=kind, finish=finish, optional=not spec.required, is_encoded=False)
 
 
 def narrow(series: pd.Series, exact: str) -> pd.Series:
