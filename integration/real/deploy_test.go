@@ -7,13 +7,13 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
-
 	"github.com/nats-io/nats.go"
-	"go.yaml.in/yaml/v3"
-
+	"github.com/nats-io/nats.go/jetstream"
 	"github.com/tidwall/gjson"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/volley-inference/volley/integration/rig"
 	"github.com/volley-inference/volley/internal/testkit"
@@ -118,6 +118,28 @@ func TestTheManualsPageOnServers(t *testing.T) {
 	page := rig.NewPage(t)
 	page.Addresses = []string{"127.0.0.1:8081", rig.MLServer(t, "mlserver").GRPC}
 	rig.WantOutputOf(t, "docs/servers.md", page.Run("docs/servers.md"))
+}
+
+func TestWindowsRoutesAndRequestsRunUnderThePermissionsFilesComments(t *testing.T) {
+	t.Parallel()
+	uncomment := strings.NewReplacer(`# "`, `"`, "# Your other users go here.", "{user: admin, password: p}")
+	config := "VOLLEY_PASSWORD: secret\n" + uncomment.Replace(string(testkit.ReadFile(t, rig.Path("deploy/nats-permissions.conf"))))
+	server := rig.StartNATS(t, "", "-c", testkit.WriteFile(t, "nats.conf", config))
+	js := natstest.Connect(t, server.URL, nats.UserInfo("admin", "p"))
+	_, err := js.CreateStream(t.Context(), jetstream.StreamConfig{Name: "ALERTS", Subjects: []string{"alerts.*"}})
+	testkit.Must(t, err)
+	worker := rig.StartRun(t, "--nats", strings.Replace(server.URL, "nats://", "nats://volley:secret@", 1),
+		"--name", "penguins", "--model", "none", "--window", "w=PARTITION BY island ORDER BY time RANGE INTERVAL 1 HOUR PRECEDING",
+		"--select", "count(*) OVER w AS seen", "--route", "alerts.{island} when seen > 1", "--serve", "penguins.check")
+	event := fmt.Appendf(nil, `{"island":"Dream","time":%q}`, time.Now().Format(time.RFC3339))
+	js.Send("volley.penguins.in", event, event)
+	js.AwaitAcks("penguins")
+	testkit.WantText(t, string(js.All("alerts.Dream")[0].Data()), `"seen":2`)
+	reply, err := js.Conn().Request("penguins.check", event, time.Minute)
+	testkit.Must(t, err)
+	testkit.WantText(t, string(reply.Data), `"seen":3`)
+	worker.Terminate(t)
+	testkit.Equal(t, "violations", strings.Contains(server.Log.String(), "Violation"), false)
 }
 
 func TestAWorkerRunsUnderThePermissionsFile(t *testing.T) {

@@ -266,7 +266,7 @@ func (s *Settings) table() []setting {
 		{"header", "TEXT", Scoring, &b.Headers, `"Name: value" to send to the model's server; may be repeated`},
 		{
 			"trial_header", "TEXT", Scoring, &s.SecondHeaders,
-			"the same for a shadow's or canary's server, which gets no --header unless it is the model's too",
+			"a header for a shadow's or canary's server, which gets no --header unless it is the model's too",
 		},
 		{"model_ca", "FILE", Scoring, &b.CA, "certificate authority of the model's server"},
 		{"model_cert", "FILE", Scoring, &b.Cert, "client certificate for the model's server"},
