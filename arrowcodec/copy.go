@@ -96,7 +96,7 @@ func (s *source) copyPlain(p *part, out *encoded, a *table.Array, from, to, at, 
 	case sameType(f, r.dataType):
 		copyStrided(out.data[at*out.size:], a.Values[from*out.size:to*out.size], out.size, stride*out.size)
 	case r.dataType == model.Float32 && f.Kind == table.Float && f.Width == 8:
-		if !narrowStrided(out.data[at*4:], a.Values[from*8:to*8], stride*4) {
+		if !narrowStrided(out.floats()[at:], a.Values[from*8:to*8], stride) {
 			return false
 		}
 	case r.dataType == model.Float32 && f.Kind == table.Int && f.Signed:
@@ -199,13 +199,12 @@ func copyStrided(dst, src []byte, size, stride int) {
 }
 
 // narrowStrided gives up at a float64 that float32 may not hold.
-func narrowStrided(dst, src []byte, stride int) bool {
-	for at := 0; len(src) >= 8; at, src = at+stride, src[8:] {
-		value := math.Float64frombits(le.Uint64(src))
-		if math.Abs(value) > math.MaxFloat32 {
+func narrowStrided(dst []float32, src []byte, stride int) bool {
+	for i, value := range model.Values[float64](model.Tensor{Type: model.Float64, Data: src}) {
+		if value > math.MaxFloat32 || value < -math.MaxFloat32 {
 			return false
 		}
-		le.PutUint32(dst[at:], math.Float32bits(float32(value)))
+		dst[i*stride] = float32(value)
 	}
 	return true
 }

@@ -157,7 +157,7 @@ func (g *given) addCell(cell []byte, spelling cells.Spelling) {
 		return
 	}
 	hasPoint := spelling.Decimal == cells.Point || spelling.Decimal == ""
-	if value, isPlain := number.ParsePlain(cell[:cap(cell)], len(cell)); isPlain && hasPoint {
+	if value, isPlain := number.ParsePlain(cell); isPlain && hasPoint {
 		g.addNumber(value)
 		return
 	}

@@ -62,7 +62,7 @@ func (v loose) isGap() bool { return cells.Untyped(v.Field) && cells.IsMissingNu
 func looseToDouble(v loose) (float64, error) {
 	// Three digits after a point may be thousands.
 	raw := v.Bytes(v.at)
-	if d := number.ScanDecimal(raw, len(raw)); d.Length == len(raw) && 0 < d.Length && d.Length <= 15 {
+	if d := number.ScanDecimal(raw); d.Length == len(raw) && 0 < d.Length && d.Length <= 15 {
 		if v.isJSON() || d.Fraction != 3 {
 			return d.Value, nil
 		}

@@ -51,13 +51,13 @@ func (a *Array) AppendBytes(value []byte) {
 }
 
 // AppendCells appends text[starts[i]:ends[i]] to column i, of strings. It may overwrite their spare room.
-func AppendCells(columns []Array, text []byte, starts, ends []int) {
+func AppendCells(columns []Array, text []byte, starts, ends []uint32) {
 	const short = 16
 	for i := range columns {
 		a, cell := &columns[i], text[starts[i]:ends[i]]
 		used, offsetAt := len(a.Values), len(a.Offsets)
 		hasRoom := cap(a.Values)-used >= short && cap(a.Offsets)-offsetAt >= 4
-		if len(cell) > short || len(text)-starts[i] < short || !hasRoom || a.Nulls > 0 {
+		if len(cell) > short || len(text)-int(starts[i]) < short || !hasRoom || a.Nulls > 0 {
 			a.AppendBytes(cell)
 			continue
 		}

@@ -41,11 +41,16 @@ func NewRawJSON(name string, traits Traits) *Field {
 
 // AppendAbsent appends a null that stands for a key that the row does not have.
 func (a *Array) AppendAbsent() {
-	for len(a.Absent) <= a.Len/8 {
+	a.AppendNulls(1)
+	a.MarkAbsent(a.Len - 1)
+}
+
+// MarkAbsent says that of a null which is there already.
+func (a *Array) MarkAbsent(i int) {
+	for len(a.Absent) <= i/8 {
 		a.Absent = append(a.Absent, 0)
 	}
-	a.Absent[a.Len/8] |= 1 << (a.Len % 8)
-	a.AppendNulls(1)
+	a.Absent[i/8] |= 1 << (i % 8)
 }
 
 // IsAbsent tells a key that a row does not have from one that is null.

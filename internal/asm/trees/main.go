@@ -50,7 +50,13 @@ func zero() reg.VecVirtual {
 // lookUp picks each node's threshold from the count that its level has.
 func lookUp(thresholds Mem, count int, nodes reg.VecVirtual) reg.VecVirtual {
 	picked := YMM()
-	if count <= lanes {
+	if count < lanes {
+		// Within each half of a vector is quicker than across them.
+		VBROADCASTF128(thresholds.Offset(count/4*vectorBytes/2), picked)
+		VPERMILPS(nodes, picked, picked)
+		return picked
+	}
+	if count == lanes {
 		VPERMPS(thresholds, nodes, picked)
 		return picked
 	}
@@ -169,29 +175,6 @@ func findLeaves() {
 	for i, leaf := range leaves {
 		VMOVDQU(leaf, out.Offset(i*vectorBytes))
 	}
-	VZEROUPPER()
-	RET()
-}
-
-func addLeaves() {
-	TEXT("addLeaves", NOSPLIT, "func(sums *[128]float32, leaves *[64]float32, found *[128]byte)")
-	Pragma("noescape")
-	sums := pointer("sums")
-	leaves := pointer("leaves")
-	found := pointer("found")
-	left := GP64()
-	MOVQ(U32(blockRows/lanes), left)
-
-	Label("rows")
-	indexes := YMM()
-	VPMOVZXBD(found, indexes)
-	picked := lookUp(leaves, 64, indexes)
-	VADDPS(sums, picked, picked)
-	VMOVUPS(picked, sums)
-	ADDQ(U32(lanes), found.Base)
-	ADDQ(U32(vectorBytes), sums.Base)
-	DECQ(left)
-	JNZ(LabelRef("rows"))
 	VZEROUPPER()
 	RET()
 }

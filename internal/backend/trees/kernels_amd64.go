@@ -17,7 +17,7 @@ func findLeavesByLevel(starts *[64]uint32, firstRight *[64]byte, levels int, bin
 func binSets(pages [][8]uint32, bins []byte)
 
 //go:noescape
-func addLeaves(sums *[128]float32, leaves *[64]float32, found *[128]byte)
+func addLeaves(sums *[128]float32, planes *[4][64]byte, found *[128]byte)
 
 //go:noescape
 func findLeavesByLevelWide(starts *[64]uint32, firstRight *[64]byte, levels int, bins []byte, leaves *[128]byte)

@@ -28,170 +28,182 @@ TEXT ·binValues(SB), NOSPLIT, $0-32
 	MOVQ         $0x00000004, SI
 
 rows:
-	VPBROADCASTD constants<>+36(SB), Y3
-	VMOVUPS      (AX), Y2
-	VPBROADCASTD constants<>+36(SB), Y5
-	VMOVUPS      32(AX), Y4
-	VPBROADCASTD constants<>+36(SB), Y7
-	VMOVUPS      64(AX), Y6
-	VPBROADCASTD constants<>+36(SB), Y9
-	VMOVUPS      96(AX), Y8
-	CMPQ         BX, $0x00
-	JEQ          searched
-	VPERMPS      (CX), Y3, Y10
-	VCMPPS       $0x1d, Y10, Y2, Y10
-	VPADDD       Y3, Y3, Y3
-	VPSUBD       Y10, Y3, Y3
-	VPERMPS      (CX), Y5, Y10
-	VCMPPS       $0x1d, Y10, Y4, Y10
-	VPADDD       Y5, Y5, Y5
-	VPSUBD       Y10, Y5, Y5
-	VPERMPS      (CX), Y7, Y10
-	VCMPPS       $0x1d, Y10, Y6, Y10
-	VPADDD       Y7, Y7, Y7
-	VPSUBD       Y10, Y7, Y7
-	VPERMPS      (CX), Y9, Y10
-	VCMPPS       $0x1d, Y10, Y8, Y10
-	VPADDD       Y9, Y9, Y9
-	VPSUBD       Y10, Y9, Y9
-	CMPQ         BX, $0x01
-	JEQ          searched
-	VPERMPS      (CX), Y3, Y10
-	VCMPPS       $0x1d, Y10, Y2, Y10
-	VPADDD       Y3, Y3, Y3
-	VPSUBD       Y10, Y3, Y3
-	VPERMPS      (CX), Y5, Y10
-	VCMPPS       $0x1d, Y10, Y4, Y10
-	VPADDD       Y5, Y5, Y5
-	VPSUBD       Y10, Y5, Y5
-	VPERMPS      (CX), Y7, Y10
-	VCMPPS       $0x1d, Y10, Y6, Y10
-	VPADDD       Y7, Y7, Y7
-	VPSUBD       Y10, Y7, Y7
-	VPERMPS      (CX), Y9, Y10
-	VCMPPS       $0x1d, Y10, Y8, Y10
-	VPADDD       Y9, Y9, Y9
-	VPSUBD       Y10, Y9, Y9
-	CMPQ         BX, $0x02
-	JEQ          searched
-	VPERMPS      (CX), Y3, Y10
-	VCMPPS       $0x1d, Y10, Y2, Y10
-	VPADDD       Y3, Y3, Y3
-	VPSUBD       Y10, Y3, Y3
-	VPERMPS      (CX), Y5, Y10
-	VCMPPS       $0x1d, Y10, Y4, Y10
-	VPADDD       Y5, Y5, Y5
-	VPSUBD       Y10, Y5, Y5
-	VPERMPS      (CX), Y7, Y10
-	VCMPPS       $0x1d, Y10, Y6, Y10
-	VPADDD       Y7, Y7, Y7
-	VPSUBD       Y10, Y7, Y7
-	VPERMPS      (CX), Y9, Y10
-	VCMPPS       $0x1d, Y10, Y8, Y10
-	VPADDD       Y9, Y9, Y9
-	VPSUBD       Y10, Y9, Y9
-	CMPQ         BX, $0x03
-	JEQ          searched
-	VPERMPS      32(CX), Y3, Y10
-	VCMPPS       $0x1d, Y10, Y2, Y10
-	VPADDD       Y3, Y3, Y3
-	VPSUBD       Y10, Y3, Y3
-	VPERMPS      32(CX), Y5, Y10
-	VCMPPS       $0x1d, Y10, Y4, Y10
-	VPADDD       Y5, Y5, Y5
-	VPSUBD       Y10, Y5, Y5
-	VPERMPS      32(CX), Y7, Y10
-	VCMPPS       $0x1d, Y10, Y6, Y10
-	VPADDD       Y7, Y7, Y7
-	VPSUBD       Y10, Y7, Y7
-	VPERMPS      32(CX), Y9, Y10
-	VCMPPS       $0x1d, Y10, Y8, Y10
-	VPADDD       Y9, Y9, Y9
-	VPSUBD       Y10, Y9, Y9
-	CMPQ         BX, $0x04
-	JEQ          searched
-	VPERMPS      64(CX), Y3, Y11
-	VPERMPS      96(CX), Y3, Y12
-	VPSLLD       $0x1c, Y3, Y10
-	VBLENDVPS    Y10, Y12, Y11, Y10
-	VCMPPS       $0x1d, Y10, Y2, Y10
-	VPADDD       Y3, Y3, Y3
-	VPSUBD       Y10, Y3, Y3
-	VPERMPS      64(CX), Y5, Y11
-	VPERMPS      96(CX), Y5, Y12
-	VPSLLD       $0x1c, Y5, Y10
-	VBLENDVPS    Y10, Y12, Y11, Y10
-	VCMPPS       $0x1d, Y10, Y4, Y10
-	VPADDD       Y5, Y5, Y5
-	VPSUBD       Y10, Y5, Y5
-	VPERMPS      64(CX), Y7, Y11
-	VPERMPS      96(CX), Y7, Y12
-	VPSLLD       $0x1c, Y7, Y10
-	VBLENDVPS    Y10, Y12, Y11, Y10
-	VCMPPS       $0x1d, Y10, Y6, Y10
-	VPADDD       Y7, Y7, Y7
-	VPSUBD       Y10, Y7, Y7
-	VPERMPS      64(CX), Y9, Y11
-	VPERMPS      96(CX), Y9, Y12
-	VPSLLD       $0x1c, Y9, Y10
-	VBLENDVPS    Y10, Y12, Y11, Y10
-	VCMPPS       $0x1d, Y10, Y8, Y10
-	VPADDD       Y9, Y9, Y9
-	VPSUBD       Y10, Y9, Y9
-	CMPQ         BX, $0x05
-	JEQ          searched
-	VPERMPS      128(CX), Y3, Y10
-	VPERMPS      160(CX), Y3, Y12
-	VPSLLD       $0x1c, Y3, Y11
-	VBLENDVPS    Y11, Y12, Y10, Y11
-	VPERMPS      192(CX), Y3, Y10
-	VPERMPS      224(CX), Y3, Y13
-	VPSLLD       $0x1c, Y3, Y12
-	VBLENDVPS    Y12, Y13, Y10, Y12
-	VPSLLD       $0x1b, Y3, Y10
-	VBLENDVPS    Y10, Y12, Y11, Y10
-	VCMPPS       $0x1d, Y10, Y2, Y10
-	VPADDD       Y3, Y3, Y3
-	VPSUBD       Y10, Y3, Y3
-	VPERMPS      128(CX), Y5, Y10
-	VPERMPS      160(CX), Y5, Y12
-	VPSLLD       $0x1c, Y5, Y11
-	VBLENDVPS    Y11, Y12, Y10, Y11
-	VPERMPS      192(CX), Y5, Y10
-	VPERMPS      224(CX), Y5, Y13
-	VPSLLD       $0x1c, Y5, Y12
-	VBLENDVPS    Y12, Y13, Y10, Y12
-	VPSLLD       $0x1b, Y5, Y10
-	VBLENDVPS    Y10, Y12, Y11, Y10
-	VCMPPS       $0x1d, Y10, Y4, Y10
-	VPADDD       Y5, Y5, Y5
-	VPSUBD       Y10, Y5, Y5
-	VPERMPS      128(CX), Y7, Y10
-	VPERMPS      160(CX), Y7, Y12
-	VPSLLD       $0x1c, Y7, Y11
-	VBLENDVPS    Y11, Y12, Y10, Y11
-	VPERMPS      192(CX), Y7, Y10
-	VPERMPS      224(CX), Y7, Y13
-	VPSLLD       $0x1c, Y7, Y12
-	VBLENDVPS    Y12, Y13, Y10, Y12
-	VPSLLD       $0x1b, Y7, Y10
-	VBLENDVPS    Y10, Y12, Y11, Y10
-	VCMPPS       $0x1d, Y10, Y6, Y10
-	VPADDD       Y7, Y7, Y7
-	VPSUBD       Y10, Y7, Y7
-	VPERMPS      128(CX), Y9, Y10
-	VPERMPS      160(CX), Y9, Y12
-	VPSLLD       $0x1c, Y9, Y11
-	VBLENDVPS    Y11, Y12, Y10, Y11
-	VPERMPS      192(CX), Y9, Y10
-	VPERMPS      224(CX), Y9, Y13
-	VPSLLD       $0x1c, Y9, Y12
-	VBLENDVPS    Y12, Y13, Y10, Y12
-	VPSLLD       $0x1b, Y9, Y10
-	VBLENDVPS    Y10, Y12, Y11, Y10
-	VCMPPS       $0x1d, Y10, Y8, Y10
-	VPADDD       Y9, Y9, Y9
-	VPSUBD       Y10, Y9, Y9
+	VPBROADCASTD   constants<>+36(SB), Y3
+	VMOVUPS        (AX), Y2
+	VPBROADCASTD   constants<>+36(SB), Y5
+	VMOVUPS        32(AX), Y4
+	VPBROADCASTD   constants<>+36(SB), Y7
+	VMOVUPS        64(AX), Y6
+	VPBROADCASTD   constants<>+36(SB), Y9
+	VMOVUPS        96(AX), Y8
+	CMPQ           BX, $0x00
+	JEQ            searched
+	VBROADCASTF128 (CX), Y10
+	VPERMILPS      Y3, Y10, Y10
+	VCMPPS         $0x1d, Y10, Y2, Y10
+	VPADDD         Y3, Y3, Y3
+	VPSUBD         Y10, Y3, Y3
+	VBROADCASTF128 (CX), Y10
+	VPERMILPS      Y5, Y10, Y10
+	VCMPPS         $0x1d, Y10, Y4, Y10
+	VPADDD         Y5, Y5, Y5
+	VPSUBD         Y10, Y5, Y5
+	VBROADCASTF128 (CX), Y10
+	VPERMILPS      Y7, Y10, Y10
+	VCMPPS         $0x1d, Y10, Y6, Y10
+	VPADDD         Y7, Y7, Y7
+	VPSUBD         Y10, Y7, Y7
+	VBROADCASTF128 (CX), Y10
+	VPERMILPS      Y9, Y10, Y10
+	VCMPPS         $0x1d, Y10, Y8, Y10
+	VPADDD         Y9, Y9, Y9
+	VPSUBD         Y10, Y9, Y9
+	CMPQ           BX, $0x01
+	JEQ            searched
+	VBROADCASTF128 (CX), Y10
+	VPERMILPS      Y3, Y10, Y10
+	VCMPPS         $0x1d, Y10, Y2, Y10
+	VPADDD         Y3, Y3, Y3
+	VPSUBD         Y10, Y3, Y3
+	VBROADCASTF128 (CX), Y10
+	VPERMILPS      Y5, Y10, Y10
+	VCMPPS         $0x1d, Y10, Y4, Y10
+	VPADDD         Y5, Y5, Y5
+	VPSUBD         Y10, Y5, Y5
+	VBROADCASTF128 (CX), Y10
+	VPERMILPS      Y7, Y10, Y10
+	VCMPPS         $0x1d, Y10, Y6, Y10
+	VPADDD         Y7, Y7, Y7
+	VPSUBD         Y10, Y7, Y7
+	VBROADCASTF128 (CX), Y10
+	VPERMILPS      Y9, Y10, Y10
+	VCMPPS         $0x1d, Y10, Y8, Y10
+	VPADDD         Y9, Y9, Y9
+	VPSUBD         Y10, Y9, Y9
+	CMPQ           BX, $0x02
+	JEQ            searched
+	VBROADCASTF128 16(CX), Y10
+	VPERMILPS      Y3, Y10, Y10
+	VCMPPS         $0x1d, Y10, Y2, Y10
+	VPADDD         Y3, Y3, Y3
+	VPSUBD         Y10, Y3, Y3
+	VBROADCASTF128 16(CX), Y10
+	VPERMILPS      Y5, Y10, Y10
+	VCMPPS         $0x1d, Y10, Y4, Y10
+	VPADDD         Y5, Y5, Y5
+	VPSUBD         Y10, Y5, Y5
+	VBROADCASTF128 16(CX), Y10
+	VPERMILPS      Y7, Y10, Y10
+	VCMPPS         $0x1d, Y10, Y6, Y10
+	VPADDD         Y7, Y7, Y7
+	VPSUBD         Y10, Y7, Y7
+	VBROADCASTF128 16(CX), Y10
+	VPERMILPS      Y9, Y10, Y10
+	VCMPPS         $0x1d, Y10, Y8, Y10
+	VPADDD         Y9, Y9, Y9
+	VPSUBD         Y10, Y9, Y9
+	CMPQ           BX, $0x03
+	JEQ            searched
+	VPERMPS        32(CX), Y3, Y10
+	VCMPPS         $0x1d, Y10, Y2, Y10
+	VPADDD         Y3, Y3, Y3
+	VPSUBD         Y10, Y3, Y3
+	VPERMPS        32(CX), Y5, Y10
+	VCMPPS         $0x1d, Y10, Y4, Y10
+	VPADDD         Y5, Y5, Y5
+	VPSUBD         Y10, Y5, Y5
+	VPERMPS        32(CX), Y7, Y10
+	VCMPPS         $0x1d, Y10, Y6, Y10
+	VPADDD         Y7, Y7, Y7
+	VPSUBD         Y10, Y7, Y7
+	VPERMPS        32(CX), Y9, Y10
+	VCMPPS         $0x1d, Y10, Y8, Y10
+	VPADDD         Y9, Y9, Y9
+	VPSUBD         Y10, Y9, Y9
+	CMPQ           BX, $0x04
+	JEQ            searched
+	VPERMPS        64(CX), Y3, Y11
+	VPERMPS        96(CX), Y3, Y12
+	VPSLLD         $0x1c, Y3, Y10
+	VBLENDVPS      Y10, Y12, Y11, Y10
+	VCMPPS         $0x1d, Y10, Y2, Y10
+	VPADDD         Y3, Y3, Y3
+	VPSUBD         Y10, Y3, Y3
+	VPERMPS        64(CX), Y5, Y11
+	VPERMPS        96(CX), Y5, Y12
+	VPSLLD         $0x1c, Y5, Y10
+	VBLENDVPS      Y10, Y12, Y11, Y10
+	VCMPPS         $0x1d, Y10, Y4, Y10
+	VPADDD         Y5, Y5, Y5
+	VPSUBD         Y10, Y5, Y5
+	VPERMPS        64(CX), Y7, Y11
+	VPERMPS        96(CX), Y7, Y12
+	VPSLLD         $0x1c, Y7, Y10
+	VBLENDVPS      Y10, Y12, Y11, Y10
+	VCMPPS         $0x1d, Y10, Y6, Y10
+	VPADDD         Y7, Y7, Y7
+	VPSUBD         Y10, Y7, Y7
+	VPERMPS        64(CX), Y9, Y11
+	VPERMPS        96(CX), Y9, Y12
+	VPSLLD         $0x1c, Y9, Y10
+	VBLENDVPS      Y10, Y12, Y11, Y10
+	VCMPPS         $0x1d, Y10, Y8, Y10
+	VPADDD         Y9, Y9, Y9
+	VPSUBD         Y10, Y9, Y9
+	CMPQ           BX, $0x05
+	JEQ            searched
+	VPERMPS        128(CX), Y3, Y10
+	VPERMPS        160(CX), Y3, Y12
+	VPSLLD         $0x1c, Y3, Y11
+	VBLENDVPS      Y11, Y12, Y10, Y11
+	VPERMPS        192(CX), Y3, Y10
+	VPERMPS        224(CX), Y3, Y13
+	VPSLLD         $0x1c, Y3, Y12
+	VBLENDVPS      Y12, Y13, Y10, Y12
+	VPSLLD         $0x1b, Y3, Y10
+	VBLENDVPS      Y10, Y12, Y11, Y10
+	VCMPPS         $0x1d, Y10, Y2, Y10
+	VPADDD         Y3, Y3, Y3
+	VPSUBD         Y10, Y3, Y3
+	VPERMPS        128(CX), Y5, Y10
+	VPERMPS        160(CX), Y5, Y12
+	VPSLLD         $0x1c, Y5, Y11
+	VBLENDVPS      Y11, Y12, Y10, Y11
+	VPERMPS        192(CX), Y5, Y10
+	VPERMPS        224(CX), Y5, Y13
+	VPSLLD         $0x1c, Y5, Y12
+	VBLENDVPS      Y12, Y13, Y10, Y12
+	VPSLLD         $0x1b, Y5, Y10
+	VBLENDVPS      Y10, Y12, Y11, Y10
+	VCMPPS         $0x1d, Y10, Y4, Y10
+	VPADDD         Y5, Y5, Y5
+	VPSUBD         Y10, Y5, Y5
+	VPERMPS        128(CX), Y7, Y10
+	VPERMPS        160(CX), Y7, Y12
+	VPSLLD         $0x1c, Y7, Y11
+	VBLENDVPS      Y11, Y12, Y10, Y11
+	VPERMPS        192(CX), Y7, Y10
+	VPERMPS        224(CX), Y7, Y13
+	VPSLLD         $0x1c, Y7, Y12
+	VBLENDVPS      Y12, Y13, Y10, Y12
+	VPSLLD         $0x1b, Y7, Y10
+	VBLENDVPS      Y10, Y12, Y11, Y10
+	VCMPPS         $0x1d, Y10, Y6, Y10
+	VPADDD         Y7, Y7, Y7
+	VPSUBD         Y10, Y7, Y7
+	VPERMPS        128(CX), Y9, Y10
+	VPERMPS        160(CX), Y9, Y12
+	VPSLLD         $0x1c, Y9, Y11
+	VBLENDVPS      Y11, Y12, Y10, Y11
+	VPERMPS        192(CX), Y9, Y10
+	VPERMPS        224(CX), Y9, Y13
+	VPSLLD         $0x1c, Y9, Y12
+	VBLENDVPS      Y12, Y13, Y10, Y12
+	VPSLLD         $0x1b, Y9, Y10
+	VBLENDVPS      Y10, Y12, Y11, Y10
+	VCMPPS         $0x1d, Y10, Y8, Y10
+	VPADDD         Y9, Y9, Y9
+	VPSUBD         Y10, Y9, Y9
 
 searched:
 	VCMPPS    $0x03, Y2, Y2, Y2
@@ -534,44 +546,281 @@ page:
 	VZEROUPPER
 	RET
 
-// func addLeaves(sums *[128]float32, leaves *[64]float32, found *[128]byte)
+DATA planeConstants<>+0(SB)/4, $0x00000000
+DATA planeConstants<>+4(SB)/4, $0x00000002
+DATA planeConstants<>+8(SB)/4, $0x00000004
+DATA planeConstants<>+12(SB)/4, $0x00000006
+DATA planeConstants<>+16(SB)/4, $0x00000001
+DATA planeConstants<>+20(SB)/4, $0x00000003
+DATA planeConstants<>+24(SB)/4, $0x00000005
+DATA planeConstants<>+28(SB)/4, $0x00000007
+DATA planeConstants<>+32(SB)/4, $0x10101010
+GLOBL planeConstants<>(SB), RODATA|NOPTR, $36
+
+// func addLeaves(sums *[128]float32, planes *[4][64]byte, found *[128]byte)
 // Requires: AVX, AVX2
 TEXT ·addLeaves(SB), NOSPLIT, $0-24
-	MOVQ sums+0(FP), AX
-	MOVQ leaves+8(FP), CX
-	MOVQ found+16(FP), DX
-	MOVQ $0x00000010, BX
-
-rows:
-	VPMOVZXBD (DX), Y0
-	VPERMPS   (CX), Y0, Y1
-	VPERMPS   32(CX), Y0, Y3
-	VPSLLD    $0x1c, Y0, Y2
-	VBLENDVPS Y2, Y3, Y1, Y2
-	VPERMPS   64(CX), Y0, Y1
-	VPERMPS   96(CX), Y0, Y4
-	VPSLLD    $0x1c, Y0, Y3
-	VBLENDVPS Y3, Y4, Y1, Y3
-	VPSLLD    $0x1b, Y0, Y1
-	VBLENDVPS Y1, Y3, Y2, Y1
-	VPERMPS   128(CX), Y0, Y2
-	VPERMPS   160(CX), Y0, Y4
-	VPSLLD    $0x1c, Y0, Y3
-	VBLENDVPS Y3, Y4, Y2, Y3
-	VPERMPS   192(CX), Y0, Y2
-	VPERMPS   224(CX), Y0, Y5
-	VPSLLD    $0x1c, Y0, Y4
-	VBLENDVPS Y4, Y5, Y2, Y4
-	VPSLLD    $0x1b, Y0, Y2
-	VBLENDVPS Y2, Y4, Y3, Y2
-	VPSLLD    $0x1a, Y0, Y0
-	VBLENDVPS Y0, Y2, Y1, Y0
-	VADDPS    (AX), Y0, Y0
-	VMOVUPS   Y0, (AX)
-	ADDQ      $0x00000008, DX
-	ADDQ      $0x00000020, AX
-	DECQ      BX
-	JNZ       rows
+	MOVQ           sums+0(FP), AX
+	MOVQ           planes+8(FP), CX
+	MOVQ           found+16(FP), DX
+	VMOVDQU        planeConstants<>+0(SB), Y0
+	VPBROADCASTD   planeConstants<>+32(SB), Y1
+	VPERMD         (DX), Y0, Y2
+	VPSUBB         Y1, Y2, Y3
+	VPSUBB         Y1, Y3, Y4
+	VPSUBB         Y1, Y4, Y5
+	VBROADCASTI128 (CX), Y6
+	VPSHUFB        Y2, Y6, Y6
+	VBROADCASTI128 16(CX), Y7
+	VPSHUFB        Y3, Y7, Y7
+	VPXOR          Y6, Y7, Y7
+	VBROADCASTI128 32(CX), Y6
+	VPSHUFB        Y4, Y6, Y6
+	VPXOR          Y7, Y6, Y6
+	VBROADCASTI128 48(CX), Y7
+	VPSHUFB        Y5, Y7, Y7
+	VPXOR          Y6, Y7, Y7
+	VBROADCASTI128 64(CX), Y6
+	VPSHUFB        Y2, Y6, Y6
+	VBROADCASTI128 80(CX), Y8
+	VPSHUFB        Y3, Y8, Y8
+	VPXOR          Y6, Y8, Y8
+	VBROADCASTI128 96(CX), Y6
+	VPSHUFB        Y4, Y6, Y6
+	VPXOR          Y8, Y6, Y6
+	VBROADCASTI128 112(CX), Y8
+	VPSHUFB        Y5, Y8, Y8
+	VPXOR          Y6, Y8, Y8
+	VBROADCASTI128 128(CX), Y6
+	VPSHUFB        Y2, Y6, Y6
+	VBROADCASTI128 144(CX), Y9
+	VPSHUFB        Y3, Y9, Y9
+	VPXOR          Y6, Y9, Y9
+	VBROADCASTI128 160(CX), Y6
+	VPSHUFB        Y4, Y6, Y6
+	VPXOR          Y9, Y6, Y6
+	VBROADCASTI128 176(CX), Y9
+	VPSHUFB        Y5, Y9, Y9
+	VPXOR          Y6, Y9, Y9
+	VBROADCASTI128 192(CX), Y6
+	VPSHUFB        Y2, Y6, Y6
+	VBROADCASTI128 208(CX), Y2
+	VPSHUFB        Y3, Y2, Y2
+	VPXOR          Y6, Y2, Y2
+	VBROADCASTI128 224(CX), Y3
+	VPSHUFB        Y4, Y3, Y3
+	VPXOR          Y2, Y3, Y3
+	VBROADCASTI128 240(CX), Y2
+	VPSHUFB        Y5, Y2, Y2
+	VPXOR          Y3, Y2, Y2
+	VPUNPCKLBW     Y8, Y7, Y3
+	VPUNPCKLBW     Y2, Y9, Y4
+	VPUNPCKLWD     Y4, Y3, Y5
+	VPUNPCKHWD     Y4, Y3, Y3
+	VPUNPCKHBW     Y8, Y7, Y4
+	VPUNPCKHBW     Y2, Y9, Y2
+	VPUNPCKLWD     Y2, Y4, Y6
+	VPUNPCKHWD     Y2, Y4, Y2
+	VADDPS         (AX), Y5, Y5
+	VMOVUPS        Y5, (AX)
+	VADDPS         32(AX), Y3, Y3
+	VMOVUPS        Y3, 32(AX)
+	VADDPS         64(AX), Y6, Y6
+	VMOVUPS        Y6, 64(AX)
+	VADDPS         96(AX), Y2, Y2
+	VMOVUPS        Y2, 96(AX)
+	VPERMD         32(DX), Y0, Y2
+	VPSUBB         Y1, Y2, Y3
+	VPSUBB         Y1, Y3, Y4
+	VPSUBB         Y1, Y4, Y5
+	VBROADCASTI128 (CX), Y6
+	VPSHUFB        Y2, Y6, Y6
+	VBROADCASTI128 16(CX), Y7
+	VPSHUFB        Y3, Y7, Y7
+	VPXOR          Y6, Y7, Y7
+	VBROADCASTI128 32(CX), Y6
+	VPSHUFB        Y4, Y6, Y6
+	VPXOR          Y7, Y6, Y6
+	VBROADCASTI128 48(CX), Y7
+	VPSHUFB        Y5, Y7, Y7
+	VPXOR          Y6, Y7, Y7
+	VBROADCASTI128 64(CX), Y6
+	VPSHUFB        Y2, Y6, Y6
+	VBROADCASTI128 80(CX), Y8
+	VPSHUFB        Y3, Y8, Y8
+	VPXOR          Y6, Y8, Y8
+	VBROADCASTI128 96(CX), Y6
+	VPSHUFB        Y4, Y6, Y6
+	VPXOR          Y8, Y6, Y6
+	VBROADCASTI128 112(CX), Y8
+	VPSHUFB        Y5, Y8, Y8
+	VPXOR          Y6, Y8, Y8
+	VBROADCASTI128 128(CX), Y6
+	VPSHUFB        Y2, Y6, Y6
+	VBROADCASTI128 144(CX), Y9
+	VPSHUFB        Y3, Y9, Y9
+	VPXOR          Y6, Y9, Y9
+	VBROADCASTI128 160(CX), Y6
+	VPSHUFB        Y4, Y6, Y6
+	VPXOR          Y9, Y6, Y6
+	VBROADCASTI128 176(CX), Y9
+	VPSHUFB        Y5, Y9, Y9
+	VPXOR          Y6, Y9, Y9
+	VBROADCASTI128 192(CX), Y6
+	VPSHUFB        Y2, Y6, Y6
+	VBROADCASTI128 208(CX), Y2
+	VPSHUFB        Y3, Y2, Y2
+	VPXOR          Y6, Y2, Y2
+	VBROADCASTI128 224(CX), Y3
+	VPSHUFB        Y4, Y3, Y3
+	VPXOR          Y2, Y3, Y3
+	VBROADCASTI128 240(CX), Y2
+	VPSHUFB        Y5, Y2, Y2
+	VPXOR          Y3, Y2, Y2
+	VPUNPCKLBW     Y8, Y7, Y3
+	VPUNPCKLBW     Y2, Y9, Y4
+	VPUNPCKLWD     Y4, Y3, Y5
+	VPUNPCKHWD     Y4, Y3, Y3
+	VPUNPCKHBW     Y8, Y7, Y4
+	VPUNPCKHBW     Y2, Y9, Y2
+	VPUNPCKLWD     Y2, Y4, Y6
+	VPUNPCKHWD     Y2, Y4, Y2
+	VADDPS         128(AX), Y5, Y5
+	VMOVUPS        Y5, 128(AX)
+	VADDPS         160(AX), Y3, Y3
+	VMOVUPS        Y3, 160(AX)
+	VADDPS         192(AX), Y6, Y6
+	VMOVUPS        Y6, 192(AX)
+	VADDPS         224(AX), Y2, Y2
+	VMOVUPS        Y2, 224(AX)
+	VPERMD         64(DX), Y0, Y2
+	VPSUBB         Y1, Y2, Y3
+	VPSUBB         Y1, Y3, Y4
+	VPSUBB         Y1, Y4, Y5
+	VBROADCASTI128 (CX), Y6
+	VPSHUFB        Y2, Y6, Y6
+	VBROADCASTI128 16(CX), Y7
+	VPSHUFB        Y3, Y7, Y7
+	VPXOR          Y6, Y7, Y7
+	VBROADCASTI128 32(CX), Y6
+	VPSHUFB        Y4, Y6, Y6
+	VPXOR          Y7, Y6, Y6
+	VBROADCASTI128 48(CX), Y7
+	VPSHUFB        Y5, Y7, Y7
+	VPXOR          Y6, Y7, Y7
+	VBROADCASTI128 64(CX), Y6
+	VPSHUFB        Y2, Y6, Y6
+	VBROADCASTI128 80(CX), Y8
+	VPSHUFB        Y3, Y8, Y8
+	VPXOR          Y6, Y8, Y8
+	VBROADCASTI128 96(CX), Y6
+	VPSHUFB        Y4, Y6, Y6
+	VPXOR          Y8, Y6, Y6
+	VBROADCASTI128 112(CX), Y8
+	VPSHUFB        Y5, Y8, Y8
+	VPXOR          Y6, Y8, Y8
+	VBROADCASTI128 128(CX), Y6
+	VPSHUFB        Y2, Y6, Y6
+	VBROADCASTI128 144(CX), Y9
+	VPSHUFB        Y3, Y9, Y9
+	VPXOR          Y6, Y9, Y9
+	VBROADCASTI128 160(CX), Y6
+	VPSHUFB        Y4, Y6, Y6
+	VPXOR          Y9, Y6, Y6
+	VBROADCASTI128 176(CX), Y9
+	VPSHUFB        Y5, Y9, Y9
+	VPXOR          Y6, Y9, Y9
+	VBROADCASTI128 192(CX), Y6
+	VPSHUFB        Y2, Y6, Y6
+	VBROADCASTI128 208(CX), Y2
+	VPSHUFB        Y3, Y2, Y2
+	VPXOR          Y6, Y2, Y2
+	VBROADCASTI128 224(CX), Y3
+	VPSHUFB        Y4, Y3, Y3
+	VPXOR          Y2, Y3, Y3
+	VBROADCASTI128 240(CX), Y2
+	VPSHUFB        Y5, Y2, Y2
+	VPXOR          Y3, Y2, Y2
+	VPUNPCKLBW     Y8, Y7, Y3
+	VPUNPCKLBW     Y2, Y9, Y4
+	VPUNPCKLWD     Y4, Y3, Y5
+	VPUNPCKHWD     Y4, Y3, Y3
+	VPUNPCKHBW     Y8, Y7, Y4
+	VPUNPCKHBW     Y2, Y9, Y2
+	VPUNPCKLWD     Y2, Y4, Y6
+	VPUNPCKHWD     Y2, Y4, Y2
+	VADDPS         256(AX), Y5, Y5
+	VMOVUPS        Y5, 256(AX)
+	VADDPS         288(AX), Y3, Y3
+	VMOVUPS        Y3, 288(AX)
+	VADDPS         320(AX), Y6, Y6
+	VMOVUPS        Y6, 320(AX)
+	VADDPS         352(AX), Y2, Y2
+	VMOVUPS        Y2, 352(AX)
+	VPERMD         96(DX), Y0, Y0
+	VPSUBB         Y1, Y0, Y2
+	VPSUBB         Y1, Y2, Y3
+	VPSUBB         Y1, Y3, Y1
+	VBROADCASTI128 (CX), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 16(CX), Y5
+	VPSHUFB        Y2, Y5, Y5
+	VPXOR          Y4, Y5, Y5
+	VBROADCASTI128 32(CX), Y4
+	VPSHUFB        Y3, Y4, Y4
+	VPXOR          Y5, Y4, Y4
+	VBROADCASTI128 48(CX), Y5
+	VPSHUFB        Y1, Y5, Y5
+	VPXOR          Y4, Y5, Y5
+	VBROADCASTI128 64(CX), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 80(CX), Y6
+	VPSHUFB        Y2, Y6, Y6
+	VPXOR          Y4, Y6, Y6
+	VBROADCASTI128 96(CX), Y4
+	VPSHUFB        Y3, Y4, Y4
+	VPXOR          Y6, Y4, Y4
+	VBROADCASTI128 112(CX), Y6
+	VPSHUFB        Y1, Y6, Y6
+	VPXOR          Y4, Y6, Y6
+	VBROADCASTI128 128(CX), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 144(CX), Y7
+	VPSHUFB        Y2, Y7, Y7
+	VPXOR          Y4, Y7, Y7
+	VBROADCASTI128 160(CX), Y4
+	VPSHUFB        Y3, Y4, Y4
+	VPXOR          Y7, Y4, Y4
+	VBROADCASTI128 176(CX), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VPXOR          Y4, Y7, Y7
+	VBROADCASTI128 192(CX), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 208(CX), Y0
+	VPSHUFB        Y2, Y0, Y0
+	VPXOR          Y4, Y0, Y0
+	VBROADCASTI128 224(CX), Y2
+	VPSHUFB        Y3, Y2, Y2
+	VPXOR          Y0, Y2, Y2
+	VBROADCASTI128 240(CX), Y0
+	VPSHUFB        Y1, Y0, Y0
+	VPXOR          Y2, Y0, Y0
+	VPUNPCKLBW     Y6, Y5, Y1
+	VPUNPCKLBW     Y0, Y7, Y2
+	VPUNPCKLWD     Y2, Y1, Y3
+	VPUNPCKHWD     Y2, Y1, Y1
+	VPUNPCKHBW     Y6, Y5, Y2
+	VPUNPCKHBW     Y0, Y7, Y0
+	VPUNPCKLWD     Y0, Y2, Y4
+	VPUNPCKHWD     Y0, Y2, Y0
+	VADDPS         384(AX), Y3, Y3
+	VMOVUPS        Y3, 384(AX)
+	VADDPS         416(AX), Y1, Y1
+	VMOVUPS        Y1, 416(AX)
+	VADDPS         448(AX), Y4, Y4
+	VMOVUPS        Y4, 448(AX)
+	VADDPS         480(AX), Y0, Y0
+	VMOVUPS        Y0, 480(AX)
 	VZEROUPPER
 	RET
 

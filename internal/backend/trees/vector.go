@@ -46,6 +46,8 @@ type vectorTree struct {
 	byLevel   *levelTree
 	splits    []byteSplit
 	firstLeaf int
+	// planes are set if it has few leaves, of float32.
+	planes *leafPlanes
 	// pages are those of its categorical splits, of which it has so many sets.
 	pages []setPage
 	sets  int
@@ -112,6 +114,9 @@ func newVectorLayout[T Sum](trees []Tree, orders [][]int) *vectorLayout[T] {
 		t.firstLeaf = len(v.leaves)
 		if !v.addByLevel(t, trees[i].Nodes, len(orders[i])/2) {
 			v.addNode(t, trees[i].Nodes, 0)
+		}
+		if leaves, areFloats := any(v.leaves[t.firstLeaf:]).([]float32); areFloats && len(leaves) <= fewLeaves {
+			t.planes = planesOf(leaves)
 		}
 	}
 	v.leaves = append(v.leaves, make([]T, maxLeaves)...)
@@ -203,7 +208,7 @@ func (v *vectorLayout[T]) add(t *vectorTree, bins []byte, sums *[blockRows]T) {
 	default:
 		findLeavesByLevel(&l.starts, &l.firstRight, l.levels, bins, &found)
 	}
-	if len(t.splits) < fewLeaves && v.addFew(sums, (*[fewLeaves]T)(v.leaves[t.firstLeaf:]), &found) {
+	if len(t.splits) < fewLeaves && v.addFew(t, sums, &found) {
 		return
 	}
 	leaves := (*[maxLeaves]T)(v.leaves[t.firstLeaf:])
@@ -216,12 +221,13 @@ func (v *vectorLayout[T]) add(t *vectorTree, bins []byte, sums *[blockRows]T) {
 }
 
 // addFew reports false if the processor has no quicker way than a row at a time.
-func (v *vectorLayout[T]) addFew(sums *[blockRows]T, leaves *[fewLeaves]T, found *[blockRows]byte) bool {
+func (v *vectorLayout[T]) addFew(t *vectorTree, sums *[blockRows]T, found *[blockRows]byte) bool {
+	leaves := (*[fewLeaves]T)(v.leaves[t.firstLeaf:])
 	switch floats, areFloats := any(leaves).(*[fewLeaves]float32); {
 	case areFloats && v.wide:
 		addLeavesWide(any(sums).(*[blockRows]float32), floats, found)
 	case areFloats:
-		addLeaves(any(sums).(*[blockRows]float32), floats, found)
+		addLeaves(any(sums).(*[blockRows]float32), t.planes, found)
 	case v.wide:
 		addDoublesWide(any(sums).(*[blockRows]float64), any(leaves).(*[fewLeaves]float64), found)
 	default:

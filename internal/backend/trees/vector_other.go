@@ -22,7 +22,7 @@ func binValuesWide(*[blockRows]float32, *[64]float32, int, *[2 * blockRows]byte)
 
 func binSets([]setPage, []byte) { panic("no vector path") }
 
-func addLeaves(*[blockRows]float32, *[fewLeaves]float32, *[blockRows]byte) { panic("no vector path") }
+func addLeaves(*[blockRows]float32, *leafPlanes, *[blockRows]byte) { panic("no vector path") }
 
 func addLeavesWide(*[blockRows]float32, *[fewLeaves]float32, *[blockRows]byte) {
 	panic("no vector path")

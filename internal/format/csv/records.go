@@ -2,14 +2,13 @@ package csv
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
-	"math/bits"
 
 	"github.com/volley-inference/volley/internal/config/setting"
 	"github.com/volley-inference/volley/internal/format/textfile"
+	"github.com/volley-inference/volley/internal/table/number"
 )
 
 // records splits lines into cells. encoding/csv either refuses a quote inside a
@@ -22,7 +21,7 @@ type records struct {
 	// The record last read: cell i is text[starts[i]:ends[i]]. text is the line itself if
 	// that has no quotes, and else unquoted.
 	text, unquoted []byte
-	starts, ends   []int
+	starts, ends   []uint32
 	// isQuoted is empty if no cell is.
 	isQuoted []bool
 	line     int
@@ -71,9 +70,9 @@ func (r *records) read() error {
 	}
 	r.text = r.unquoted[:0]
 	for {
-		r.starts = append(r.starts, len(r.text))
+		r.starts = append(r.starts, uint32(len(r.text)))
 		rest, err = r.readCell(rest)
-		r.ends = append(r.ends, len(r.text))
+		r.ends = append(r.ends, uint32(len(r.text)))
 		if err != nil || len(rest) == 0 {
 			r.unquoted = r.text
 			return err
@@ -85,33 +84,12 @@ func (r *records) read() error {
 // split is the quick way, for a line in which each delimiter ends a cell.
 func (r *records) split(line []byte) {
 	r.text = line
-	starts, ends := append(r.starts, 0), r.ends
-	for first := 0; first < len(line); first += 64 {
-		for found := placesOf(r.delimiter, line[first:]); found != 0; found &= found - 1 {
-			end := first + bits.TrailingZeros64(found)
-			starts, ends = append(starts, end+1), append(ends, end)
-		}
+	r.ends = append(number.AppendPlaces(r.ends, line, r.delimiter), uint32(len(line)))
+	starts := append(r.starts, 0)
+	for _, end := range r.ends[:len(r.ends)-1] {
+		starts = append(starts, end+1)
 	}
-	r.starts, r.ends = starts, append(ends, len(line))
-}
-
-// placesOf has a bit for each of the first 64 bytes that is the mark. Cells are too short for bytes.IndexByte to pay.
-func placesOf(mark byte, text []byte) (found uint64) {
-	const each, gather = 0x0101010101010101, 0x0102040810204080
-	text = text[:min(len(text), 64)]
-	at := 0
-	for ; at+8 <= len(text); at += 8 {
-		differences := binary.LittleEndian.Uint64(text[at:]) ^ uint64(mark)*each
-		// The top bit of a byte ends up clear only if the whole byte was.
-		isOther := differences&(0x7F*each) + 0x7F*each | differences
-		found |= (^isOther >> 7 & each) * gather >> 56 << at
-	}
-	for ; at < len(text); at++ {
-		if text[at] == mark {
-			found |= 1 << at
-		}
-	}
-	return found
+	r.starts = starts
 }
 
 // readCell returns the rest of the line from the next delimiter on.

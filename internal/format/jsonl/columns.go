@@ -75,7 +75,7 @@ func typedObjects(raw *table.Array) (columns []table.Array, faults []string, err
 		s := newRowShape()
 		for at := range raw.Len {
 			row.Scan(raw.Bytes(at))
-			s.learnRow(row.Members)
+			s.learnRow(&row)
 		}
 		if s.kind != schema.Object {
 			return nil, nil, fmt.Errorf("its rows have more than %d keys; name those to keep with %s",

@@ -83,7 +83,7 @@ func (l *learner) AppendRow([]table.Array) (textfile.Row, error) {
 			return textfile.Row{}, err
 		}
 		if row.Scan(line) == "" {
-			l.root.learnRow(row.Members)
+			l.root.learnRow(&row)
 		}
 	}
 }

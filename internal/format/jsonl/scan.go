@@ -1,9 +1,7 @@
 package jsonl
 
 import (
-	"bytes"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -13,15 +11,10 @@ import (
 
 	"github.com/volley-inference/volley/internal/format/laxjson"
 	"github.com/volley-inference/volley/internal/schema"
-	"github.com/volley-inference/volley/internal/table/number"
 )
 
-const (
-	// maxNesting bounds the objects and lists of a row, and maxDepth those that are looked into.
-	maxNesting, maxDepth = 64, 12
-	// maxShortInteger is the length up to which an integer is also an exact float.
-	maxShortInteger = 15
-)
+// maxNesting bounds the objects and lists of a row, and maxDepth those that are looked into.
+const maxNesting, maxDepth = 64, 12
 
 // Member is a key of a row, and its value as it was written.
 type Member struct {
@@ -35,18 +28,26 @@ type Member struct {
 }
 
 // Row is one JSON object. It keeps its memory from one Scan to the next.
-type Row struct{ Members []Member }
+type Row struct {
+	// Members hold until the next Scan.
+	Members []Member
+	// HasSameKeys, if set, says that the last Scan found the same keys in the same order.
+	HasSameKeys bool
+
+	flat flatScan
+}
 
 // Scan lists the members at the top, or says why the text is no row.
 func (r *Row) Scan(text []byte) (fault string) {
-	r.Members = r.Members[:0]
-	if !utf8.Valid(text) {
-		return "it is not UTF-8"
-	}
 	if r.scanFlat(text) {
 		return ""
 	}
 	r.Members = r.Members[:0]
+	r.HasSameKeys = false
+	r.flat.leads = r.flat.leads[:0]
+	if !utf8.Valid(text) {
+		return "it is not UTF-8"
+	}
 	if laxjson.Depth(text) > maxNesting {
 		return fmt.Sprintf("it is nested more than %d deep", maxNesting)
 	}
@@ -133,109 +134,6 @@ func IsObject(text []byte) bool {
 }
 
 var spareRows = sync.Pool{New: func() any { return new(Row) }}
-
-// scanFlat is the quick way, for an object of plain values with no escapes. It reports false for
-// any other text, sound or not.
-func (r *Row) scanFlat(text []byte) bool {
-	rest, isOpen := cutMark(text, '{')
-	for isOpen {
-		length := textLength(rest)
-		after, hasColon := cutMark(rest[length:], ':')
-		if length == 0 || !hasColon {
-			return false
-		}
-		m := r.grow()
-		m.Key = rest[1 : length-1]
-		m.Parent = schema.Top
-		length = m.scanValue(after)
-		if length == 0 {
-			return false
-		}
-		m.Value = after[:length]
-		rest, isOpen = cutMark(after[length:], ',')
-	}
-	return len(r.Members) > 0 && len(rest) == 1 && rest[0] == '}'
-}
-
-// grow adds a member, which still holds what an earlier row has left there.
-func (r *Row) grow() *Member {
-	count := len(r.Members)
-	r.Members = slices.Grow(r.Members, 1)[:count+1]
-	return &r.Members[count]
-}
-
-// scanValue returns its length, or 0 unless a plain value comes first.
-func (m *Member) scanValue(text []byte) int {
-	switch {
-	case len(text) == 0:
-		return 0
-	case text[0] == '"':
-		m.Type = schema.Text
-		return textLength(text)
-	case text[0] <= '9':
-		return m.scanNumber(text)
-	case bytes.HasPrefix(text, []byte("null")):
-		m.Type = schema.Unknown
-		return len("null")
-	case bytes.HasPrefix(text, []byte("true")):
-		m.Type = schema.Boolean
-		return len("true")
-	case bytes.HasPrefix(text, []byte("false")):
-		m.Type = schema.Boolean
-		return len("false")
-	}
-	return 0
-}
-
-func (m *Member) scanNumber(text []byte) int {
-	d := number.ScanDecimal(text, len(text))
-	endsThere := d.Length > 0 && d.Length < len(text) && (text[d.Length] == ',' || text[d.Length] == '}')
-	hasLeadingZero := d.Whole > 1 && bytes.TrimPrefix(text, []byte("-"))[0] == '0'
-	if endsThere && !hasLeadingZero && (d.Fraction > 0 || d.Length <= maxShortInteger) {
-		m.Number = d.Value
-		m.Type = schema.Integer
-		if d.Fraction > 0 {
-			m.Type = schema.Number
-		}
-		return d.Length
-	}
-	length := max(0, bytes.IndexAny(text, ",} "))
-	if !gjson.ValidBytes(text[:length]) || text[0] < '-' {
-		return 0
-	}
-	value := gjson.ParseBytes(text[:length])
-	m.Number = value.Num
-	m.Type = typeOf(value)
-	return len(value.Raw)
-}
-
-// cutMark also takes the spaces after it.
-func cutMark(text []byte, mark byte) (rest []byte, found bool) {
-	if len(text) == 0 || text[0] != mark {
-		return text, false
-	}
-	rest = text[1:]
-	for len(rest) > 0 && rest[0] == ' ' {
-		rest = rest[1:]
-	}
-	return rest, true
-}
-
-// textLength counts the quotes too. It is 0 unless a string without escapes comes first.
-func textLength(text []byte) int {
-	if len(text) == 0 || text[0] != '"' {
-		return 0
-	}
-	for i, c := range text[1:] {
-		if c == '"' {
-			return i + 2
-		}
-		if c == '\\' || c < ' ' {
-			break
-		}
-	}
-	return 0
-}
 
 // Keys lists those of the members, with a prefix before each at the top.
 func (r *Row) Keys(prefix string) (keys schema.Keys) {

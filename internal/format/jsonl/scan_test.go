@@ -2,6 +2,7 @@ package jsonl
 
 import (
 	"encoding/json"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -24,6 +25,7 @@ func FuzzScan(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text []byte) {
 		var row Row
+		row.Scan([]byte(`{"a": 1, "b": "x", "c": null}`))
 		fault := row.Scan(text)
 		var want map[string]json.RawMessage
 		err := json.Unmarshal(text, &want)
@@ -42,6 +44,35 @@ func FuzzScan(f *testing.F) {
 	})
 }
 
+func TestARowIsScannedAlikeAfterAnyOther(t *testing.T) {
+	key := rapid.SampledFrom([]string{`"a":`, `"a": `, `"a":  `, `"b":`, `"a,b":`, `"a long name":`, `"a long game":`, `"\u0061":`, `"a"`, "\"\xff\":"})
+	value := rapid.SampledFrom([]string{
+		`1`, `-0.25`, `0.12345678901234567`, `1234567890123456789`, `1e5`, `01`, `1.`, `null`, `true`, `nul`, `"x"`, `"x,\"a\":1"`, `"1,2"`,
+		`"x`, "\"\xff\"", `[1,2]`, `{"a":1,"b":2}`, `1 `, ``, `NaN`,
+	})
+	member := rapid.Custom(func(t *rapid.T) string { return key.Draw(t, "key") + value.Draw(t, "value") })
+	testkit.Property(t, func(t *rapid.T) {
+		members := rapid.SliceOfN(member, 1, 8).Draw(t, "members")
+		var row Row
+		var keys []string
+		for range 20 {
+			members[rapid.IntRange(0, len(members)-1).Draw(t, "at")] = member.Draw(t, "member")
+			text := []byte("{" + strings.Join(members[:rapid.IntRange(0, len(members)).Draw(t, "count")], ",") + "}")
+			fault := row.Scan(text)
+			// A space in front keeps it from the quick way.
+			var want Row
+			testkit.Equal(t, "fault", fault, want.Scan(append([]byte(" "), text...)))
+			testkit.Equal(t, "members", fmt.Sprint(row.Members), fmt.Sprint(want.Members))
+			before := keys
+			keys = nil
+			for _, m := range row.Members {
+				keys = append(keys, string(m.Key))
+			}
+			testkit.Equal(t, "other keys pass for the same", row.HasSameKeys && !slices.Equal(keys, before), false)
+		}
+	})
+}
+
 func TestRowsOfAnyShapesAreLearntInAnyParts(t *testing.T) {
 	values := []string{`1`, `"x"`, `null`, `[]`, `[1]`, `[[1]]`, `{}`, `{"3": 1}`, `{"k": 1}`, `{"k": [1]}`, `{"k": {}}`}
 	testkit.Property(t, func(t *rapid.T) {
@@ -52,7 +83,7 @@ func TestRowsOfAnyShapesAreLearntInAnyParts(t *testing.T) {
 			for _, value := range part {
 				var row Row
 				row.Scan([]byte(`{"v": ` + value + `}`))
-				learnt.learnRow(row.Members)
+				learnt.learnRow(&row)
 			}
 			all.merge(learnt)
 		}

@@ -30,24 +30,39 @@ type shape struct {
 	// fields go with the names, and index has the place of each.
 	fields []*shape
 	index  map[string]int
+	// ofMembers has the field of each member of the last row, or nil.
+	ofMembers []*shape
 }
 
 func newRowShape() *shape { return &shape{kind: schema.Object} }
 
-// learnRow takes the members at the top.
-func (s *shape) learnRow(members []Member) {
+// learnRow takes the members at the top, of each Scan of one Row that has found any.
+func (s *shape) learnRow(row *Row) {
 	s.given++
-	for likely := range members {
-		m := &members[likely]
-		var field *shape
-		if likely < len(s.names) && s.names[likely] == string(m.Key) {
-			field = s.fields[likely]
-		} else if string(m.Key) != wire.ErrorColumn {
-			field = s.fieldFor(string(m.Key))
-		}
-		if field != nil {
+	if !row.HasSameKeys {
+		s.findFields(row.Members)
+	}
+	for i, field := range s.ofMembers {
+		switch m := &row.Members[i]; {
+		case field == nil:
+		case m.Type == schema.Number && field.kind == schema.Number:
+			field.given++
+		default:
 			field.learn(m, 0)
 		}
+	}
+}
+
+func (s *shape) findFields(members []Member) {
+	s.ofMembers = s.ofMembers[:0]
+	for likely := range members {
+		var field *shape
+		if key := members[likely].Key; likely < len(s.names) && s.names[likely] == string(key) {
+			field = s.fields[likely]
+		} else if string(key) != wire.ErrorColumn {
+			field = s.fieldFor(string(key))
+		}
+		s.ofMembers = append(s.ofMembers, field)
 	}
 }
 

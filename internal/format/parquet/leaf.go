@@ -142,7 +142,7 @@ func (l *leaf) decodeValues(data []byte, code format.Encoding) (err error) {
 	count := l.valuesAmong(0, p.count)
 	p.isIndexed = code == format.RLEDictionary || code == format.PlainDictionary //nolint:staticcheck // Files have it.
 	if p.isIndexed {
-		p.indices, err = decodeIndices(p.indices, data, count, l.dictionary.count())
+		p.indices, err = decodeIndices(p.indices, data, count)
 		return err
 	}
 	if err := p.values.decode(l, data, code, count); err != nil {
@@ -230,6 +230,7 @@ func (l *leaf) take(end int) (err error) {
 	switch {
 	case t.isIndexed && p.isIndexed:
 		t.indices = append(t.indices, p.indices[from:to]...)
+		err = checkIndices(p.indices[from:to], l.dictionary.count())
 	case t.isIndexed:
 		t.indices, err = l.dictionary.appendIndices(t.indices, &p.values, from, to)
 	case p.isIndexed:

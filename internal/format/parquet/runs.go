@@ -98,8 +98,8 @@ func cutBitPacked(dst, page []byte, bitWidth, count int) (levels, rest []byte, e
 	return levels, page[size:], nil
 }
 
-// decodeIndices reads those into a dictionary of so many values.
-func decodeIndices(dst []int32, data []byte, count, dictionarySize int) ([]int32, error) {
+// decodeIndices reads those into a dictionary. They are checked as they are used.
+func decodeIndices(dst []int32, data []byte, count int) ([]int32, error) {
 	if count == 0 {
 		return dst[:0], nil
 	}
@@ -114,11 +114,6 @@ func decodeIndices(dst []int32, data []byte, count, dictionarySize int) ([]int32
 	dst, err = encoding.DecodeInt32(dst, runs)
 	if err != nil {
 		return nil, err
-	}
-	for _, index := range dst[:count] {
-		if uint32(index) >= uint32(dictionarySize) {
-			return nil, errPage
-		}
 	}
 	return dst[:count], nil
 }

@@ -71,31 +71,40 @@ func (v *values) appendRange(source *values, from, to int) error {
 }
 
 // appendChosen looks each index up in the dictionary.
-func (v *values) appendChosen(dictionary *values, indices []int32) error {
+func (v *values) appendChosen(dictionary *values, indices []int32) (err error) {
 	switch v.width {
 	case 4:
-		v.data = appendChosen[uint32](v.data, dictionary.data, indices)
+		v.data, err = appendChosen[uint32](v.data, dictionary.data, indices)
 	case 8:
-		v.data = appendChosen[uint64](v.data, dictionary.data, indices)
+		v.data, err = appendChosen[uint64](v.data, dictionary.data, indices)
 	default:
-		for _, index := range indices {
-			if err := v.append(dictionary.at(int(index))); err != nil {
-				return err
-			}
+		err = checkIndices(indices, dictionary.count())
+		for i := 0; i < len(indices) && err == nil; i++ {
+			err = v.append(dictionary.at(int(indices[i])))
 		}
 	}
-	return nil
+	return err
 }
 
-func appendChosen[T uint32 | uint64](data, dictionary []byte, indices []int32) []byte {
+func appendChosen[T uint32 | uint64](data, dictionary []byte, indices []int32) ([]byte, error) {
 	start := len(data)
 	size := len(indices) * binary.Size(T(0))
 	data = slices.Grow(data, size)[:start+size]
-	chosen, all := viewAs[T](data[start:]), viewAs[T](dictionary)
+	chosen, all := viewAs[T](data[start:])[:len(indices)], viewAs[T](dictionary)
 	for i, index := range indices {
+		if uint(index) >= uint(len(all)) {
+			return nil, errPage
+		}
 		chosen[i] = all[index]
 	}
-	return data
+	return data, nil
+}
+
+func checkIndices(indices []int32, dictionarySize int) error {
+	if slices.ContainsFunc(indices, func(index int32) bool { return uint(index) >= uint(dictionarySize) }) {
+		return errPage
+	}
+	return nil
 }
 
 var encodings = map[format.Encoding]encoding.Encoding{

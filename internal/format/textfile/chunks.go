@@ -58,7 +58,7 @@ func (c *chunker) expect(bytes, lines int) {
 	for i, f := range c.fields[:len(c.fields)-1] {
 		c.sizes[i].values = rows * f.Width
 		if f.IsText() {
-			c.sizes[i] = bufferSizes{offsets: (rows + 1) * f.Width, values: bytes / chunks / len(c.fields)}
+			c.sizes[i] = bufferSizes{offsets: (rows + 1) * f.Width, values: bytes / chunks / (len(c.fields) - 1)}
 		}
 	}
 }

@@ -63,7 +63,7 @@ func Mark(cell []byte) string {
 	if len(cell) < 2 || !bytes.ContainsAny(cell, ".,") {
 		return ""
 	}
-	if d := number.ScanDecimal(cell, len(cell)); d.Length == len(cell) && d.Fraction != 3 {
+	if d := number.ScanDecimal(cell); d.Length == len(cell) && d.Fraction != 3 {
 		return Point
 	}
 	switch point, comma := withPoint.Match(cell), withComma.Match(cell); {

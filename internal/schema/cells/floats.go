@@ -2,12 +2,11 @@ package cells
 
 import (
 	"bytes"
-	"encoding/binary"
-	"math"
 
 	"github.com/volley-inference/volley/internal/schema"
 	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/internal/table/number"
+	"github.com/volley-inference/volley/model"
 )
 
 // ReadFloats is Append for a whole column, and quick where the cells are plain numbers.
@@ -19,33 +18,42 @@ func (r *Reader) ReadFloats(column *table.Array, fail func(row int, err error)) 
 		return table.Array{}, false
 	}
 	out := table.Array{Field: floatField, Len: column.Len, Values: make([]byte, 8*column.Len)}
-	var other table.Array
-	for row := range column.Len {
-		from := binary.LittleEndian.Uint32(column.Offsets[4*row:])
-		to := binary.LittleEndian.Uint32(column.Offsets[4*row+4:])
-		cell := column.Values[from:to]
-		value, isPlain := number.ParsePlain(column.Values[from:], len(cell))
-		isNull := len(cell) == 0 || !column.Marked(row)
-		if !isPlain && !isNull {
-			other.Reset(floatField)
-			if err := r.appendCell(&other, cell); err != nil {
-				fail(row, err)
-			}
-			value = other.Float(0)
-			isNull = other.Nulls > 0
-		}
-		binary.LittleEndian.PutUint64(out.Values[8*row:], math.Float64bits(value))
-		if isNull {
-			markNull(&out, row)
-		}
+	values := model.Values[float64](model.Tensor{Type: model.Float64, Data: out.Values})
+	offsets := model.Values[uint32](model.Tensor{Type: model.Uint32, Data: column.Offsets})
+	kinds := make([]number.Kind, column.Len)
+	if column.Len > 0 {
+		number.ParseSpans(column.Values, offsets[:column.Len], offsets[1:], values, kinds)
 	}
-	return out, true
+	for row := range column.Unmarked(0, column.Len) {
+		kinds[row] = number.Other
+	}
+	for row := 0; ; row++ {
+		plain := bytes.IndexByte(kinds[row:], number.Other)
+		if plain < 0 {
+			return out, true
+		}
+		row += plain
+		values[row] = r.readOther(&out, column, row, fail)
+	}
 }
 
-func markNull(a *table.Array, row int) {
-	if a.Validity == nil {
-		a.Validity = bytes.Repeat([]byte{0xFF}, table.BitmapSize(a.Len))
+// readOther takes a cell that is not the plainest of numbers, and marks it if it is a null.
+func (r *Reader) readOther(out, column *table.Array, row int, fail func(row int, err error)) float64 {
+	cell := column.Bytes(row)
+	if len(cell) == 0 || !column.Marked(row) {
+		out.SetNull(row)
+		return 0
 	}
-	a.Validity[row/8] &^= 1 << (row % 8)
-	a.Nulls++
+	if value, isPlain := number.ParsePlain(cell); isPlain {
+		return value
+	}
+	var other table.Array
+	other.Reset(floatField)
+	if err := r.appendCell(&other, cell); err != nil {
+		fail(row, err)
+	}
+	if other.Nulls > 0 {
+		out.SetNull(row)
+	}
+	return other.Float(0)
 }

@@ -196,7 +196,8 @@ func (l *Layout) seek(sample *table.Table) (found []Source, isSure bool) {
 	var r jsonRow
 	for _, batch := range sample.Batches {
 		for row := 0; row < batch.Rows && len(l.documents) > 0; row++ {
-			l.findValues(&r, &batch, row)
+			l.scanDocuments(&r, &batch, row)
+			l.findValues(&r)
 			for i, s := range r.scans {
 				hasValue[i] = hasValue[i] || s.match != nil
 			}
@@ -220,7 +221,8 @@ func (l *Layout) storedKeys(sample *table.Table) (paths []string) {
 	var r jsonRow
 	for _, batch := range sample.Batches {
 		for row := range batch.Rows {
-			l.findValues(&r, &batch, row)
+			l.scanDocuments(&r, &batch, row)
+			l.findValues(&r)
 			for _, s := range r.scans {
 				if s.match != nil && s.match.document.store != "" {
 					paths = append(paths, l.picker.unused(s.match.keys, s.match.matches, 0)...)

@@ -3,6 +3,7 @@ package pick
 import (
 	"bytes"
 	"cmp"
+	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -33,6 +34,8 @@ type jsonRow struct {
 	from   []*scan
 	// list stands in for all features.
 	list *jsonl.Member
+	// settled, if set, is the match that the values follow from alone.
+	settled *match
 	// fault is the first reason why the row fails.
 	fault string
 	// lacks are those of a Picker whose features are Apart. storeFault is then why a store has no value.
@@ -41,8 +44,8 @@ type jsonRow struct {
 	// absent remembers why each want is, for rows that have the keys of absentFrom.
 	absent     []error
 	absentFrom []*match
-	// cell is room for one value.
-	cell table.Array
+	// cell and number are room for one value.
+	cell, number table.Array
 }
 
 var (
@@ -79,16 +82,22 @@ func (l *Layout) errAbsent(r *jsonRow, w int) error {
 func (l *Layout) readJSON(into *Picked, batch *table.Batch, fail func(row int, reason string)) {
 	into.read = slices.Grow(into.read[:0], len(l.read))[:len(l.read)]
 	for i, c := range l.read {
-		into.read[i].Reset(c.field)
-		into.read[i].Values = slices.Grow(into.read[i].Values, batch.Rows*c.field.Width)
+		to := &into.read[i]
+		to.Reset(c.field)
+		to.Values = slices.Grow(to.Values, batch.Rows*c.field.Width)
+		if c.isNumber {
+			to.Len = batch.Rows
+			to.Values = to.Values[:8*batch.Rows]
+		}
 	}
 	r := &into.row
 	for row := range batch.Rows {
-		l.findValues(r, batch, row)
-		l.settleAbsent(r)
-		for i := range l.read {
-			l.appendValue(r, &l.read[i], &into.read[i])
+		l.scanDocuments(r, batch, row)
+		if !r.isLikeTheLast() {
+			l.findValues(r)
+			l.settleAbsent(r)
 		}
+		l.putValues(r, into.read, row)
 		if r.fault != "" {
 			fail(row, r.fault)
 		}
@@ -99,13 +108,8 @@ func (l *Layout) readJSON(into *Picked, batch *table.Batch, fail func(row int, r
 	}
 }
 
-// findValues takes each from the first document that has it.
-func (l *Layout) findValues(r *jsonRow, batch *table.Batch, row int) {
-	wants := len(l.isSought)
+func (l *Layout) scanDocuments(r *jsonRow, batch *table.Batch, row int) {
 	r.scans = slices.Grow(r.scans[:0], len(l.documents))[:len(l.documents)]
-	r.values = append(r.values[:0], make([]*jsonl.Member, wants)...)
-	r.from = slices.Grow(r.from[:0], wants)[:wants]
-	r.list = nil
 	r.fault = ""
 	r.storeFault = ""
 	r.lacks = r.lacks[:0]
@@ -114,9 +118,27 @@ func (l *Layout) findValues(r *jsonRow, batch *table.Batch, row int) {
 		fault := l.scanDocument(s, d, batch, row)
 		if l.picker.config.Apart && d.store != "" && fault != "" {
 			r.storeFault = cmp.Or(r.storeFault, fault)
-			continue
+			s.match = nil
+		} else {
+			r.fail(fault)
 		}
-		r.fail(fault)
+	}
+}
+
+// isLikeTheLast holds if the values are where they were in the last row, which has left nothing to settle.
+func (r *jsonRow) isLikeTheLast() bool {
+	own := &r.scans[0]
+	return r.settled != nil && r.settled == own.match && own.HasSameKeys
+}
+
+// findValues takes each from the first document that has it.
+func (l *Layout) findValues(r *jsonRow) {
+	wants := len(l.isSought)
+	r.values = append(r.values[:0], make([]*jsonl.Member, wants)...)
+	r.from = slices.Grow(r.from[:0], wants)[:wants]
+	r.list = nil
+	for i, d := range l.documents {
+		s := &r.scans[i]
 		if s.match == nil {
 			continue
 		}
@@ -149,7 +171,9 @@ func (l *Layout) scanDocument(s *scan, d *document, batch *table.Batch, row int)
 	}
 	fault = s.Scan(objects.Bytes(row))
 	if fault == "" {
-		s.top = l.matchOf(d, s, s.top)
+		if !s.HasSameKeys || s.top.document != d {
+			s.top = l.matchOf(d, s, s.top)
+		}
 		s.match = s.top
 		if !s.top.isWhole && s.Descend() {
 			s.nested = l.matchOf(d, s, s.nested)
@@ -220,6 +244,12 @@ func (l *Layout) settleAbsent(r *jsonRow) {
 	if isEvent && len(features) > 1 && !hasFeature && !hasMiss && r.list == nil {
 		r.fail(l.picker.errNoFeature(r.scans[0].match.keys).Error())
 	}
+	r.settled = nil
+	if own := r.scans[0].match; d != nil && len(r.scans) == 1 && !hasMiss && own.isWhole && hasFeature {
+		if r.fault == "" && len(r.lacks) == 0 {
+			r.settled = own
+		}
+	}
 }
 
 func (l *Layout) findList(r *jsonRow) *jsonl.Member {
@@ -287,6 +317,49 @@ func (s *scan) hasAny(paths []string) bool {
 	return false
 }
 
+// putValues sets the row in the columns of numbers, which have their full length, and appends it to the others.
+func (l *Layout) putValues(r *jsonRow, columns []table.Array, row int) {
+	for i := range l.read {
+		c, to := &l.read[i], &columns[i]
+		if !c.isNumber {
+			l.appendValue(r, c, to)
+		} else if m := r.values[c.takes]; m != nil && (m.Type == schema.Number || m.Type == schema.Integer) {
+			setFloat(to, row, m.Number)
+		} else {
+			l.setOther(r, c, to, row)
+		}
+	}
+}
+
+func setFloat(to *table.Array, row int, value float64) {
+	binary.LittleEndian.PutUint64(to.Values[8*row:], math.Float64bits(value))
+}
+
+// setOther is for a row that has no plain number where one is wanted.
+func (l *Layout) setOther(r *jsonRow, c *column, to *table.Array, row int) {
+	switch m := r.values[c.takes]; {
+	case m == nil && r.fault != "":
+		// The row has failed. A null would be counted as one of the column's.
+		setFloat(to, row, 0)
+	case m == nil:
+		to.SetNull(row)
+		to.MarkAbsent(row)
+	case m.Type == schema.Unknown:
+		to.SetNull(row)
+	default:
+		r.cell.Reset(rawCell)
+		r.cell.AppendBytes(m.Value)
+		r.number.Reset(to.Field)
+		if err := l.picker.wants[c.takes].Number.Append(&r.number, &r.cell, 0); err != nil {
+			r.fail(fmt.Sprintf("column %s: %v", errtext.Quote(to.Field.Name), err))
+		}
+		setFloat(to, row, r.number.Float(0))
+		if r.number.Nulls > 0 {
+			to.SetNull(row)
+		}
+	}
+}
+
 // appendValue appends exactly one.
 func (l *Layout) appendValue(r *jsonRow, c *column, to *table.Array) {
 	var m *jsonl.Member
@@ -304,10 +377,6 @@ func (l *Layout) appendValue(r *jsonRow, c *column, to *table.Array) {
 		}
 	default:
 		m = r.values[c.takes]
-		if reader := l.picker.wants[c.takes].Number; reader != nil && (m != nil || r.fault != "") {
-			r.appendNumber(to, m, reader)
-			return
-		}
 	}
 	switch {
 	case m != nil && c.takes == takesKey:
@@ -320,24 +389,6 @@ func (l *Layout) appendValue(r *jsonRow, c *column, to *table.Array) {
 		to.AppendNulls(1)
 	default:
 		to.AppendAbsent()
-	}
-}
-
-func (r *jsonRow) appendNumber(to *table.Array, m *jsonl.Member, reader *cells.Reader) {
-	switch {
-	case m == nil:
-		// The row has failed. A null would be counted as one of the column's.
-		to.AppendWord(0)
-	case m.Type == schema.Number || m.Type == schema.Integer:
-		to.AppendWord(math.Float64bits(m.Number))
-	case m.Type == schema.Unknown:
-		to.AppendNulls(1)
-	default:
-		r.cell.Reset(rawCell)
-		r.cell.AppendBytes(m.Value)
-		if err := reader.Append(to, &r.cell, 0); err != nil {
-			r.fail(fmt.Sprintf("column %s: %v", errtext.Quote(to.Field.Name), err))
-		}
 	}
 }
 

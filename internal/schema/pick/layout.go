@@ -42,6 +42,8 @@ type column struct {
 	takes int
 	// isFeature leaves a value as it was written, even if only lax readers take that.
 	isFeature bool
+	// isNumber says that it takes a want that is read straight into a float.
+	isNumber bool
 }
 
 const (
@@ -234,6 +236,7 @@ func (b *layoutBuilder) feature(w int) column {
 	b.hasFeature = b.hasFeature || c.path != nil
 	if want := b.picker.wants[w]; c.isRead && want.Number != nil {
 		c.field = table.NewNumber(want.Name, table.Float, 8)
+		c.isNumber = true
 	}
 	return c
 }

@@ -1,7 +1,5 @@
 package number
 
-//go:generate go run -C ../../asm ./number -pkg number -out ../table/number/scan_amd64.s -stubs ../table/number/scan_amd64.go
-
 import (
 	"bytes"
 	"encoding/binary"
@@ -19,20 +17,6 @@ type Decimal struct {
 	Whole, Fraction int
 }
 
-// shortWindow is the bytes that scanShort loads: a sign and a vector.
-const shortWindow = 17
-
-// ScanDecimal looks no further than limit, but is quickest if the text goes on beyond that.
-// What follows the number may be more of it, such as an exponent.
-func ScanDecimal(text []byte, limit int) Decimal {
-	if len(text) >= shortWindow && hasVectors {
-		if valueBits, length, whole, fraction := scanShort(&text[0], limit, &shuffles); length > 0 {
-			return Decimal{math.Float64frombits(valueBits), length, whole, fraction}
-		}
-	}
-	return scanAny(text[:limit])
-}
-
 // maxDigits cannot overflow 64 bits.
 const maxDigits = 19
 
@@ -43,7 +27,8 @@ var powersOfTen = [maxDigits + 1]uint64{
 // signs spare a branch that is guessed wrong for half of all numbers.
 var signs = [2]float64{1, -1}
 
-func scanAny(text []byte) (d Decimal) {
+// ScanDecimal may stop before more of the number, such as an exponent.
+func ScanDecimal(text []byte) (d Decimal) {
 	minus := 0
 	if len(text) > 0 {
 		minus = oneIf(text[0] == '-')
@@ -114,13 +99,11 @@ func divide(digits, power uint64) float64 {
 	return float64(int64(quotient)) * scale
 }
 
-// ParsePlain reads what programs write, such as -1.5 or 2e-7, from the first length bytes of
-// the text. It reports false for all else, which Parse may still read.
-func ParsePlain(text []byte, length int) (float64, bool) {
-	if d := ScanDecimal(text, length); d.Length == length || d.Whole == 0 {
+// ParsePlain reads what programs write, such as -1.5 or 2e-7. It reports false for all else, which Parse may still read.
+func ParsePlain(text []byte) (float64, bool) {
+	if d := ScanDecimal(text); d.Length == len(text) || d.Whole == 0 {
 		return d.Value, d.Length > 0
 	}
-	text = text[:length]
 	value, err := strconv.ParseFloat(string(text), 64)
 	isSpellingOfGo := bytes.ContainsAny(text, "_xX")
 	return value, err == nil && !isSpellingOfGo

@@ -3,7 +3,9 @@ package number
 import (
 	"math"
 	"math/rand/v2"
+	"regexp"
 	"strconv"
+	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -21,12 +23,7 @@ func TestAPlainNumberIsReadAsStrconvReadsIt(t *testing.T) {
 			if isSound {
 				cell = sound.Draw(t, "number")
 			}
-			next := rapid.StringMatching(`[-0-9.e]{0,50}`).Draw(t, "next cells")
-			got, isPlain := ParsePlain([]byte(cell+next), len(cell))
-			text := []byte(cell + next)
-			if quick, plain := ScanDecimal(text, len(cell)), scanAny([]byte(cell)); quick != plain {
-				t.Fatalf("%q before %q gives %+v, and the portable way %+v", cell, next, quick, plain)
-			}
+			got, isPlain := ParsePlain([]byte(cell))
 			want, err := strconv.ParseFloat(cell, 64)
 			if isSound && !isPlain || isPlain && (err != nil || math.Float64bits(got) != math.Float64bits(want)) {
 				t.Fatalf("%q gives %v, %v; want %v, %v", cell, got, isPlain, want, err)
@@ -37,49 +34,103 @@ func TestAPlainNumberIsReadAsStrconvReadsIt(t *testing.T) {
 
 func TestSpellingsOfGoAreNotPlain(t *testing.T) {
 	for _, cell := range []string{"1_000", "0x1p2", "-0X1p2", "inf", "nan", "", "-"} {
-		if value, isPlain := ParsePlain([]byte(cell), len(cell)); isPlain {
+		if value, isPlain := ParsePlain([]byte(cell)); isPlain {
 			t.Errorf("%q gives %v", cell, value)
 		}
 	}
 }
 
-func BenchmarkParsePlain(b *testing.B) {
-	for _, bits := range []int{32, 64} {
-		random := rand.New(rand.NewPCG(1, 2))
-		var text []byte
-		ends := make([]int, 100_000)
-		for i := range ends {
-			text = strconv.AppendFloat(text, random.NormFloat64(), 'f', -1, bits)
-			ends[i] = len(text)
-		}
-		each := func(name string, parse func(from, to int)) {
-			b.Run(name+strconv.Itoa(bits), func(b *testing.B) {
-				for b.Loop() {
-					from := 0
-					for _, to := range ends {
-						parse(from, to)
-						from = to
-					}
-				}
-				b.ReportMetric(float64(b.Elapsed())/float64(b.N*len(ends)), "ns/number")
-			})
-		}
-		each("plain", func(from, to int) { ParsePlain(text[from:], to-from) })
-		each("strconv", func(from, to int) { _, _ = strconv.ParseFloat(string(text[from:to]), 64) })
+func spansOf(cells []string) (text []byte, starts, ends []uint32) {
+	for _, cell := range cells {
+		starts = append(starts, uint32(len(text)))
+		text = append(text, cell...)
+		ends = append(ends, uint32(len(text)))
 	}
+	return text, starts, ends
+}
+
+func parseAll(cells []string) ([]float64, []Kind) {
+	values, kinds := make([]float64, len(cells)), make([]Kind, len(cells))
+	text, starts, ends := spansOf(cells)
+	ParseSpans(text, starts, ends, values, kinds)
+	return values, kinds
+}
+
+func TestASpanIsPlainOnlyIfJSONHasItAndIsThenReadAsByStrconv(t *testing.T) {
+	cell := rapid.OneOf(
+		rapid.StringMatching(`-?[0-9]{0,22}(\.[0-9]{0,22})?`), rapid.StringMatching(`-?[0-9]{1,3}(\.[09]{1,18})?`),
+		rapid.StringMatching(`[-+0-9./:e ,é]{0,8}`), rapid.StringMatching(`[0-9.]{28,35}`))
+	plain := regexp.MustCompile(`^-?(0|[1-9][0-9]*)(\.[0-9]+)?$`)
+	testkit.Property(t, func(t *rapid.T) {
+		cells := rapid.SliceOfN(cell, 100, 100).Draw(t, "cells")
+		values, kinds := parseAll(cells)
+		for i, cell := range cells {
+			want, _ := strconv.ParseFloat(cell, 64)
+			isPlain := plain.MatchString(cell)
+			isRight := isPlain && math.Float64bits(values[i]) == math.Float64bits(want) &&
+				strings.Contains(cell, ".") == (kinds[i] == Fractional)
+			if kinds[i] != Other && !isRight || kinds[i] == Other && isPlain && len(cell) <= maxDigits && want != 0 {
+				t.Fatalf("%q gives %v of kind %d", cell, values[i], kinds[i])
+			}
+		}
+	})
 }
 
 func TestFloatsAndTheMiddlesBetweenThemAreRoundedAsByStrconv(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
+	var cells []string
 	for range 50_000 {
 		value := random.NormFloat64() * math.Pow10(random.IntN(20)-3)
 		// From 2^50 on, a few decimals reach the very middle between two floats.
 		middle := strconv.Itoa(1<<50+random.IntN(1<<53)) + []string{"", ".5", ".25", ".125", ".126"}[random.IntN(5)]
-		for _, cell := range []string{strconv.FormatFloat(value, 'f', -1, 64), strconv.FormatFloat(value, 'f', -1, 32), middle} {
-			got, _ := ParsePlain([]byte(cell+"1234567890123456"), len(cell))
-			if want, _ := strconv.ParseFloat(cell, 64); got != want {
-				t.Fatalf("%s gives %v, want %v", cell, got, want)
-			}
+		cells = append(cells, strconv.FormatFloat(value, 'f', -1, 64), strconv.FormatFloat(value, 'f', -1, 32), middle)
+	}
+	values, kinds := parseAll(cells)
+	for i, cell := range cells {
+		got, _ := ParsePlain([]byte(cell))
+		if want, _ := strconv.ParseFloat(cell, 64); got != want || kinds[i] != Other && values[i] != want {
+			t.Fatalf("%s gives %v, and as a span %v; want %v", cell, got, values[i], want)
 		}
+	}
+}
+
+func TestEveryPlaceOfAMarkIsFound(t *testing.T) {
+	random := testkit.Random()
+	for _, size := range []int{0, 1, 31, 32, 33, 100, 1024, 1056, 5000} {
+		for _, letters := range []string{",", ",,,a", ",-+\xac\x00\xff0123456789", "a"} {
+			text, want := make([]byte, size), []uint32{7}
+			for at := range text {
+				if text[at] = letters[random.IntN(len(letters))]; text[at] == ',' {
+					want = append(want, uint32(at))
+				}
+			}
+			testkit.Equal(t, "places", AppendPlaces([]uint32{7}, text, ','), want)
+		}
+	}
+}
+
+func BenchmarkParseSpans(b *testing.B) {
+	for _, bits := range []int{32, 64} {
+		random := rand.New(rand.NewPCG(1, 2))
+		cells := make([]string, 100_000)
+		for i := range cells {
+			cells[i] = strconv.FormatFloat(random.NormFloat64(), 'f', -1, bits)
+		}
+		text, starts, ends := spansOf(cells)
+		values, kinds := make([]float64, len(cells)), make([]Kind, len(cells))
+		each := func(name string, parse func()) {
+			b.Run(name+strconv.Itoa(bits), func(b *testing.B) {
+				for b.Loop() {
+					parse()
+				}
+				b.ReportMetric(float64(b.Elapsed())/float64(b.N*len(cells)), "ns/number")
+			})
+		}
+		each("spans", func() { ParseSpans(text, starts, ends, values, kinds) })
+		each("strconv", func() {
+			for i, cell := range cells {
+				values[i], _ = strconv.ParseFloat(cell, 64)
+			}
+		})
 	}
 }

@@ -4,6 +4,6 @@ package number
 
 const hasVectors = false
 
-var shuffles [16][16][16]int8
+func parseSpans(*byte, *byte, int, *uint32, *uint32, int, *float64, *Kind) { panic("no vector path") }
 
-func scanShort(*byte, int, *[16][16][16]int8) (_ uint64, _, _, _ int) { panic("no vector path") }
+func findPlaces(*byte, int, int, byte, *uint32) int { panic("no vector path") }
