@@ -3,7 +3,6 @@ package arrowcodec
 import (
 	"encoding/binary"
 	"math"
-	"math/bits"
 	"sync"
 
 	"github.com/volley-inference/volley/internal/table"
@@ -132,13 +131,7 @@ func countNaN(a *table.Array, from, to int) (count int) {
 	if a.Field.Kind != table.Float {
 		return 0
 	}
-	width := a.Field.Width
-	count, rest := countNaNInBlocks(a.Values[from*width:to*width], width)
-	for i := to - rest/width; i < to; i++ {
-		if math.IsNaN(a.Float(i)) {
-			count++
-		}
-	}
+	count = number.CountNaN(a, from, to)
 	if count > 0 && a.Nulls > 0 {
 		for i := range a.Unmarked(from, to) {
 			if math.IsNaN(a.Float(i)) {
@@ -147,26 +140,6 @@ func countNaN(a *table.Array, from, to int) (count int) {
 		}
 	}
 	return count
-}
-
-// countNaNInBlocks takes 32 bytes at a time, and says how many are left. Adding a full fraction to
-// the size of a float carries into its sign only if it is NaN.
-func countNaNInBlocks(floats []byte, width int) (count, rest int) {
-	var signs, fractions uint64
-	switch width {
-	case 4:
-		signs, fractions = 0x8000_0000_8000_0000, 0x007f_ffff_007f_ffff
-	case 8:
-		signs, fractions = 0x8000_0000_0000_0000, 0x000f_ffff_ffff_ffff
-	default:
-		return 0, len(floats)
-	}
-	carries := func(word []byte) uint64 { return (le.Uint64(word)&^signs + fractions) & signs }
-	for ; len(floats) >= 32; floats = floats[32:] {
-		all := carries(floats) | carries(floats[8:])>>1 | carries(floats[16:])>>2 | carries(floats[24:])>>3
-		count += bits.OnesCount64(all)
-	}
-	return count, len(floats)
 }
 
 func sameType(f *table.Field, t model.DataType) bool {

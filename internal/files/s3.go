@@ -130,6 +130,9 @@ func (f *s3File) ReadAt(p []byte, offset int64) (int, error) {
 	return int(size), nil
 }
 
+// ReadAhead is for a reader that has many places in the file, and would make a request for each small piece.
+func (f *s3File) ReadAhead() int { return 8 << 20 }
+
 func (f *s3File) download(p []byte, offset int64) error {
 	object, err := f.bucket.client.GetObject(f.ctx, &s3.GetObjectInput{
 		Bucket:  &f.bucket.name,

@@ -13,6 +13,8 @@ func main() {
 	ConstraintExpr("!purego")
 	parseSpans()
 	findPlaces()
+	countNaN("countNaN32", VCMPPS, VMOVMSKPS)
+	countNaN("countNaN64", VCMPPD, VMOVMSKPD)
 	Generate()
 }
 
@@ -63,6 +65,30 @@ func findPlaces() {
 	ADDQ(Imm(vectorBytes), at)
 	CMPQ(at, to)
 	JLT(LabelRef("vector"))
+
+	Store(count, Return("count"))
+	VZEROUPPER()
+	RET()
+}
+
+func countNaN(name string, compare func(...Op), signs func(from, to Op)) {
+	const unordered = 3
+	TEXT(name, NOSPLIT, "func(floats *byte, vectors int) (count int)")
+	Pragma("noescape")
+	floats := pointer("floats")
+	left := Load(Param("vectors"), GP64())
+	count, found, values := GP64(), GP64(), YMM()
+	XORQ(count, count)
+
+	Label("vector")
+	VMOVUPS(floats, values)
+	compare(Imm(unordered), values, values, values)
+	signs(values, found.As32())
+	POPCNTQ(found, found)
+	ADDQ(found, count)
+	ADDQ(Imm(vectorBytes), floats.Base)
+	DECQ(left)
+	JNZ(LabelRef("vector"))
 
 	Store(count, Return("count"))
 	VZEROUPPER()

@@ -137,11 +137,20 @@ func (r *Row) readValues(text []byte) bool {
 	count := len(r.Members)
 	f.numbers = slices.Grow(f.numbers[:0], count)[:count]
 	f.kinds = slices.Grow(f.kinds[:0], count)[:count]
-	number.ParseSpans(text, f.starts, f.ends, f.numbers, f.kinds)
+	members, starts, ends, numbers := r.Members, f.starts[:count], f.ends[:count], f.numbers
+	if r.OnlyTypes {
+		number.ParseSpans(text, starts, ends, nil, f.kinds)
+	} else {
+		number.ParseSpans(text, starts, ends, numbers, f.kinds)
+	}
 	for i, kind := range f.kinds {
-		m := &r.Members[i]
-		m.Value = text[f.starts[i]:f.ends[i]]
-		m.Number = f.numbers[i]
+		m := &members[i]
+		if r.OnlyTypes && kind == number.Fractional {
+			m.Type = schema.Number
+			continue
+		}
+		m.Value = text[starts[i]:ends[i]]
+		m.Number = numbers[i]
 		switch {
 		case kind == number.Fractional:
 			m.Type = schema.Number

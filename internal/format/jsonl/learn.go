@@ -76,7 +76,7 @@ func (k *Keys) Accept(l *learner) bool {
 
 // AppendRow goes through all the lines, and gives no row.
 func (l *learner) AppendRow([]table.Array) (textfile.Row, error) {
-	var row Row
+	row := Row{OnlyTypes: true}
 	for {
 		line, err := l.nextLine()
 		if err != nil {

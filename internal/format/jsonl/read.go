@@ -20,12 +20,17 @@ const recordsAdvice = "write an object for each row, on a line each or in one ar
 
 var messageSchema = &table.Schema{Fields: []*table.Field{table.NewRawJSON("", table.Objects)}}
 
-// AsText makes a table of the rows of a message.
+// AsText makes a table of the rows of a message. It points into a lone one.
 func AsText(t *table.Table, items [][]byte) {
 	var column table.Array
-	column.Reset(messageSchema.Fields[0])
-	for _, item := range items {
-		column.AppendBytes(item)
+	if len(items) == 1 {
+		ends := le.AppendUint32(make([]byte, 4, 8), uint32(len(items[0])))
+		column = table.Array{Field: messageSchema.Fields[0], Len: 1, Offsets: ends, Values: slices.Clip(items[0])}
+	} else {
+		column.Reset(messageSchema.Fields[0])
+		for _, item := range items {
+			column.AppendBytes(item)
+		}
 	}
 	*t = table.Table{Schema: messageSchema, Batches: []table.Batch{{Rows: len(items), Columns: []table.Array{column}}}}
 }

@@ -33,6 +33,8 @@ type Row struct {
 	Members []Member
 	// HasSameKeys, if set, says that the last Scan found the same keys in the same order.
 	HasSameKeys bool
+	// OnlyTypes is for a caller that needs only the Type of a number, unless it is a long integer.
+	OnlyTypes bool
 
 	flat flatScan
 }
@@ -133,7 +135,7 @@ func IsObject(text []byte) bool {
 	return row.Scan(text) == ""
 }
 
-var spareRows = sync.Pool{New: func() any { return new(Row) }}
+var spareRows = sync.Pool{New: func() any { return &Row{OnlyTypes: true} }}
 
 // Keys lists those of the members, with a prefix before each at the top.
 func (r *Row) Keys(prefix string) (keys schema.Keys) {

@@ -54,6 +54,7 @@ func TestARowIsScannedAlikeAfterAnyOther(t *testing.T) {
 	testkit.Property(t, func(t *rapid.T) {
 		members := rapid.SliceOfN(member, 1, 8).Draw(t, "members")
 		var row Row
+		typed := Row{OnlyTypes: true}
 		var keys []string
 		for range 20 {
 			members[rapid.IntRange(0, len(members)-1).Draw(t, "at")] = member.Draw(t, "member")
@@ -63,6 +64,9 @@ func TestARowIsScannedAlikeAfterAnyOther(t *testing.T) {
 			var want Row
 			testkit.Equal(t, "fault", fault, want.Scan(append([]byte(" "), text...)))
 			testkit.Equal(t, "members", fmt.Sprint(row.Members), fmt.Sprint(want.Members))
+			testkit.Equal(t, "fault without numbers", typed.Scan(text), fault)
+			isAlike := func(a, b Member) bool { return a.Type == b.Type }
+			testkit.Equal(t, "the types are alike without numbers", slices.EqualFunc(typed.Members, want.Members, isAlike), true)
 			before := keys
 			keys = nil
 			for _, m := range row.Members {

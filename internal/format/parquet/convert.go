@@ -152,7 +152,7 @@ func (l *leaf) describeInt96(file *io.SectionReader, f *footer) {
 			continue
 		}
 		// Any other fault shows again when the rows are read.
-		err := l.open(file, group.Columns[l.index].Chunk, maxReadAhead)
+		err := l.open(file, group.Columns[l.index].Chunk, probeBytes)
 		for err == nil && l.valuesLeft > 0 {
 			err = l.nextPage()
 		}

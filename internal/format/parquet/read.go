@@ -13,15 +13,21 @@ import (
 	"github.com/volley-inference/volley/internal/wire"
 )
 
-// All columns together read ahead by maxReadAhead, and each by at least minReadAhead.
-const minReadAhead, maxReadAhead = 16 << 10, 8 << 20
+// Each column reads ahead by minReadAhead, so that most of a page goes straight to where it is needed.
+const minReadAhead = 16 << 10
+
+// probeBytes is how far a column reads ahead that is looked through by itself.
+const probeBytes = 8 << 20
+
+// remote is a file for which each read costs a request. Its columns share so many bytes to read ahead by.
+type remote interface{ ReadAhead() int }
 
 // reader goes through the row groups.
 type reader struct {
 	file *io.SectionReader
 	*footer
 	*schema
-	maxRows int
+	maxRows, readAhead int
 
 	nextGroup int
 	// left is the rows of the open group that are still to be read, chunkRows at a time.
@@ -40,6 +46,9 @@ func recoverLibrary(err *error) {
 func Read(source io.ReaderAt, size int64, rows int) (_ table.Chunks, err error) {
 	defer recoverLibrary(&err)
 	r := &reader{file: io.NewSectionReader(source, 0, size), maxRows: rows}
+	if file, isRemote := source.(remote); isRemote {
+		r.readAhead = file.ReadAhead()
+	}
 	r.footer, err = readFooter(source, size)
 	if err != nil {
 		return table.Chunks{}, err
@@ -147,7 +156,7 @@ func (r *reader) openGroup() error {
 	if r.left <= 0 {
 		return nil
 	}
-	readAhead := max(minReadAhead, maxReadAhead/max(8, len(r.leaves)))
+	readAhead := max(minReadAhead, r.readAhead/max(8, len(r.leaves)))
 	err := r.eachColumn(func(i int) error {
 		for l := range r.columns[i].leaves() {
 			if err := l.open(r.file, group.Columns[l.index].Chunk, readAhead); err != nil {

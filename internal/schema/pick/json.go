@@ -3,13 +3,12 @@ package pick
 import (
 	"bytes"
 	"cmp"
-	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/volley-inference/volley/internal/format/jsonl"
 	"github.com/volley-inference/volley/internal/report/errtext"
@@ -48,10 +47,7 @@ type jsonRow struct {
 	cell, number table.Array
 }
 
-var (
-	null    = &jsonl.Member{}
-	rawCell = table.NewRawJSON("", 0)
-)
+var null = &jsonl.Member{}
 
 func (r *jsonRow) fail(reason string) { r.fault = cmp.Or(r.fault, reason) }
 
@@ -79,25 +75,28 @@ func (l *Layout) errAbsent(r *jsonRow, w int) error {
 	return r.absent[w]
 }
 
+// spareRows are shared, so that a small message finds one in the processor's cache, and with its own keys.
+var spareRows = sync.Pool{New: func() any { return new(jsonRow) }}
+
 func (l *Layout) readJSON(into *Picked, batch *table.Batch, fail func(row int, reason string)) {
-	into.read = slices.Grow(into.read[:0], len(l.read))[:len(l.read)]
+	into.read = resize(into.read, len(l.read))
 	for i, c := range l.read {
-		to := &into.read[i]
-		to.Reset(c.field)
-		to.Values = slices.Grow(to.Values, batch.Rows*c.field.Width)
-		if c.isNumber {
-			to.Len = batch.Rows
-			to.Values = to.Values[:8*batch.Rows]
-		}
+		into.read[i].Reset(c.field)
+		into.read[i].Values = slices.Grow(into.read[i].Values, batch.Rows*c.field.Width)
 	}
-	r := &into.row
+	l.startNumbers(into)
+	r := spareRows.Get().(*jsonRow)
+	defer spareRows.Put(r)
 	for row := range batch.Rows {
 		l.scanDocuments(r, batch, row)
 		if !r.isLikeTheLast() {
 			l.findValues(r)
 			l.settleAbsent(r)
 		}
-		l.putValues(r, into.read, row)
+		l.setNumbers(r, into.Features, row)
+		for i := range l.read {
+			l.appendValue(r, &l.read[i], &into.read[i])
+		}
 		if r.fault != "" {
 			fail(row, r.fault)
 		}
@@ -109,7 +108,7 @@ func (l *Layout) readJSON(into *Picked, batch *table.Batch, fail func(row int, r
 }
 
 func (l *Layout) scanDocuments(r *jsonRow, batch *table.Batch, row int) {
-	r.scans = slices.Grow(r.scans[:0], len(l.documents))[:len(l.documents)]
+	r.scans = resize(r.scans, len(l.documents))
 	r.fault = ""
 	r.storeFault = ""
 	r.lacks = r.lacks[:0]
@@ -135,7 +134,7 @@ func (r *jsonRow) isLikeTheLast() bool {
 func (l *Layout) findValues(r *jsonRow) {
 	wants := len(l.isSought)
 	r.values = append(r.values[:0], make([]*jsonl.Member, wants)...)
-	r.from = slices.Grow(r.from[:0], wants)[:wants]
+	r.from = resize(r.from, wants)
 	r.list = nil
 	for i, d := range l.documents {
 		s := &r.scans[i]
@@ -315,49 +314,6 @@ func (s *scan) hasAny(paths []string) bool {
 		}
 	}
 	return false
-}
-
-// putValues sets the row in the columns of numbers, which have their full length, and appends it to the others.
-func (l *Layout) putValues(r *jsonRow, columns []table.Array, row int) {
-	for i := range l.read {
-		c, to := &l.read[i], &columns[i]
-		if !c.isNumber {
-			l.appendValue(r, c, to)
-		} else if m := r.values[c.takes]; m != nil && (m.Type == schema.Number || m.Type == schema.Integer) {
-			setFloat(to, row, m.Number)
-		} else {
-			l.setOther(r, c, to, row)
-		}
-	}
-}
-
-func setFloat(to *table.Array, row int, value float64) {
-	binary.LittleEndian.PutUint64(to.Values[8*row:], math.Float64bits(value))
-}
-
-// setOther is for a row that has no plain number where one is wanted.
-func (l *Layout) setOther(r *jsonRow, c *column, to *table.Array, row int) {
-	switch m := r.values[c.takes]; {
-	case m == nil && r.fault != "":
-		// The row has failed. A null would be counted as one of the column's.
-		setFloat(to, row, 0)
-	case m == nil:
-		to.SetNull(row)
-		to.MarkAbsent(row)
-	case m.Type == schema.Unknown:
-		to.SetNull(row)
-	default:
-		r.cell.Reset(rawCell)
-		r.cell.AppendBytes(m.Value)
-		r.number.Reset(to.Field)
-		if err := l.picker.wants[c.takes].Number.Append(&r.number, &r.cell, 0); err != nil {
-			r.fail(fmt.Sprintf("column %s: %v", errtext.Quote(to.Field.Name), err))
-		}
-		setFloat(to, row, r.number.Float(0))
-		if r.number.Nulls > 0 {
-			to.SetNull(row)
-		}
-	}
 }
 
 // appendValue appends exactly one.

@@ -22,8 +22,9 @@ type Layout struct {
 	reasons []int
 	// documents are the columns of JSON objects: the rows' own first, and then those of the stores.
 	documents []*document
-	// read are those of the features and kept that are built of JSON.
-	read []column
+	// numbers are the features that are read from JSON into floats, and read all other columns that are built of it.
+	numbers []int
+	read    []column
 	// isSought holds for each want that no column has.
 	isSought []bool
 	// hasFeature says that some column is one.
@@ -353,7 +354,9 @@ func (b *layoutBuilder) settle(columns []column) (fields []*table.Field) {
 	var keys []*table.Field
 	for i := range columns {
 		c := &columns[i]
-		if c.isRead {
+		if c.isNumber {
+			b.numbers = append(b.numbers, i)
+		} else if c.isRead {
 			c.at = len(b.read)
 			b.read = append(b.read, *c)
 		}

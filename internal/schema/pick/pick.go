@@ -97,9 +97,9 @@ type Picked struct {
 	// Lacks are in the order of the rows.
 	Lacks []Lack
 
-	// read has the columns that are built of JSON. No table's buffers get in there.
-	read []table.Array
-	row  jsonRow
+	// These hold the columns that are built of JSON. No table's buffers get in there.
+	read    []table.Array
+	numbers []byte
 }
 
 const (
@@ -152,22 +152,26 @@ func (p *Picker) LayoutOf(s *table.Schema) *Layout {
 }
 
 // Pick calls fail for each row that cannot be used, perhaps more than once. The error is for copies past MaxBytes.
-func (l *Layout) Pick(into *Picked, batch *table.Batch, fail func(row int, reason string)) (err error) {
+func (l *Layout) Pick(into *Picked, batch *table.Batch, fail func(row int, reason string)) error {
 	into.Rows = batch.Rows
 	into.Size = 0
 	into.Lacks = into.Lacks[:0]
 	for _, at := range l.reasons {
 		failAsMarked(&batch.Columns[at], fail)
 	}
+	into.Features = resize(into.Features, len(l.features))
+	into.Kept = resize(into.Kept, len(l.kept))
 	if len(l.documents) > 0 {
 		l.readJSON(into, batch, fail)
 	}
-	into.Features, err = l.gather(into, into.Features, l.features, batch)
-	if err == nil {
-		into.Kept, err = l.gather(into, into.Kept, l.kept, batch)
+	if err := l.gather(into, into.Features, l.features, batch); err != nil {
+		return err
 	}
-	return err
+	return l.gather(into, into.Kept, l.kept, batch)
 }
+
+// resize keeps what the slice's memory held.
+func resize[T any](items []T, length int) []T { return slices.Grow(items[:0], length)[:length] }
 
 func failAsMarked(reasons *table.Array, fail func(row int, reason string)) {
 	for row := 0; row < reasons.Len && reasons.Nulls < reasons.Len; row++ {
@@ -177,14 +181,14 @@ func failAsMarked(reasons *table.Array, fail func(row int, reason string)) {
 	}
 }
 
-func (l *Layout) gather(p *Picked, arrays []table.Array, from []column, batch *table.Batch) ([]table.Array, error) {
-	arrays = slices.Grow(arrays[:0], len(from))[:len(from)]
+func (l *Layout) gather(p *Picked, arrays []table.Array, from []column, batch *table.Batch) error {
 	for i := range from {
 		switch c := &from[i]; {
 		case len(c.path) == 1:
 			arrays[i] = batch.Columns[c.path[0]]
 		case c.field == nil:
 			arrays[i] = table.Array{}
+		case c.isNumber:
 		case c.isRead:
 			arrays[i] = p.read[c.at]
 			p.Size += len(arrays[i].Values)
@@ -192,12 +196,12 @@ func (l *Layout) gather(p *Picked, arrays []table.Array, from []column, batch *t
 			var err error
 			arrays[i], err = copyOut(batch, c, l.picker.config.MaxBytes-p.Size)
 			if err != nil {
-				return nil, err
+				return err
 			}
 			p.Size += arrays[i].Size()
 		}
 	}
-	return arrays, nil
+	return nil
 }
 
 // copyOut makes a column of a struct's field, which is null where the struct is. With no path, all are null.

@@ -25,3 +25,21 @@ func AppendFloats(values []float64, column *table.Array, row int) []float64 {
 	}
 	return append(values, value.Float64())
 }
+
+// CountNaN takes the values from..to of a column of floats, whether or not they are marked as null.
+func CountNaN(a *table.Array, from, to int) (count int) {
+	width := a.Field.Width
+	if vectors := (to - from) * width / vectorBytes; hasVectors && vectors > 0 && width > 2 {
+		floats := a.Values[from*width : to*width]
+		if width == 4 {
+			count = countNaN32(&floats[0], vectors)
+		} else {
+			count = countNaN64(&floats[0], vectors)
+		}
+		from += vectors * vectorBytes / width
+	}
+	for i := from; i < to; i++ {
+		count += oneIf(math.IsNaN(a.Float(i)))
+	}
+	return count
+}

@@ -1,6 +1,8 @@
 package number
 
 import (
+	"encoding/binary"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"regexp"
@@ -10,6 +12,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/internal/testkit"
 )
 
@@ -106,6 +109,24 @@ func TestEveryPlaceOfAMarkIsFound(t *testing.T) {
 			}
 			testkit.Equal(t, "places", AppendPlaces([]uint32{7}, text, ','), want)
 		}
+	}
+}
+
+func TestNaNIsCountedInAnyStretch(t *testing.T) {
+	random := testkit.Random()
+	values := make([]float64, 50)
+	var singles, doubles table.Array
+	singles.Reset(table.NewNumber("", table.Float, 4))
+	doubles.Reset(table.NewNumber("", table.Float, 8))
+	for i := range values {
+		values[i] = []float64{math.NaN(), math.Inf(-1), -1.5}[random.IntN(3)]
+		singles.AppendFixed(binary.LittleEndian.AppendUint32(nil, math.Float32bits(float32(values[i]))))
+		doubles.AppendWord(math.Float64bits(values[i]))
+	}
+	for to := range values {
+		from := random.IntN(to + 1)
+		want := strings.Count(fmt.Sprint(values[from:to]), "NaN")
+		testkit.Equal(t, "counts", []int{CountNaN(&singles, from, to), CountNaN(&doubles, from, to)}, []int{want, want})
 	}
 }
 

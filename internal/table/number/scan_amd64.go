@@ -13,3 +13,9 @@ func parseSpans(text *byte, head *byte, size int, starts *uint32, ends *uint32, 
 //
 //go:noescape
 func findPlaces(text *byte, from int, to int, mark byte, places *uint32) (count int)
+
+//go:noescape
+func countNaN32(floats *byte, vectors int) (count int)
+
+//go:noescape
+func countNaN64(floats *byte, vectors int) (count int)

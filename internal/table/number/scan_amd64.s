@@ -125,9 +125,9 @@ span:
 	SHRXQ     R8, R9, R9
 	TZCNTQ    R9, R10
 	JEQ       next
-	MOVQ      DX, R13
-	SUBQ      AX, R13
-	MOVBQZX   (R13), R8
+	MOVQ      DX, R11
+	SUBQ      AX, R11
+	MOVBQZX   (R11), R8
 	SUBQ      $0x30, R8
 	SHLQ      $0x08, R8
 	INCQ      R8
@@ -136,7 +136,7 @@ span:
 	MOVQ      AX, R8
 	SUBQ      R10, R8
 	JEQ       measured
-	CMPB      (R13)(R10*1), $0x2e
+	CMPB      (R11)(R10*1), $0x2e
 	JNE       next
 	DECQ      R8
 	JEQ       next
@@ -157,6 +157,9 @@ measured:
 
 joined:
 	VPAND        (CX)(AX*1), Y5, Y5
+	MOVQ         values+48(FP), R9
+	TESTQ        R9, R9
+	JZ           plain
 	VPMADDUBSW   Y2, Y5, Y5
 	VPMADDWD     Y3, Y5, Y5
 	VPACKUSDW    Y5, Y5, Y5
@@ -174,52 +177,53 @@ joined:
 	JMP          divided
 
 long:
-	VMOVQ        X5, R9
-	RORQ         $0x20, R9
-	CMPQ         R9, $0x000003e8
+	VMOVQ        X5, R10
+	RORQ         $0x20, R10
+	CMPQ         R10, $0x000003e8
 	JAE          next
 	VEXTRACTI128 $0x01, Y5, X5
 	VMOVQ        X5, AX
 	MOVL         AX, DX
 	SHRQ         $0x20, AX
-	IMUL3Q       $0x05f5e100, R9, R9
-	ADDQ         DX, R9
-	IMUL3Q       $0x05f5e100, R9, R9
-	ADDQ         AX, R9
+	IMUL3Q       $0x05f5e100, R10, R10
+	ADDQ         DX, R10
+	IMUL3Q       $0x05f5e100, R10, R10
+	ADDQ         AX, R10
 	JZ           next
-	MOVQ         320(CX)(R8*8), R10
-	BSRQ         R10, R11
-	XORQ         $0x3f, R11
-	SHLXQ        R11, R10, R10
-	BSRQ         R9, R12
+	MOVQ         320(CX)(R8*8), R11
+	BSRQ         R11, R12
 	XORQ         $0x3f, R12
-	SHLXQ        R12, R9, R9
-	SUBQ         R12, R11
-	RORXQ        $0x02, R9, AX
-	SHRQ         $0x02, R9
-	MOVQ         R9, DX
-	XORQ         R9, AX
-	DIVQ         R10
+	SHLXQ        R12, R11, R11
+	BSRQ         R10, R13
+	XORQ         $0x3f, R13
+	SHLXQ        R13, R10, R10
+	SUBQ         R13, R12
+	RORXQ        $0x02, R10, AX
+	SHRQ         $0x02, R10
+	MOVQ         R10, DX
+	XORQ         R10, AX
+	DIVQ         R11
 	TESTQ        DX, DX
 	SETNE        DL
 	ORB          DL, AL
 	VPXOR        X5, X5, X5
 	VCVTSI2SDQ   AX, X5, X5
-	VMOVQ        X5, R9
-	SUBQ         $0x3e, R11
-	SHLQ         $0x34, R11
-	ADDQ         R11, R9
+	VMOVQ        X5, R10
+	SUBQ         $0x3e, R12
+	SHLQ         $0x34, R12
+	ADDQ         R12, R10
 	SHLQ         $0x3f, DI
-	ORQ          DI, R9
-	VMOVQ        R9, X5
+	ORQ          DI, R10
+	VMOVQ        R10, X5
 
 divided:
-	MOVQ   values+48(FP), AX
-	VMOVSD X5, (AX)(SI*8)
-	TESTQ  R8, R8
-	SETNE  R8
-	ADDB   $0x01, R8
-	MOVB   R8, (BX)(SI*1)
+	VMOVSD X5, (R9)(SI*8)
+
+plain:
+	TESTQ R8, R8
+	SETNE R8
+	ADDB  $0x01, R8
+	MOVB  R8, (BX)(SI*1)
 
 next:
 	INCQ SI
@@ -271,5 +275,45 @@ four:
 	CMPQ   CX, DX
 	JLT    vector
 	MOVQ   SI, count+40(FP)
+	VZEROUPPER
+	RET
+
+// func countNaN32(floats *byte, vectors int) (count int)
+// Requires: AVX, POPCNT
+TEXT ·countNaN32(SB), NOSPLIT, $0-24
+	MOVQ floats+0(FP), AX
+	MOVQ vectors+8(FP), CX
+	XORQ DX, DX
+
+vector:
+	VMOVUPS   (AX), Y0
+	VCMPPS    $0x03, Y0, Y0, Y0
+	VMOVMSKPS Y0, BX
+	POPCNTQ   BX, BX
+	ADDQ      BX, DX
+	ADDQ      $0x20, AX
+	DECQ      CX
+	JNZ       vector
+	MOVQ      DX, count+16(FP)
+	VZEROUPPER
+	RET
+
+// func countNaN64(floats *byte, vectors int) (count int)
+// Requires: AVX, POPCNT
+TEXT ·countNaN64(SB), NOSPLIT, $0-24
+	MOVQ floats+0(FP), AX
+	MOVQ vectors+8(FP), CX
+	XORQ DX, DX
+
+vector:
+	VMOVUPS   (AX), Y0
+	VCMPPD    $0x03, Y0, Y0, Y0
+	VMOVMSKPD Y0, BX
+	POPCNTQ   BX, BX
+	ADDQ      BX, DX
+	ADDQ      $0x20, AX
+	DECQ      CX
+	JNZ       vector
+	MOVQ      DX, count+16(FP)
 	VZEROUPPER
 	RET

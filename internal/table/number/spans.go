@@ -23,11 +23,16 @@ const (
 )
 
 // ParseSpans reads each text[starts[i]:ends[i]] that is a plain number into values[i], and sets all kinds.
+// Without values, it takes half the time.
 func ParseSpans(text []byte, starts, ends []uint32, values []float64, kinds []Kind) {
 	count := len(starts)
 	if !hasVectors || count == 0 || len(text) == 0 {
 		for i, start := range starts {
-			values[i], kinds[i] = parseSpan(text[start:ends[i]])
+			var value float64
+			value, kinds[i] = parseSpan(text[start:ends[i]])
+			if values != nil {
+				values[i] = value
+			}
 		}
 		return
 	}
@@ -35,9 +40,12 @@ func ParseSpans(text []byte, starts, ends []uint32, values []float64, kinds []Ki
 	var padded [vectorBytes + 1 + vectorBytes]byte
 	head := padded[vectorBytes+1:]
 	copy(head, text)
-	// It checks the spans, and not these.
-	_, _, _ = ends[count-1], values[count-1], kinds[count-1]
-	parseSpans(&text[0], &head[0], len(text), &starts[0], &ends[0], count, &values[0], &kinds[0])
+	// It checks the spans, and not the length of any list.
+	var firstValue *float64
+	if values != nil {
+		firstValue = &values[:count][0]
+	}
+	parseSpans(&text[0], &head[0], len(text), &starts[0], &ends[:count][0], count, firstValue, &kinds[:count][0])
 }
 
 func parseSpan(span []byte) (float64, Kind) {
