@@ -6,6 +6,7 @@ import (
 
 	"github.com/volley-inference/volley/internal/report/errtext"
 	"github.com/volley-inference/volley/internal/table"
+	"github.com/volley-inference/volley/internal/table/number"
 	"github.com/volley-inference/volley/internal/wire"
 )
 
@@ -87,7 +88,8 @@ var harmless = regexp.MustCompile(`^([+-] ?[\d., ]*([eE][+-]?\d+)?%?|\+\d[\d ().
 
 func isFormula(text []byte) bool {
 	text = bytes.TrimLeft(text, " \t\r\n")
-	if len(text) < 2 {
+	// The pattern would take most of the time of a file with negative numbers.
+	if len(text) < 2 || text[0] == '-' && number.ScanDecimal(text).Length == len(text) {
 		return false
 	}
 	return text[0] == '=' || text[0] == '@' || (text[0] == '+' || text[0] == '-') && !harmless.Match(text)

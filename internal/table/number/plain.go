@@ -99,7 +99,8 @@ func divide(digits, power uint64) float64 {
 	return float64(int64(quotient)) * scale
 }
 
-// ParsePlain reads what programs write, such as -1.5 or 2e-7. It reports false for all else, which Parse may still read.
+// ParsePlain reads what programs write, such as -1.5 or 2e-7. It reports false for all else, which
+// Parse may still read.
 func ParsePlain(text []byte) (float64, bool) {
 	if d := ScanDecimal(text); d.Length == len(text) || d.Whole == 0 {
 		return d.Value, d.Length > 0
