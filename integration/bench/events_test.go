@@ -15,7 +15,10 @@ import (
 )
 
 func BenchmarkJSONEvents(b *testing.B) {
-	b.Run("WithNulls", func(b *testing.B) { besideRelay(b, oneRow(b, "events.bin", 100_000), 1000) })
+	b.Run("WithNulls", func(b *testing.B) {
+		steady(b)
+		besideRelay(b, oneRow(b, "events.bin", 100_000), 1000)
+	})
 	b.Run("WithAbsentKeys", func(b *testing.B) { besideRelay(b, oneRow(b, "sparse-events.bin", 100_000), 1000, "--absent", "null") })
 }
 

@@ -59,6 +59,12 @@ func takeTurns(b *testing.B, unit string, sides ...side) series {
 	return all
 }
 
+// steady triples the rounds, for a ratio in which a few percent matter.
+func steady(b *testing.B) {
+	*rounds *= 3
+	b.Cleanup(func() { *rounds /= 3 })
+}
+
 func median(values []float64) float64 {
 	sorted := slices.Sorted(slices.Values(values))
 	return (sorted[len(sorted)/2] + sorted[(len(sorted)-1)/2]) / 2

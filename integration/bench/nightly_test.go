@@ -34,6 +34,7 @@ func BenchmarkBaseline(b *testing.B) {
 		"Parquet": floatsFile(b), "CSV": tableOf(b, "rows.csv", "trees300.json", million),
 	} {
 		b.Run(name, func(b *testing.B) {
+			steady(b)
 			with := in.side(b, "with", "env", "VOLLEY_BASELINE="+sample, rig.Binary)
 			takeTurns(b, "rows/s", in.side(b, "without", "env", rig.Binary), with).ratio(b, "with", "without")
 		})

@@ -22,6 +22,7 @@ func oneRow(b *testing.B, file string, count int) load {
 }
 
 func BenchmarkOneRow(b *testing.B) {
+	steady(b)
 	l := oneRow(b, "one-row.bin", 200_000)
 	python := func(url string) *exec.Cmd {
 		return rig.Command(rig.Tool(b, "python/bin/python"), filepath.Join("py", "loop.py"), url, data(b, "trees20.json"))
@@ -58,12 +59,14 @@ func largeMessages(b *testing.B) load {
 func BenchmarkLargeMessages(b *testing.B) { besideRelay(b, largeMessages(b), 48) }
 
 func BenchmarkWithoutAVX512(b *testing.B) {
+	steady(b)
 	b.Setenv("GODEBUG", "cpu.avx512f=off")
 	besideRelay(b, largeMessages(b), 48)
 }
 
 // BenchmarkMetrics has its worker scraped once a second.
 func BenchmarkMetrics(b *testing.B) {
+	steady(b)
 	l, address := oneRow(b, "one-row.bin", 100_000), rig.FreeAddress(b)
 	scraped := side{"on", func() float64 {
 		ctx, stop := context.WithCancel(b.Context())

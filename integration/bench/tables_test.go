@@ -4,11 +4,14 @@ package bench
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/volley-inference/volley/integration/rig"
+	"github.com/volley-inference/volley/internal/testkit"
 )
 
 // tableOf takes the files of py/make_tables.py.
@@ -39,6 +42,9 @@ func BenchmarkTables(b *testing.B) {
 		{"JSONLines", "onedal", tableOf(b, "rows.jsonl", "trees300.json", million)},
 	} {
 		b.Run(c.name, func(b *testing.B) {
+			if c.peer == "onedal" {
+				steady(b)
+			}
 			peer := c.in.peer(b, c.peer, "onedal", "fastest.py")
 			takeTurns(b, "rows/s", peer, c.in.side(b, "worker", rig.Binary)).ratio(b, "worker", c.peer)
 		})
@@ -73,6 +79,35 @@ func BenchmarkTenfold(b *testing.B) {
 	all.ratio(b, "wide", "once")
 	for name, each := range peaks {
 		b.ReportMetric(slices.Max(each), name+"-peak-MB")
+	}
+}
+
+// BenchmarkTenfoldFormats reads each format, and writes it with all its columns.
+func BenchmarkTenfoldFormats(b *testing.B) {
+	const rows = 100_000
+	narrow, wide := millionRows(b), wideFile(b)
+	for _, ending := range []string{".parquet", ".arrow", ".csv", ".jsonl"} {
+		b.Run(ending[1:], func(b *testing.B) {
+			job := func(name string, from input, rows int) side {
+				folder := b.TempDir()
+				in := input{filepath.Join(folder, "in"+ending), from.model, rows}
+				output, scores := filepath.Join(folder, "out"+ending), filepath.Join(folder, "scores.parquet")
+				rig.Succeed(b, "score", from.file, "--model", "none", "--limit", fmt.Sprint(rows), "-o", in.file)
+				return side{name, func() float64 {
+					began := time.Now()
+					rig.Succeed(b, "score", in.file, "--model", in.model, "--keep", "*", "-o", output)
+					seconds := time.Since(began).Seconds()
+					rig.Succeed(b, "score", output, "--model", "none", "-o", scores,
+						"--select", "id::BIGINT AS id, prediction::DOUBLE AS prediction")
+					in.wantFile(b, scores)
+					testkit.Must(b, os.Remove(output))
+					return seconds
+				}}
+			}
+			all := takeTurns(b, "s", job("once", narrow, rows), job("long", narrow, 10*rows), job("wide", wide, rows))
+			all.ratio(b, "long", "once")
+			all.ratio(b, "wide", "once")
+		})
 	}
 }
 
