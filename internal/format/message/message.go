@@ -80,7 +80,7 @@ func NewParser(maxBytes int) *Parser {
 	}
 }
 
-// ParseInto may reuse the table's slices. It returns the bytes that the table takes besides the payload.
+// ParseInto may reuse the table's slices. It returns the most bytes that the table takes besides the payload.
 func (p *Parser) ParseInto(t *table.Table, format Format, payload []byte) (extraBytes int, err error) {
 	if format == JSON {
 		return len(payload), jsonl.ReadMessage(t, payload)

@@ -351,7 +351,11 @@ func (b *layoutBuilder) keep() {
 
 // settle returns the fields, and gives a place to each column that is read.
 func (b *layoutBuilder) settle(columns []column) (fields []*table.Field) {
-	var keys []*table.Field
+	if err := b.checkDense(columns); err != nil {
+		b.Problems = append(b.Problems, err)
+		clear(columns)
+		return nil
+	}
 	for i := range columns {
 		c := &columns[i]
 		if c.isNumber {
@@ -360,20 +364,21 @@ func (b *layoutBuilder) settle(columns []column) (fields []*table.Field) {
 			c.at = len(b.read)
 			b.read = append(b.read, *c)
 		}
+		fields = append(fields, c.field)
+	}
+	return fields
+}
+
+// checkDense looks at the columns that are made of a file's keys.
+func (b *layoutBuilder) checkDense(columns []column) error {
+	var keys []*table.Field
+	for _, c := range columns {
 		if c.takes == takesKey {
 			keys = append(keys, c.field)
 		}
-		fields = append(fields, c.field)
 	}
 	if keys == nil {
-		return fields
-	}
-	if err := jsonl.CheckDense(b.ownDocument().file.Given, keys); err != nil {
-		b.Problems = append(b.Problems, err)
-		// No row is worth reading.
-		b.documents = nil
-		clear(columns)
 		return nil
 	}
-	return fields
+	return jsonl.CheckDense(b.ownDocument().file.Given, keys)
 }

@@ -2,6 +2,7 @@ package pick
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/volley-inference/volley/internal/format/jsonl"
+	"github.com/volley-inference/volley/internal/format/textfile"
 	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/internal/testkit"
 )
@@ -69,4 +71,24 @@ func TestAnAbsentKeyMayBeSaidToBeNull(t *testing.T) {
 	got := picked(t, config, `{"age": 2}`, `{"amount": 1}`)
 	testkit.Equal(t, "the first", got[0], ";2;")
 	testkit.WantText(t, got[1], `"age" is absent`)
+}
+
+func TestAFileOfRareKeysIsRefusedForThatAlone(t *testing.T) {
+	var text strings.Builder
+	for i := range 2000 {
+		fmt.Fprintf(&text, `{"amount": 1, "age": 2, "k%d": 1}`+"\n", i)
+	}
+	bounds := textfile.Bounds{Rows: 10}
+	keys, err := jsonl.Learn(strings.NewReader(text.String()), false, bounds)
+	testkit.Must(t, err)
+	chunks := keys.Read(strings.NewReader(text.String()), bounds)
+	chunk, err := chunks.Next()
+	testkit.Must(t, err)
+	for _, takesRest := range []bool{false, true} {
+		config := Config{Features: amountAndAge.Features, TakesRest: takesRest, MaxBytes: 1 << 20}
+		layout := New(config).LayoutOf(&table.Schema{Fields: chunks.Fields})
+		testkit.WantText(t, fmt.Sprint(layout.Problems), "so few keys in common")
+		fail := func(_ int, reason string) { t.Error("a row has a fault of its own:", reason) }
+		testkit.Must(t, layout.Pick(&Picked{}, &chunk.Batch, fail))
+	}
 }
