@@ -15,6 +15,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/smithy-go/encoding/httpbinding"
+	"github.com/cenkalti/backoff/v4"
 	"github.com/gofrs/flock"
 )
 
@@ -113,7 +114,13 @@ func (b *bucket) Replace(ctx context.Context, name, stamp string, data []byte) e
 	return err
 }
 
+// Move tries again, as a copy fails if another writer moves the same file meanwhile.
 func (b *bucket) Move(ctx context.Context, from, to string) error {
+	pauses := backoff.WithMaxRetries(backoff.NewConstantBackOff(100*time.Millisecond), 3)
+	return backoff.Retry(func() error { return b.moveIfThere(ctx, from, to) }, backoff.WithContext(pauses, ctx))
+}
+
+func (b *bucket) moveIfThere(ctx context.Context, from, to string) error {
 	// Services differ in what they answer to a copy of nothing.
 	if _, err := b.head(ctx, *keyOf(from)); err != nil {
 		return ignoreMissing(err)

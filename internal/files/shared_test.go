@@ -42,6 +42,29 @@ func TestOneObjectIsReadWithNoListingAtTheEndpointsOwnPathAndRegion(t *testing.T
 	testkit.WantText(t, credential.Load().(string), "/cn-north-1/s3/")
 }
 
+// The answer is that of SeaweedFS to a copy whose source is gone.
+func TestAMoveThatAnotherWriterFinishesFirstIsDone(t *testing.T) {
+	var isMoved atomic.Bool
+	service := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case r.Header.Get("X-Amz-Copy-Source") != "":
+			isMoved.Store(true)
+			w.WriteHeader(http.StatusBadRequest)
+		case isMoved.Load():
+			w.WriteHeader(http.StatusNotFound)
+		}
+	}))
+	defer service.Close()
+	t.Setenv("AWS_ENDPOINT_URL", service.URL)
+	t.Setenv("AWS_ACCESS_KEY_ID", "key")
+	t.Setenv("AWS_SECRET_ACCESS_KEY", "secret")
+	t.Setenv("AWS_REGION", "us-east-1")
+	folder, err := OpenShared(t.Context(), "s3://bucket/scores")
+	testkit.Must(t, err)
+	testkit.Must(t, folder.Move(t.Context(), "s3://bucket/scores/a.staged", "s3://bucket/scores/a"))
+	testkit.Equal(t, "a copy was tried", isMoved.Load(), true)
+}
+
 // A signed address shows where a request would go, and none is sent.
 func TestARegionOutsideTheMainPartitionHasItsOwnHost(t *testing.T) {
 	for region, want := range map[string]string{"cn-north-1": ".amazonaws.com.cn", "us-gov-west-1": "us-gov-west-1.amazonaws.com"} {
