@@ -37,8 +37,8 @@ const (
 	objectsPerCollection = 20_000
 	// ticksPerCollection allows five collections a second, which cost next to nothing.
 	ticksPerCollection = 2
-	// minGarbage is somewhat more than a worker holds under a full load of small messages.
-	minGarbage = 10 << 20
+	// minGarbage is half as much again as a worker holds under a full load of small messages.
+	minGarbage = 14 << 20
 	// minGarbageWithLookups is higher, as each message then brings a stored value too.
 	minGarbageWithLookups = 48 << 20
 )
@@ -54,26 +54,46 @@ func (s Setup) spaceCollections(ctx context.Context) {
 	if len(s.Pipeline.Lookups) > 0 {
 		least = minGarbageWithLookups
 	}
-	var bytes, objects uint64
-	for percent, tick := 100, time.Tick(100*time.Millisecond); ctx.Err() == nil; <-tick {
-		bytesBefore, objectsBefore := bytes, objects
-		bytes = readMetric(allocatedBytes)
-		objects = readMetric(allocatedObjects)
-		newBytes := bytes - bytesBefore
-		objectBytes := newBytes / max(1, objects-objectsBefore)
-		garbage := objectsPerCollection * objectBytes
-		// New pages cost more than a few collections, so a short job does without them.
-		garbage = min(garbage, bytes/8)
-		// So does a slow model, whose memory would otherwise grow with its backlog.
-		garbage = min(garbage, ticksPerCollection*newBytes)
-		garbage = max(garbage, least)
-		garbage = min(garbage, uint64(s.Pipeline.Memory/5))
+	garbage := min(least, uint64(s.Pipeline.Memory/5))
+	var allocations allocations
+	tick, collected := time.Tick(100*time.Millisecond), nextCollection()
+	for percent := 100; ctx.Err() == nil; {
 		// A change stops the world, so it comes in whole steps.
 		if wanted := 50 * int(max(2, 2*garbage/max(1, readMetric(liveBytes)))); wanted != percent {
 			percent = wanted
 			debug.SetGCPercent(percent)
 		}
+		select {
+		case <-tick:
+			garbage = min(max(allocations.worthLeaving(), least), uint64(s.Pipeline.Memory/5))
+		case <-collected:
+			// The share that suits an idle worker would let one that has just got busy grow far.
+			collected = nextCollection()
+		}
 	}
+}
+
+func nextCollection() <-chan struct{} {
+	ended := make(chan struct{})
+	runtime.AddCleanup(new(*byte), func(c chan struct{}) { close(c) }, ended)
+	return ended
+}
+
+// allocations are the totals at the last tick.
+type allocations struct{ bytes, objects uint64 }
+
+// worthLeaving is how much garbage pays, by what was allocated since then.
+func (a *allocations) worthLeaving() uint64 {
+	before := *a
+	a.bytes = readMetric(allocatedBytes)
+	a.objects = readMetric(allocatedObjects)
+	newBytes := a.bytes - before.bytes
+	objectBytes := newBytes / max(1, a.objects-before.objects)
+	garbage := objectsPerCollection * objectBytes
+	// New pages cost more than a few collections, so a short job does without them.
+	garbage = min(garbage, a.bytes/8)
+	// So does a slow model, whose memory would otherwise grow with its backlog.
+	return min(garbage, ticksPerCollection*newBytes)
 }
 
 func readMetric(name string) uint64 {
