@@ -145,7 +145,10 @@ func (m *Message) DropFeatures() {
 	if m.spare == nil || len(m.picked) != 1 || m.codec.spec.Takes != model.Tensors {
 		return
 	}
-	clear(m.picked[0].Features)
+	// They would keep a large table alive, while a lone row's are quicker overwritten than cleared.
+	if m.rows > 1 {
+		clear(m.picked[0].Features)
+	}
 	*m.spare = m.picked[0].Features
 	spareFeatures.Put(m.spare)
 	m.spare = nil

@@ -29,10 +29,11 @@ func (f First) String() string {
 var errFirst = fmt.Errorf("the header %s is not as a dead letter of these rows has it; leave it out", wire.HeaderFirst)
 
 // ParseFirst gives zero for no header.
-func ParseFirst(header string) (f First, err error) {
+func ParseFirst(header string) (First, error) {
 	if header == "" {
-		return f, nil
+		return First{}, nil
 	}
+	var f First
 	var nanoseconds int64
 	if _, err := fmt.Sscanf(header, "%d:%d", &nanoseconds, &f.Sequence); err != nil || f.Sequence == 0 {
 		return First{}, errFirst

@@ -35,6 +35,17 @@ type Array struct {
 	Dictionary *Array
 }
 
+// SetPlain makes it a column of fixed width with no nulls. Overwriting a pointer is costly while the
+// collector runs, and one that was such a column before has only one to change.
+func (a *Array) SetPlain(f *Field, length int, values []byte) {
+	if a.Field != f || a.Validity != nil || a.Absent != nil {
+		*a = Array{Field: f}
+	}
+	a.Len = length
+	a.Nulls = 0
+	a.Values = values
+}
+
 // Marked reports whether the array's own bitmap lets value i stand. Use
 // [Array.At] to learn whether the value is null.
 func (a *Array) Marked(i int) bool { return a.Validity == nil || bit(a.Validity, i) }

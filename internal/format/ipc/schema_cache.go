@@ -1,6 +1,7 @@
 package ipc
 
 import (
+	"bytes"
 	"sync"
 
 	"github.com/volley-inference/volley/internal/table"
@@ -24,7 +25,9 @@ type schemaCache struct {
 	mu      sync.Mutex
 	schemas map[string]*table.Schema
 	bytes   int
-	key     []byte
+	// key is the last that was looked up, and latest what it has found.
+	key    []byte
+	latest *table.Schema
 }
 
 // get returns the memory that a new schema takes. The cache is emptied before it passes
@@ -36,9 +39,12 @@ func (c *schemaCache) get(fields flatTables, maxBytes int) (schema *table.Schema
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	tail := flatTables{buf: fields.buf[fields.pos:], count: fields.count}
+	if c.latest != nil && le.Uint32(c.key) == 0 && bytes.Equal(c.key[4:], tail.buf) {
+		return c.latest, 0
+	}
 	for _, candidate := range [...]flatTables{tail, fields} {
-		if schema := c.schemas[string(c.keyOf(candidate))]; schema != nil {
-			return schema, 0
+		if c.latest = c.schemas[string(c.keyOf(candidate))]; c.latest != nil {
+			return c.latest, 0
 		}
 	}
 	added = schemaGrowth * len(tail.buf)

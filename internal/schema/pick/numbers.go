@@ -20,8 +20,7 @@ func (l *Layout) startNumbers(into *Picked) {
 	into.numbers = resize(into.numbers, size*len(l.numbers))
 	into.Size += len(into.numbers)
 	for i, w := range l.numbers {
-		values := into.numbers[i*size:][:size:size]
-		into.Features[w] = table.Array{Field: l.Features[w], Len: into.Rows, Values: values}
+		into.Features[w].SetPlain(l.Features[w], into.Rows, into.numbers[i*size:][:size:size])
 	}
 }
 

@@ -185,7 +185,11 @@ func (l *Layout) gather(p *Picked, arrays []table.Array, from []column, batch *t
 	for i := range from {
 		switch c := &from[i]; {
 		case len(c.path) == 1:
-			arrays[i] = batch.Columns[c.path[0]]
+			if a := &batch.Columns[c.path[0]]; a.Field.Kind == table.Float && a.Validity == nil && a.Absent == nil {
+				arrays[i].SetPlain(a.Field, a.Len, a.Values)
+			} else {
+				arrays[i] = *a
+			}
 		case c.field == nil:
 			arrays[i] = table.Array{}
 		case c.isNumber:
