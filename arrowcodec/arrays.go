@@ -74,7 +74,7 @@ func (s *Scores) parseArrays() (err error) {
 		if t.Type != model.Arrow {
 			continue
 		}
-		s.arrays = resize(s.arrays, len(s.tensors))
+		s.arrays = table.Resize(s.arrays, len(s.tensors))
 		s.arrays[i], err = tensors.ToArray(t)
 		if err != nil {
 			return err

@@ -44,10 +44,10 @@ func (w *ownColumns) build(m *Message, shape *resultShape, answers []Answer) ([]
 	width := keptCount + ownCount
 	w.message = m
 	w.outputs = outputs
-	w.arrays = resize(w.arrays, len(m.picked)*ownCount)
-	w.columns = resize(w.columns, len(m.picked)*width)
+	w.arrays = table.Resize(w.arrays, len(m.picked)*ownCount)
+	w.columns = table.Resize(w.columns, len(m.picked)*width)
 	w.batches = w.batches[:0]
-	w.pieces = resize(w.pieces, len(outputs))
+	w.pieces = table.Resize(w.pieces, len(outputs))
 
 	first := 0
 	for i := range m.picked {

@@ -90,7 +90,7 @@ func (s *frameSource) findUnknown(p *part, column *table.Array) (asNulls []bool)
 	}
 	var codes []int32
 	if values.IsText() {
-		p.found = resize(p.found, p.rows)
+		p.found = table.Resize(p.found, p.rows)
 		codes = p.found
 		s.categories.texts.Find(codes, column, 0)
 	}
@@ -136,8 +136,8 @@ func (e *frameEncoder) measure(p *part, _ int, shapes []byte) (size int, _ []byt
 // add only notes where the rows are. The Batch copies them when it is asked for its tensors.
 func (e *frameEncoder) add(b *Batch, p *part, from, to int) {
 	if b.rows == 0 {
-		b.columns = resize(b.columns, len(e.sources))
-		b.tensors = resize(b.tensors, len(e.sources))
+		b.columns = table.Resize(b.columns, len(e.sources))
+		b.tensors = table.Resize(b.tensors, len(e.sources))
 	}
 	for i, s := range e.sources {
 		b.columns[i].field = s.to

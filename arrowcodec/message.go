@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"iter"
 	"math"
-	"slices"
 	"sync"
 
 	"github.com/volley-inference/volley/internal/config/setting"
@@ -68,7 +67,7 @@ func (c *Codec) Bind(t *table.Table) (*Message, error) {
 }
 
 func (m *Message) encodeAll(batches []table.Batch) error {
-	m.picked = resize(m.picked, len(batches))
+	m.picked = table.Resize(m.picked, len(batches))
 	first := 0
 	fail := func(row int, reason string) { m.Fail(first+row, first+row+1, reason) }
 	for i := range batches {
@@ -153,11 +152,6 @@ func (m *Message) DropFeatures() {
 	spareFeatures.Put(m.spare)
 	m.spare = nil
 	m.picked[0].Features = nil
-}
-
-// resize keeps what the slice's memory held.
-func resize[T any](items []T, length int) []T {
-	return slices.Grow(items[:0], length)[:length]
 }
 
 // Rows is the number of rows in the message.

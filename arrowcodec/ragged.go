@@ -173,7 +173,7 @@ func (s *source) makeRoom(p *part, row, at, own int) (_ int, err error) {
 	lengths[0] = min(own, lengths[0])
 	s.putAbsent(p, at+tensors.Product(lengths), count-tensors.Product(lengths), padding.value)
 	if padding.trimmed {
-		out.unpadded = resize(out.unpadded, p.rows)
+		out.unpadded = table.Resize(out.unpadded, p.rows)
 		out.unpadded[row] = own
 	}
 	return at, nil

@@ -196,14 +196,14 @@ func (e *tensorEncoder) encode(p *part, batch table.Batch) error {
 }
 
 func (e *tensorEncoder) makeTensors(p *part) error {
-	p.tensors = resize(p.tensors, e.count)
+	p.tensors = table.Resize(p.tensors, e.count)
 	for _, in := range e.inputs {
 		if err := p.spend(p.rows * (in.width*in.valueCost() + in.rowCost())); err != nil {
 			return err
 		}
 		t := &p.tensors[in.index]
 		values := p.rows * in.width
-		*t = encoded{size: in.Type.Size(), data: resize(t.data, values*in.Type.Size()), keys: t.keys[:0]}
+		*t = encoded{size: in.Type.Size(), data: table.Resize(t.data, values*in.Type.Size()), keys: t.keys[:0]}
 		if t.size == 0 {
 			t.texts = make([][]byte, values)
 		}
@@ -292,7 +292,7 @@ func (e *tensorEncoder) add(b *Batch, p *part, from, to int) {
 
 func (e *tensorEncoder) start(b *Batch, p *part, row int) {
 	b.columns = nil
-	b.tensors = resize(b.tensors, len(e.inputs))
+	b.tensors = table.Resize(b.tensors, len(e.inputs))
 	for i, in := range e.inputs {
 		t := &b.tensors[i]
 		old := *t

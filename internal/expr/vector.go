@@ -3,7 +3,6 @@ package expr
 import (
 	"bytes"
 	"errors"
-	"slices"
 
 	"github.com/volley-inference/volley/internal/table"
 )
@@ -83,21 +82,19 @@ func (v *Vector) Fault(row int) error {
 // MayHaveFaults is false if no row has one.
 func (v *Vector) MayHaveFaults() bool { return len(v.faults) > 0 }
 
-func resize[T any](items []T, length int) []T { return slices.Grow(items[:0], length)[:length] }
-
 // reset leaves all rows present, with any values.
 func (v *Vector) reset(t Type, rows int) {
 	switch t {
 	case Double:
-		v.Floats = resize(v.Floats, rows)
+		v.Floats = table.Resize(v.Floats, rows)
 	case Text:
-		v.Texts = resize(v.Texts, rows)
+		v.Texts = table.Resize(v.Texts, rows)
 	case Untyped, Other:
-		v.loose = resize(v.loose, rows)
+		v.loose = table.Resize(v.loose, rows)
 	default:
-		v.Ints = resize(v.Ints, rows)
+		v.Ints = table.Resize(v.Ints, rows)
 	}
-	v.states = resize(v.states, rows)
+	v.states = table.Resize(v.states, rows)
 	clear(v.states)
 	v.faults = v.faults[:0]
 }
@@ -105,7 +102,7 @@ func (v *Vector) reset(t Type, rows int) {
 func (v *Vector) fail(row int, err error) {
 	v.states[row] = failed
 	if row >= len(v.faults) {
-		v.faults = resize(v.faults, len(v.states))
+		v.faults = table.Resize(v.faults, len(v.states))
 	}
 	v.faults[row] = err
 }

@@ -1,5 +1,7 @@
 package table
 
+import "slices"
+
 // The methods here build an array of plain values, strings, lists, structs or dense
 // unions in place.
 
@@ -213,3 +215,6 @@ func (a *Array) SetNull(i int) {
 		clear(a.Bytes(i))
 	}
 }
+
+// Resize is for a slice that is used again. It keeps what the memory held, and clears nothing.
+func Resize[T any](items []T, length int) []T { return slices.Grow(items[:0], length)[:length] }

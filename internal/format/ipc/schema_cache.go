@@ -43,7 +43,8 @@ func (c *schemaCache) get(fields flatTables, maxBytes int) (schema *table.Schema
 		return c.latest, 0
 	}
 	for _, candidate := range [...]flatTables{tail, fields} {
-		if c.latest = c.schemas[string(c.keyOf(candidate))]; c.latest != nil {
+		c.latest = c.schemas[string(c.keyOf(candidate))]
+		if c.latest != nil {
 			return c.latest, 0
 		}
 	}

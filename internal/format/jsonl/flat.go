@@ -3,12 +3,12 @@ package jsonl
 import (
 	"bytes"
 	"encoding/binary"
-	"slices"
 	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/volley-inference/volley/internal/schema"
+	"github.com/volley-inference/volley/internal/table"
 	"github.com/volley-inference/volley/internal/table/number"
 )
 
@@ -87,8 +87,8 @@ func (r *Row) findValues(text []byte) bool {
 // followLeads sets the starts for as long as each comma is followed by the next lead, and counts them.
 func (f *flatScan) followLeads(text []byte) int {
 	count := min(len(f.leads), len(f.commas))
-	f.starts = slices.Grow(f.starts[:0], count)
-	leads, commas, starts := f.leads[:count], f.commas[:count], f.starts[:count]
+	f.starts = table.Resize(f.starts, count)
+	leads, commas, starts := f.leads[:count], f.commas[:count], f.starts
 	at := 0
 	for i := range leads {
 		l, rest := &leads[i], text[at:]
@@ -135,8 +135,8 @@ func (r *Row) learnLead(i int, text []byte) bool {
 func (r *Row) readValues(text []byte) bool {
 	f := &r.flat
 	count := len(r.Members)
-	f.numbers = slices.Grow(f.numbers[:0], count)[:count]
-	f.kinds = slices.Grow(f.kinds[:0], count)[:count]
+	f.numbers = table.Resize(f.numbers, count)
+	f.kinds = table.Resize(f.kinds, count)
 	members, starts, ends, numbers := r.Members, f.starts[:count], f.ends[:count], f.numbers
 	if r.OnlyTypes {
 		number.ParseSpans(text, starts, ends, nil, f.kinds)

@@ -11,6 +11,8 @@ import (
 
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/volley-inference/volley/internal/table"
 )
 
 const maxPageBytes, maxPageValues = 1 << 30, 1 << 28
@@ -83,7 +85,7 @@ func (p *pages) next() (header pageHeader, body []byte, err error) {
 	if isNegative || p.bytesLeft < 0 || header.PlainBytes > maxPageBytes || slices.Max(counts) > maxPageValues {
 		return header, nil, fmt.Errorf("a page is damaged, or larger than %d MiB", maxPageBytes>>20)
 	}
-	p.packed = resize(p.packed, int(header.Bytes))
+	p.packed = table.Resize(p.packed, int(header.Bytes))
 	if _, err := io.ReadFull(p.in, p.packed); err != nil {
 		return header, nil, err
 	}
@@ -102,7 +104,7 @@ func (p *pages) unpack(packed []byte, plainBytes int32) ([]byte, error) {
 	if decompress == nil {
 		return nil, fmt.Errorf("its compression, %s, is not supported; write it with snappy or zstd", p.codec)
 	}
-	p.plain = resize(p.plain, max(0, int(plainBytes)))
+	p.plain = table.Resize(p.plain, max(0, int(plainBytes)))
 	if count, err := decompress(p.plain, packed); err != nil {
 		return nil, fmt.Errorf("a page is damaged: %w", err)
 	} else if count != len(p.plain) {
@@ -112,6 +114,3 @@ func (p *pages) unpack(packed []byte, plainBytes int32) ([]byte, error) {
 }
 
 var errPage = errors.New("a page is damaged: it does not hold what its header says")
-
-// resize does not keep what the slice held.
-func resize[T any](items []T, length int) []T { return slices.Grow(items[:0], length)[:length] }

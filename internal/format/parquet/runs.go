@@ -6,6 +6,8 @@ import (
 
 	"github.com/parquet-go/parquet-go/encoding/rle"
 	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/volley-inference/volley/internal/table"
 )
 
 // maxPadding is how many values the last run of a page may have to spare.
@@ -88,7 +90,7 @@ func cutBitPacked(dst, page []byte, bitWidth, count int) (levels, rest []byte, e
 	if size > len(page) {
 		return nil, nil, errPage
 	}
-	levels = resize(dst, count)
+	levels = table.Resize(dst, count)
 	for at := range count * bitWidth {
 		if at%bitWidth == 0 {
 			levels[at/bitWidth] = 0

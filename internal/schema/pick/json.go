@@ -79,7 +79,7 @@ func (l *Layout) errAbsent(r *jsonRow, w int) error {
 var spareRows = sync.Pool{New: func() any { return new(jsonRow) }}
 
 func (l *Layout) readJSON(into *Picked, batch *table.Batch, fail func(row int, reason string)) {
-	into.read = resize(into.read, len(l.read))
+	into.read = table.Resize(into.read, len(l.read))
 	for i, c := range l.read {
 		into.read[i].Reset(c.field)
 		into.read[i].Values = slices.Grow(into.read[i].Values, batch.Rows*c.field.Width)
@@ -108,7 +108,7 @@ func (l *Layout) readJSON(into *Picked, batch *table.Batch, fail func(row int, r
 }
 
 func (l *Layout) scanDocuments(r *jsonRow, batch *table.Batch, row int) {
-	r.scans = resize(r.scans, len(l.documents))
+	r.scans = table.Resize(r.scans, len(l.documents))
 	r.fault = ""
 	r.storeFault = ""
 	r.lacks = r.lacks[:0]
@@ -134,7 +134,7 @@ func (r *jsonRow) isLikeTheLast() bool {
 func (l *Layout) findValues(r *jsonRow) {
 	wants := len(l.isSought)
 	r.values = append(r.values[:0], make([]*jsonl.Member, wants)...)
-	r.from = resize(r.from, wants)
+	r.from = table.Resize(r.from, wants)
 	r.list = nil
 	for i, d := range l.documents {
 		s := &r.scans[i]
@@ -244,10 +244,10 @@ func (l *Layout) settleAbsent(r *jsonRow) {
 		r.fail(l.picker.errNoFeature(r.scans[0].match.keys).Error())
 	}
 	r.settled = nil
-	if own := r.scans[0].match; d != nil && len(r.scans) == 1 && !hasMiss && own.isWhole && hasFeature {
-		if r.fault == "" && len(r.lacks) == 0 {
-			r.settled = own
-		}
+	isOneObject := d != nil && len(r.scans) == 1 && !hasMiss
+	isSound := r.fault == "" && len(r.lacks) == 0
+	if isOneObject && isSound && hasFeature && r.scans[0].match.isWhole {
+		r.settled = r.scans[0].match
 	}
 }
 

@@ -17,7 +17,7 @@ var rawCell = table.NewRawJSON("", 0)
 
 func (l *Layout) startNumbers(into *Picked) {
 	size := 8 * into.Rows
-	into.numbers = resize(into.numbers, size*len(l.numbers))
+	into.numbers = table.Resize(into.numbers, size*len(l.numbers))
 	into.Size += len(into.numbers)
 	for i, w := range l.numbers {
 		into.Features[w].SetPlain(l.Features[w], into.Rows, into.numbers[i*size:][:size:size])

@@ -159,8 +159,8 @@ func (l *Layout) Pick(into *Picked, batch *table.Batch, fail func(row int, reaso
 	for _, at := range l.reasons {
 		failAsMarked(&batch.Columns[at], fail)
 	}
-	into.Features = resize(into.Features, len(l.features))
-	into.Kept = resize(into.Kept, len(l.kept))
+	into.Features = table.Resize(into.Features, len(l.features))
+	into.Kept = table.Resize(into.Kept, len(l.kept))
 	if len(l.documents) > 0 {
 		l.readJSON(into, batch, fail)
 	}
@@ -169,9 +169,6 @@ func (l *Layout) Pick(into *Picked, batch *table.Batch, fail func(row int, reaso
 	}
 	return l.gather(into, into.Kept, l.kept, batch)
 }
-
-// resize keeps what the slice's memory held.
-func resize[T any](items []T, length int) []T { return slices.Grow(items[:0], length)[:length] }
 
 func failAsMarked(reasons *table.Array, fail func(row int, reason string)) {
 	for row := 0; row < reasons.Len && reasons.Nulls < reasons.Len; row++ {

@@ -96,10 +96,10 @@ const transformRows = 64
 func (f *Front) Transform(m *Matrix, batch table.Batch) {
 	m.isSparse = f.isSparse
 	m.dropsZeros = f.isSparse
-	m.starts = resize(m.starts, batch.Rows+1)
-	m.features = resize(m.features, batch.Rows*f.stride)
-	m.values = resize(m.values, batch.Rows*f.stride)
-	m.unsure = resize(m.unsure, batch.Rows)
+	m.starts = table.Resize(m.starts, batch.Rows+1)
+	m.features = table.Resize(m.features, batch.Rows*f.stride)
+	m.values = table.Resize(m.values, batch.Rows*f.stride)
+	m.unsure = table.Resize(m.unsure, batch.Rows)
 	clear(m.unsure)
 	for row := range m.starts {
 		m.starts[row] = int32(row * f.stride)
@@ -137,8 +137,6 @@ func spread(features []int32, values []float64, stride int, feature int32, colum
 		values[row*stride] = value
 	}
 }
-
-func resize[T any](items []T, length int) []T { return slices.Grow(items[:0], length)[:length] }
 
 // readNumbers gives NaN for a null.
 func readNumbers(values []float64, column *table.Array, from int, unsure []bool) {
