@@ -51,37 +51,10 @@ type ensemble struct {
 	} `json:"cats"`
 }
 
-type treeFile struct {
-	Left        []int             `json:"left_children"`
-	Right       []int             `json:"right_children"`
-	Features    []int             `json:"split_indices"`
-	Conditions  []laxjson.Float32 `json:"split_conditions"`
-	DefaultLeft []flag            `json:"default_left"`
-	SplitTypes  []int             `json:"split_type"`
-	Covers      []laxjson.Float32 `json:"sum_hessian"`
-
-	Categories    []int `json:"categories"`
-	CategoryNodes []int `json:"categories_nodes"`
-	CategoryStart []int `json:"categories_segments"`
-	CategoryCount []int `json:"categories_sizes"`
-
-	Parameters struct {
-		LeafSize int `json:"size_leaf_vector,string"`
-	} `json:"tree_param"`
-}
-
 // categoriesFile holds integers, or the bytes of names and where each starts.
 type categoriesFile struct {
 	Offsets []int
 	Values  []int64
-}
-
-// flag is saved as a number or as a boolean.
-type flag bool
-
-func (f *flag) UnmarshalJSON(text []byte) error {
-	*f = string(text) != "0" && string(text) != "false"
-	return nil
 }
 
 const howToSave = `save it with XGBoost 1.7 or later: booster.save_model("model.json")`
@@ -129,7 +102,7 @@ func (f *modelFile) unmarshal(data []byte) error {
 	texts := list.Array()
 	trees := make([]treeFile, len(texts))
 	f.Learner.Booster.Model.Trees = trees
-	return parallel.Each(len(trees), func(i int) error { return laxjson.Unmarshal([]byte(texts[i].Raw), &trees[i]) })
+	return parallel.Each(len(trees), func(i int) error { return trees[i].read(texts[i]) })
 }
 
 func (f *modelFile) before(major, minor int) bool {

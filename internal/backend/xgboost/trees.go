@@ -63,7 +63,7 @@ func (e *ensemble) convert(count int) ([]trees.Tree, error) {
 	}
 	converted := make([]trees.Tree, count)
 	for i := range converted {
-		if e.Trees[i].Parameters.LeafSize > 1 {
+		if e.Trees[i].leafSize > 1 {
 			return nil, errors.New(
 				`multi_strategy "multi_output_tree" is not supported; train with "one_output_per_tree"`)
 		}
@@ -81,37 +81,37 @@ func (e *ensemble) convert(count int) ([]trees.Tree, error) {
 }
 
 func (t *treeFile) nodes(weight float32) (nodes []trees.Node, ok bool) {
-	count := len(t.Left)
-	sets := len(t.CategoryNodes)
-	if len(t.Right) != count || len(t.Features) != count || len(t.Conditions) != count || len(t.DefaultLeft) != count ||
-		len(t.SplitTypes) != count || len(t.CategoryStart) != sets || len(t.CategoryCount) != sets {
+	count := len(t.left)
+	sets := len(t.categoryNodes)
+	if len(t.right) != count || len(t.features) != count || len(t.conditions) != count || len(t.defaultLeft) != count ||
+		len(t.splitTypes) != count || len(t.categoryStart) != sets || len(t.categoryCount) != sets {
 		return nil, false
 	}
 	nodes = make([]trees.Node, count)
 	for i := range nodes {
 		// A leaf keeps its value where a split has its threshold.
-		condition := float32(t.Conditions[i])
+		condition := t.conditions[i]
 		nodes[i] = trees.Node{
-			Leaf:        t.Left[i] == -1,
+			Leaf:        t.left[i] == -1,
 			Value:       float64(condition * weight),
-			Feature:     t.Features[i],
-			Left:        t.Left[i],
-			Right:       t.Right[i],
-			MissingLeft: bool(t.DefaultLeft[i]),
+			Feature:     t.features[i],
+			Left:        t.left[i],
+			Right:       t.right[i],
+			MissingLeft: t.defaultLeft[i],
 			Threshold:   condition,
-			Categorical: t.SplitTypes[i] != 0,
+			Categorical: t.splitTypes[i] != 0,
 		}
 	}
-	for i, cover := range t.Covers[:min(count, len(t.Covers))] {
+	for i, cover := range t.covers[:min(count, len(t.covers))] {
 		nodes[i].Cover = float64(cover)
 	}
-	for i, node := range t.CategoryNodes {
-		start := t.CategoryStart[i]
-		size := t.CategoryCount[i]
-		if node < 0 || node >= count || start < 0 || size < 0 || size > len(t.Categories)-start {
+	for i, node := range t.categoryNodes {
+		start := t.categoryStart[i]
+		size := t.categoryCount[i]
+		if node < 0 || node >= count || start < 0 || size < 0 || size > len(t.categories)-start {
 			return nil, false
 		}
-		nodes[node].RightCategories = t.Categories[start : start+size]
+		nodes[node].RightCategories = t.categories[start : start+size]
 	}
 	return nodes, true
 }
