@@ -87,6 +87,10 @@ func (s *source) copyPlain(p *part, out *encoded, a *table.Array, from, to, at, 
 	if r.categorical || r.mask != nil || r.standIns != nil || a.Nulls > 0 && r.policy == NullsReject {
 		return false
 	}
+	if r.policy == NullsNaN && r.dataType == model.Float32 && sameType(a.Field, r.dataType) && stride == 1 {
+		p.countNulls(s.want, number.CopyWithNaN(out.floats()[at:][:to-from], a, from))
+		return true
+	}
 	nulls := countNaN(a, from, to)
 	if nulls > 0 && r.policy != NullsNaN && r.policy != NullsNone {
 		return false

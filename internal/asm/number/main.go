@@ -15,6 +15,7 @@ func main() {
 	findPlaces()
 	countNaN("countNaN32", VCMPPS, VMOVMSKPS)
 	countNaN("countNaN64", VCMPPD, VMOVMSKPD)
+	copyMarked()
 	Generate()
 }
 
@@ -91,6 +92,36 @@ func countNaN(name string, compare func(...Op), signs func(from, to Op)) {
 	JNZ(LabelRef("vector"))
 
 	Store(count, Return("count"))
+	VZEROUPPER()
+	RET()
+}
+
+func copyMarked() {
+	const quietNaN = 0x7FC00000
+	places := GLOBL("bitOfEachLane", RODATA|NOPTR)
+	for lane := range 8 {
+		DATA(4*lane, U32(1<<lane))
+	}
+
+	TEXT("copyMarked", NOSPLIT, "func(to *float32, from, marks *byte, vectors int)")
+	Doc("copyMarked writes NaN for each float whose bit is not set.")
+	Pragma("noescape")
+	to, from, marks := pointer("to"), pointer("from"), pointer("marks")
+	left := Load(Param("vectors"), GP64())
+	null, bits, values := filled(quietNaN), YMM(), YMM()
+	VMOVDQU(places, bits)
+
+	Label("vector")
+	VPBROADCASTB(marks, values)
+	VPAND(bits, values, values)
+	VPCMPEQD(bits, values, values)
+	VBLENDVPS(values, from, null, values)
+	VMOVUPS(values, to)
+	ADDQ(Imm(vectorBytes), from.Base)
+	ADDQ(Imm(vectorBytes), to.Base)
+	INCQ(marks.Base)
+	DECQ(left)
+	JNZ(LabelRef("vector"))
 	VZEROUPPER()
 	RET()
 }

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/volley-inference/volley/internal/table"
+	"github.com/volley-inference/volley/model"
 )
 
 // AppendFloats flattens lists, and gives NaN for what is no number.
@@ -42,4 +43,20 @@ func CountNaN(a *table.Array, from, to int) (count int) {
 		count += oneIf(math.IsNaN(a.Float(i)))
 	}
 	return count
+}
+
+// CopyWithNaN fills a slice from a column of float32, with NaN for a null. It counts those and the column's own NaN.
+func CopyWithNaN(to []float32, a *table.Array, from int) (count int) {
+	copied := table.Array{Field: a.Field, Values: model.NewTensor("", to, len(to)).Data}
+	values := a.Values[4*from:][:4*len(to)]
+	done := 0
+	if vectors := len(values) / vectorBytes; hasVectors && vectors > 0 && a.Validity != nil && from%8 == 0 {
+		copyMarked(&to[0], &values[0], &a.Validity[from/8:][:vectors][0], vectors)
+		done = 8 * vectors
+	}
+	copy(copied.Values[4*done:], values[4*done:])
+	for i := range a.Unmarked(from+done, from+len(to)) {
+		to[i-from] = float32(math.NaN())
+	}
+	return CountNaN(&copied, 0, len(to))
 }

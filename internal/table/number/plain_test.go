@@ -155,3 +155,30 @@ func BenchmarkParseSpans(b *testing.B) {
 		})
 	}
 }
+
+func TestAnyStretchIsCopiedWithNaNForItsNulls(t *testing.T) {
+	random := testkit.Random()
+	for _, kinds := range []int{3, 4} {
+		var column table.Array
+		column.Reset(table.NewNumber("", table.Float, 4))
+		want := make([]float32, 100)
+		for i := range want {
+			kind := random.IntN(kinds)
+			want[i] = []float32{float32(math.NaN()), float32(math.Inf(-1)), float32(i), 7}[kind]
+			column.AppendFixed(binary.LittleEndian.AppendUint32(nil, math.Float32bits(want[i])))
+		}
+		for i := range want {
+			if want[i] == 7 && kinds == 4 {
+				column.SetNull(i)
+				want[i] = float32(math.NaN())
+			}
+		}
+		for from := range want {
+			to := from + 1 + random.IntN(len(want)-from)
+			got := make([]float32, to-from)
+			count := CopyWithNaN(got, &column, from)
+			testkit.Equal(t, "values", fmt.Sprint(got), fmt.Sprint(want[from:to]))
+			testkit.Equal(t, "count", count, strings.Count(fmt.Sprint(got), "NaN"))
+		}
+	}
+}

@@ -19,3 +19,8 @@ func countNaN32(floats *byte, vectors int) (count int)
 
 //go:noescape
 func countNaN64(floats *byte, vectors int) (count int)
+
+// copyMarked writes NaN for each float whose bit is not set.
+//
+//go:noescape
+func copyMarked(to *float32, from *byte, marks *byte, vectors int)

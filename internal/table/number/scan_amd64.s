@@ -317,3 +317,39 @@ vector:
 	MOVQ      DX, count+16(FP)
 	VZEROUPPER
 	RET
+
+DATA bitOfEachLane<>+0(SB)/4, $0x00000001
+DATA bitOfEachLane<>+4(SB)/4, $0x00000002
+DATA bitOfEachLane<>+8(SB)/4, $0x00000004
+DATA bitOfEachLane<>+12(SB)/4, $0x00000008
+DATA bitOfEachLane<>+16(SB)/4, $0x00000010
+DATA bitOfEachLane<>+20(SB)/4, $0x00000020
+DATA bitOfEachLane<>+24(SB)/4, $0x00000040
+DATA bitOfEachLane<>+28(SB)/4, $0x00000080
+GLOBL bitOfEachLane<>(SB), RODATA|NOPTR, $32
+
+// func copyMarked(to *float32, from *byte, marks *byte, vectors int)
+// Requires: AVX, AVX2
+TEXT ·copyMarked(SB), NOSPLIT, $0-32
+	MOVQ         to+0(FP), AX
+	MOVQ         from+8(FP), CX
+	MOVQ         marks+16(FP), DX
+	MOVQ         vectors+24(FP), BX
+	MOVL         $0x7fc00000, SI
+	VMOVD        SI, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      bitOfEachLane<>+0(SB), Y1
+
+vector:
+	VPBROADCASTB (DX), Y2
+	VPAND        Y1, Y2, Y2
+	VPCMPEQD     Y1, Y2, Y2
+	VBLENDVPS    Y2, (CX), Y0, Y2
+	VMOVUPS      Y2, (AX)
+	ADDQ         $0x20, CX
+	ADDQ         $0x20, AX
+	INCQ         DX
+	DECQ         BX
+	JNZ          vector
+	VZEROUPPER
+	RET

@@ -11,3 +11,5 @@ func findPlaces(*byte, int, int, byte, *uint32) int { panic("no vector path") }
 func countNaN32(*byte, int) int { panic("no vector path") }
 
 func countNaN64(*byte, int) int { panic("no vector path") }
+
+func copyMarked(*float32, *byte, *byte, int) { panic("no vector path") }
