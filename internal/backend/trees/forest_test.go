@@ -174,6 +174,7 @@ func wantAllPathsAlike[T Sum](t *rapid.T, features int, trees []Tree, rows []flo
 	testkit.Must(t, err)
 	widest := forest.Predict(rows)
 	forest.vectors.wide = false
+	forest.vectors.chooseAdders()
 	testkit.Equal(t, "sums with AVX2", forest.Predict(rows), widest)
 	forest.vectors = nil
 	testkit.Equal(t, "portable sums", forest.Predict(rows), widest)

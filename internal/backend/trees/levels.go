@@ -25,7 +25,7 @@ func levelsBelow(nodes []Node, at int) int {
 }
 
 // addByLevel reports false for a tree that is too deep, or too sparse.
-func (v *vectorLayout[T]) addByLevel(t *vectorTree, nodes []Node, splits int) bool {
+func (v *vectorLayout[T]) addByLevel(t *vectorTree[T], nodes []Node, splits int) bool {
 	levels := levelsBelow(nodes, 0)
 	if levels > maxLevels || 1<<levels > placesPerSplit*splits {
 		return false
@@ -35,10 +35,10 @@ func (v *vectorLayout[T]) addByLevel(t *vectorTree, nodes []Node, splits int) bo
 	return true
 }
 
-func (v *vectorLayout[T]) addPlace(t *vectorTree, nodes []Node, at, place int) {
+func (v *vectorLayout[T]) addPlace(t *vectorTree[T], nodes []Node, at, place int) {
 	node := nodes[at]
 	if place >= 1<<t.byLevel.levels {
-		v.leaves = append(v.leaves, T(node.Value))
+		t.leaves = append(t.leaves, T(node.Value))
 		return
 	}
 	right, left := at, at

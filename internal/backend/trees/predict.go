@@ -13,6 +13,8 @@ type block[T Sum] struct {
 	hasKeys, hasBins bool
 	// nodes has each row's leaf in the tree that was walked last.
 	nodes [blockRows]uint32
+	// found has it for the vector path.
+	found [blockRows]byte
 	// sums has each output's rows side by side.
 	sums [][blockRows]T
 }
@@ -36,13 +38,22 @@ func (f *Forest[T]) Predict(features []float32) []T {
 			}
 		}
 		for _, b := range blocks {
-			for row := range len(b.rows) / f.features {
-				for output := range b.sums {
-					sums = append(sums, b.sums[output][row])
-				}
-			}
+			sums = b.appendSums(sums, len(b.rows)/f.features)
 			b.rows = nil
 			f.blocks.Put(b)
+		}
+	}
+	return sums
+}
+
+// appendSums puts each row's outputs side by side.
+func (b *block[T]) appendSums(sums []T, rows int) []T {
+	if len(b.sums) == 1 {
+		return append(sums, b.sums[0][:rows]...)
+	}
+	for row := range rows {
+		for output := range b.sums {
+			sums = append(sums, b.sums[output][row])
 		}
 	}
 	return sums
@@ -75,7 +86,9 @@ func (f *Forest[T]) addTree(i int, b *block[T]) {
 	t := &f.trees[i]
 	sums := &b.sums[t.output]
 	if b.hasBins && f.vectors.trees[i] != nil {
-		f.vectors.add(f.vectors.trees[i], b.bins, sums)
+		vectors := f.vectors.trees[i]
+		f.vectors.find(vectors, b.bins, &b.found)
+		vectors.addLeaves(sums, &b.found)
 		return
 	}
 	nodes := b.nodes[:len(b.rows)/f.features]

@@ -49,7 +49,7 @@ func (v *vectorLayout[T]) addSetColumns(codes map[int][]int) {
 }
 
 // addSet lists the pages that hold any of a split's set, and returns where its bins start.
-func (v *vectorLayout[T]) addSet(t *vectorTree, node Node) (start int) {
+func (v *vectorLayout[T]) addSet(t *vectorTree[T], node Node) (start int) {
 	c := v.setColumns[v.setColumnOf[node.Feature]]
 	start = v.setBins + t.sets*blockRows
 	t.sets++

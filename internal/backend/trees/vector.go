@@ -23,8 +23,6 @@ const (
 	minVectorRows = 20
 	// lanes is the floats in a vector.
 	lanes = 8
-	// fewLeaves is how many are looked up in registers.
-	fewLeaves = 64
 )
 
 // binColumn is some of one feature's thresholds. In a block it has a row of bins
@@ -42,12 +40,11 @@ type binColumn struct {
 type byteSplit = [4]uint32
 
 // vectorTree is byLevel, or else has its splits, each before those below it.
-type vectorTree struct {
+type vectorTree[T Sum] struct {
 	byLevel   *levelTree
 	splits    []byteSplit
-	firstLeaf int
-	// planes are set if it has few leaves, of float32.
-	planes *leafPlanes
+	leaves    []T
+	addLeaves leafAdder[T]
 	// pages are those of its categorical splits, of which it has so many sets.
 	pages []setPage
 	sets  int
@@ -60,9 +57,7 @@ type vectorLayout[T Sum] struct {
 	// A block has blockBytes: the bins of the columns, the rows of the setColumns, and from
 	// setBins on the bins of one tree's categorical splits.
 	blockBytes, setBins int
-	trees               []*vectorTree
-	// leaves ends in padding, so that any byte is a safe index from a firstLeaf.
-	leaves []T
+	trees               []*vectorTree[T]
 	// wide says that AVX-512 may be used.
 	wide bool
 
@@ -80,7 +75,7 @@ func fitsVectors(t Tree, order []int) bool {
 func newVectorLayout[T Sum](trees []Tree, orders [][]int) *vectorLayout[T] {
 	v := &vectorLayout[T]{
 		wide:        hasWideVectors,
-		trees:       make([]*vectorTree, len(trees)),
+		trees:       make([]*vectorTree[T], len(trees)),
 		firstColumn: map[int]int{},
 		setColumnOf: map[int]int{},
 		thresholds:  map[int][]float32{},
@@ -90,7 +85,7 @@ func newVectorLayout[T Sum](trees []Tree, orders [][]int) *vectorLayout[T] {
 		if t.Nodes == nil {
 			continue
 		}
-		v.trees[i] = &vectorTree{}
+		v.trees[i] = &vectorTree[T]{}
 		for _, at := range orders[i] {
 			switch node := t.Nodes[at]; {
 			case node.Leaf:
@@ -111,15 +106,11 @@ func newVectorLayout[T Sum](trees []Tree, orders [][]int) *vectorLayout[T] {
 		if t == nil {
 			continue
 		}
-		t.firstLeaf = len(v.leaves)
 		if !v.addByLevel(t, trees[i].Nodes, len(orders[i])/2) {
 			v.addNode(t, trees[i].Nodes, 0)
 		}
-		if leaves, areFloats := any(v.leaves[t.firstLeaf:]).([]float32); areFloats && len(leaves) <= fewLeaves {
-			t.planes = planesOf(leaves)
-		}
 	}
-	v.leaves = append(v.leaves, make([]T, maxLeaves)...)
+	v.chooseAdders()
 	v.firstColumn = nil
 	v.setColumnOf = nil
 	v.thresholds = nil
@@ -143,23 +134,23 @@ func (v *vectorLayout[T]) addColumns(feature int) {
 	}
 }
 
-func (v *vectorLayout[T]) addNode(t *vectorTree, nodes []Node, at int) {
+func (v *vectorLayout[T]) addNode(t *vectorTree[T], nodes []Node, at int) {
 	node := nodes[at]
 	if node.Leaf {
-		v.leaves = append(v.leaves, T(node.Value))
+		t.leaves = append(t.leaves, T(node.Value))
 		return
 	}
 	fourTimes := func(b int) uint32 { return uint32(b) * 0x01010101 }
 	start, firstRight := v.addSplit(t, node)
 	own := len(t.splits)
-	t.splits = append(t.splits, byteSplit{uint32(start), fourTimes(firstRight), fourTimes(len(v.leaves) - t.firstLeaf)})
+	t.splits = append(t.splits, byteSplit{uint32(start), fourTimes(firstRight), fourTimes(len(t.leaves))})
 	v.addNode(t, nodes, node.Left)
-	t.splits[own][3] = fourTimes(len(v.leaves) - t.firstLeaf)
+	t.splits[own][3] = fourTimes(len(t.leaves))
 	v.addNode(t, nodes, node.Right)
 }
 
 // addSplit says where a split's bins start, and which is the first to go right.
-func (v *vectorLayout[T]) addSplit(t *vectorTree, node Node) (start, firstRight int) {
+func (v *vectorLayout[T]) addSplit(t *vectorTree[T], node Node) (start, firstRight int) {
 	if node.Categorical {
 		return v.addSet(t, node), 0
 	}
@@ -195,43 +186,17 @@ func (v *vectorLayout[T]) load(bins []byte, rows []float32, features int) {
 	}
 }
 
-func (v *vectorLayout[T]) add(t *vectorTree, bins []byte, sums *[blockRows]T) {
+// find gives the leaf of each row.
+func (v *vectorLayout[T]) find(t *vectorTree[T], bins []byte, found *[blockRows]byte) {
 	if len(t.pages) > 0 {
 		binSets(t.pages, bins)
 	}
-	var found [blockRows]byte
 	switch l := t.byLevel; {
 	case l == nil:
-		findLeaves(t.splits, bins, &found)
+		findLeaves(t.splits, bins, found)
 	case v.wide:
-		findLeavesByLevelWide(&l.starts, &l.firstRight, l.levels, bins, &found)
+		findLeavesByLevelWide(&l.starts, &l.firstRight, l.levels, bins, found)
 	default:
-		findLeavesByLevel(&l.starts, &l.firstRight, l.levels, bins, &found)
+		findLeavesByLevel(&l.starts, &l.firstRight, l.levels, bins, found)
 	}
-	if len(t.splits) < fewLeaves && v.addFew(t, sums, &found) {
-		return
-	}
-	leaves := (*[maxLeaves]T)(v.leaves[t.firstLeaf:])
-	for row := 0; row < blockRows-3; row += 4 {
-		sums[row] += leaves[found[row]]
-		sums[row+1] += leaves[found[row+1]]
-		sums[row+2] += leaves[found[row+2]]
-		sums[row+3] += leaves[found[row+3]]
-	}
-}
-
-// addFew reports false if the processor has no quicker way than a row at a time.
-func (v *vectorLayout[T]) addFew(t *vectorTree, sums *[blockRows]T, found *[blockRows]byte) bool {
-	leaves := (*[fewLeaves]T)(v.leaves[t.firstLeaf:])
-	switch floats, areFloats := any(leaves).(*[fewLeaves]float32); {
-	case areFloats && v.wide:
-		addLeavesWide(any(sums).(*[blockRows]float32), floats, found)
-	case areFloats:
-		addLeaves(any(sums).(*[blockRows]float32), t.planes, found)
-	case v.wide:
-		addDoublesWide(any(sums).(*[blockRows]float64), any(leaves).(*[fewLeaves]float64), found)
-	default:
-		return false
-	}
-	return true
 }
