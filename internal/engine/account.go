@@ -1,6 +1,9 @@
 package engine
 
-import "sync"
+import (
+	"sync"
+	"time"
+)
 
 // wakeEvery is how many rows or acks it takes to wake the puller of a busy engine.
 const wakeEvery = 64
@@ -8,7 +11,8 @@ const wakeEvery = 64
 // account is the one count of the engine's progress and memory.
 type account struct {
 	// maxBytes bounds what is received, and again what that grows by.
-	maxBytes int
+	maxBytes  int
+	lookAhead time.Duration
 	// freed wakes the puller, shrunk the decoder, and emptied a drain.
 	freed, shrunk, emptied chan struct{}
 

@@ -4,6 +4,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -29,6 +30,8 @@ type Config struct {
 	Output Output
 	// MaxBytes bounds the input that is held, and again what that grows by.
 	MaxBytes int
+	// LookAhead is the time that a pull may take without leaving a stage idle. Zero suits a broker.
+	LookAhead time.Duration
 	// DrainTimeout is how long held work goes on after Run's context has ended. Zero
 	// stops at once.
 	DrainTimeout time.Duration
@@ -61,6 +64,7 @@ func New(config Config) *Engine {
 		received: make(chan *Work, MaxWorks),
 		sampling: make(chan struct{}, 1),
 	}
+	e.account.lookAhead = cmp.Or(config.LookAhead, brokerLookAhead)
 	e.afterStage = e.advance
 	e.afterOutput = e.ack
 	e.declareMetrics()

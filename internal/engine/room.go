@@ -7,8 +7,7 @@ import (
 )
 
 const (
-	// lookAhead is the time that a pull may take without leaving a stage idle.
-	lookAhead = 25 * time.Millisecond
+	brokerLookAhead = 25 * time.Millisecond
 	// rateWindow is the time over which the pace of the stages is measured.
 	rateWindow = 50 * time.Millisecond
 	// maxPullBytes bounds one pull.
@@ -35,7 +34,7 @@ func (a *account) worksToPull(demand Demand, limit int) int {
 		return max(0, 1-a.undecoded)
 	}
 
-	wantedRows := float64(demand.Rows) + a.pace.rowsPerSecond*lookAhead.Seconds()
+	wantedRows := float64(demand.Rows) + a.pace.rowsPerSecond*a.lookAhead.Seconds()
 	heldRows := float64(a.openRows) + float64(a.undecoded)*a.pace.rowsPerWork
 	lackingRows := wantedRows - heldRows
 	lackingWorks := lackingRows / a.pace.rowsPerWork

@@ -187,6 +187,8 @@ func (j *job) score(ctx context.Context, out *tofile.File) error {
 	}
 
 	var e *engine.Engine
+	// Files are read ahead already, and more rows in hand would only leave the processor's cache.
+	config.LookAhead = 8 * time.Millisecond
 	config.Metrics = metrics.NewSet(cmp.Or(j.Settings.Name, streams.Name(j.Spec.Name)))
 	if isBaseline := j.File.Collect != nil; isBaseline {
 		config.Metrics = metrics.Discard()

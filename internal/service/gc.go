@@ -43,7 +43,7 @@ const (
 	minGarbageWithLookups = 48 << 20
 )
 
-// spaceCollections lets large messages leave up to a fifth of --memory as
+// spaceCollections lets large messages leave up to a tenth of --memory as
 // garbage. By Go's own rule, every few dozen of them would cost a collection, and
 // so would every few hundred small ones under a light load.
 func (s Setup) spaceCollections(ctx context.Context) {
@@ -54,7 +54,8 @@ func (s Setup) spaceCollections(ctx context.Context) {
 	if len(s.Pipeline.Lookups) > 0 {
 		least = minGarbageWithLookups
 	}
-	garbage := min(least, uint64(s.Pipeline.Memory/5))
+	most := uint64(s.Pipeline.Memory / 10)
+	garbage := min(least, most)
 	var allocations allocations
 	tick, collected := time.Tick(100*time.Millisecond), nextCollection()
 	for percent := 100; ctx.Err() == nil; {
@@ -65,7 +66,7 @@ func (s Setup) spaceCollections(ctx context.Context) {
 		}
 		select {
 		case <-tick:
-			garbage = min(max(allocations.worthLeaving(), least), uint64(s.Pipeline.Memory/5))
+			garbage = min(max(allocations.worthLeaving(), least), most)
 		case <-collected:
 			// The share that suits an idle worker would let one that has just got busy grow far.
 			collected = nextCollection()

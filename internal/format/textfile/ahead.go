@@ -108,7 +108,7 @@ func (a *ahead[R]) readSpan() {
 	}
 	a.line = r.lines.Number - 1
 	a.chunks = r.chunks
-	a.cutter.spare = r.text
+	a.cutter.spares = append(a.cutter.spares, r.text)
 	switch {
 	case r.err != nil && (r.end == nil || r.end == io.EOF): //nolint:errorlint // A wrapped EOF is a fault.
 		a.end = r.err
@@ -154,7 +154,9 @@ func (a *ahead[R]) start(s span, line int) reading[R] {
 
 func (a *ahead[R]) finish(r reading[R]) reading[R] {
 	c := newChunker(a.fields, a.maxRows, r.reader.AppendRow)
-	c.expect(len(r.text), bytes.Count(r.text, []byte("\n"))+1)
+	if hasColumns := len(a.fields) > 1; hasColumns {
+		c.expect(len(r.text), bytes.Count(r.text, []byte("\n"))+1)
+	}
 	for r.err == nil && !c.isOver {
 		var chunk table.Chunk
 		chunk, r.err = c.next()

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"slices"
 )
 
 // Spans start small, as a file is often opened only for its first rows.
@@ -21,8 +22,8 @@ type cutter struct {
 	text io.Reader
 	size int
 	rest []byte
-	// spare is a span that nobody uses any more.
-	spare []byte
+	// spares are spans that nobody uses any more.
+	spares [][]byte
 	// hasPaused says that the last span was cut short for that.
 	hasPaused bool
 }
@@ -55,10 +56,12 @@ func (c *cutter) next() span {
 
 // newBlock is empty, and has room for so many bytes. It spares a large file the clearing of new memory.
 func (c *cutter) newBlock(size int) []byte {
-	spare := c.spare
-	c.spare = nil
-	if cap(spare) >= size {
-		return spare[:0]
+	for len(c.spares) > 0 {
+		spare := c.spares[0]
+		c.spares = slices.Delete(c.spares, 0, 1)
+		if cap(spare) >= size {
+			return spare[:0]
+		}
 	}
 	// The rest of a line is seldom longer, so the block will do again.
 	return make([]byte, 0, size+size/64)
