@@ -6,56 +6,37 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-// planeParts is how many tables of sixteen bytes a plane has.
-const planeParts = 4
+// planesBytes is the size of the planes of sixteen floats.
+const planesBytes = 64
 
-func addLeaves() {
-	constants := GLOBL("planeConstants", RODATA|NOPTR)
-	// Unpacking works within each half of a vector, so the rows first go to where it wants them.
-	for i, word := range []uint32{0, 2, 4, 6, 1, 3, 5, 7, 0x10101010} {
-		DATA(4*i, U32(word))
-	}
-
-	TEXT("addLeaves", NOSPLIT, "func(sums *[128]float32, planes *[4][64]byte, found *[128]byte)")
-	Pragma("noescape")
-	sums := pointer("sums")
-	planes := pointer("planes")
-	found := pointer("found")
-	order := YMM()
-	VMOVDQU(constants, order)
-	sixteen := broadcast(constants.Offset(vectorBytes))
-	for row := 0; row < blockRows; row += vectorBytes {
-		indexes := [planeParts]reg.VecVirtual{YMM(), YMM(), YMM(), YMM()}
-		VPERMD(found.Offset(row), order, indexes[0])
-		for part := 1; part < planeParts; part++ {
-			VPSUBB(sixteen, indexes[part-1], indexes[part])
-		}
-		var bytes [4]reg.VecVirtual
-		for i := range bytes {
-			bytes[i] = lookUpPlane(planes.Offset(64*i), indexes)
-		}
-		for i, leaves := range joinBytes(bytes) {
-			own := sums.Offset(4*row + i*vectorBytes)
-			VADDPS(own, leaves, leaves)
-			VMOVUPS(leaves, own)
-		}
-	}
-	VZEROUPPER()
-	RET()
+func allBytes(value byte) reg.VecVirtual {
+	r, v := GP32(), YMM()
+	MOVL(U32(value), r)
+	VMOVD(r, v.AsX())
+	VPBROADCASTB(v.AsX(), v)
+	return v
 }
 
-// lookUpPlane gets 0 from each part for which the index is negative.
-func lookUpPlane(plane Mem, indexes [planeParts]reg.VecVirtual) (all reg.VecVirtual) {
-	for part, index := range indexes {
-		picked := YMM()
-		VBROADCASTI128(plane.Offset(16*part), picked)
-		VPSHUFB(index, picked, picked)
-		if part > 0 {
-			VPXOR(all, picked, picked)
+// lookUp gives the floats at 32 indexes, from a table of so many. Planes for which an index has become negative give 0.
+func lookUp(table Mem, count int, indexes, sixteen reg.VecVirtual) []reg.VecVirtual {
+	var bytes [4]reg.VecVirtual
+	for first := 0; first < count; first += 16 {
+		if first > 0 {
+			lower := YMM()
+			VPSUBB(sixteen, indexes, lower)
+			indexes = lower
 		}
-		all = picked
+		for i := range bytes {
+			picked := YMM()
+			VBROADCASTI128(table.Offset(first/16*planesBytes+16*i), picked)
+			VPSHUFB(indexes, picked, picked)
+			if first > 0 {
+				VPXOR(bytes[i], picked, picked)
+			}
+			bytes[i] = picked
+		}
 	}
-	return all
+	return joinBytes(bytes)
 }
 
 // joinBytes makes 32 floats of their first, second, third and fourth bytes.

@@ -33,45 +33,6 @@ func pickOf32(table []reg.VecVirtual, indexes reg.VecVirtual) reg.VecVirtual {
 	return picked
 }
 
-func binValuesWide() {
-	TEXT("binValuesWide", NOSPLIT, "func(values *[128]float32, thresholds *[64]float32, steps int, bins *[256]byte)")
-	Pragma("noescape")
-	from := pointer("values")
-	table := loadTable(pointer("thresholds"))
-	bins := pointer("bins")
-	steps := Load(Param("steps"), GP64())
-	one := repeated(1)
-	missingLeft := repeated(0xff)
-	missingRight := repeated(0x7f)
-	var values, nodes [blockRows / wideLanes]reg.VecVirtual
-	for i := range nodes {
-		values[i] = ZMM()
-		nodes[i] = ZMM()
-		VMOVUPS(from.Offset(4*wideLanes*i), values[i])
-		VMOVDQA32(one, nodes[i])
-	}
-	for count := 1; count < 64; count *= 2 {
-		stopAfter(steps, count)
-		for i, node := range nodes {
-			right := K()
-			VCMPPS(Imm(atLeast), pickOf32(table[count/32*2:], node), values[i], right)
-			VPADDD(node, node, node)
-			VPADDD(one, node, right, node)
-		}
-	}
-	Label("searched")
-	for i, node := range nodes {
-		missing := K()
-		VCMPPS(Imm(unordered), values[i], values[i], missing)
-		for half, bin := range []reg.VecVirtual{missingLeft, missingRight} {
-			VMOVDQA32(bin, missing, node)
-			VPMOVDB(node, bins.Offset(half*blockRows+i*wideLanes))
-		}
-	}
-	VZEROUPPER()
-	RET()
-}
-
 func addLeavesWide() {
 	TEXT("addLeavesWide", NOSPLIT, "func(sums *[128]float32, leaves *[64]float32, found *[128]byte)")
 	Pragma("noescape")

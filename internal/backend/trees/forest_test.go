@@ -82,6 +82,31 @@ func TestBlocksScoreAsAPlainWalkDoes(t *testing.T) {
 	})
 }
 
+func TestAValueFindsItsPlaceAmongAnyNumberOfThresholds(t *testing.T) {
+	random := testkit.Random()
+	var stumps []Tree
+	rows, want := []float32{float32(math.NaN())}, []float32{0}
+	for count := range 2*thresholdsPerColumn + 2 {
+		threshold := float32(random.NormFloat64())
+		nodes := []Node{{Threshold: threshold, MissingLeft: count%2 == 0, Left: 1, Right: 2}, {Leaf: true}, {Leaf: true, Value: 1}}
+		for _, value := range []float32{threshold, math.Nextafter32(threshold, -100)} {
+			rows, want = append(rows, value), append(want, 0)
+			for _, earlier := range stumps {
+				want[len(want)-1] += walk(earlier.Nodes, []float32{value})
+			}
+		}
+		for i := range rows {
+			want[i] += walk(nodes, rows[i:])
+		}
+		stumps = append(stumps, Tree{Nodes: nodes})
+		forest, err := New(1, []float32{0}, stumps)
+		testkit.Must(t, err)
+		if got := forest.Predict(rows); !slices.Equal(got, want) {
+			t.Fatalf("with %d thresholds: got %v, want %v", len(stumps), got, want)
+		}
+	}
+}
+
 func TestDamagedTreesAreRefused(t *testing.T) {
 	leaf := Node{Leaf: true}
 	for _, c := range []struct {

@@ -5,7 +5,7 @@
 package trees
 
 //go:noescape
-func binValues(values *[128]float32, thresholds *[64]float32, steps int, bins *[256]byte)
+func binValues(values *[128]float32, thresholds *[4][16]byte, steps int, bins *[256]byte)
 
 //go:noescape
 func findLeaves(splits [][4]uint32, bins []byte, leaves *[128]byte)
@@ -17,13 +17,10 @@ func findLeavesByLevel(starts *[64]uint32, firstRight *[64]byte, levels int, bin
 func binSets(pages [][8]uint32, bins []byte)
 
 //go:noescape
-func addLeaves(sums *[128]float32, planes *[4][64]byte, found *[128]byte)
+func addLeaves(sums *[128]float32, planes *[4][4][16]byte, found *[128]byte)
 
 //go:noescape
 func findLeavesByLevelWide(starts *[64]uint32, firstRight *[64]byte, levels int, bins []byte, leaves *[128]byte)
-
-//go:noescape
-func binValuesWide(values *[128]float32, thresholds *[64]float32, steps int, bins *[256]byte)
 
 //go:noescape
 func addLeavesWide(sums *[128]float32, leaves *[64]float32, found *[128]byte)

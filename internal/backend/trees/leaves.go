@@ -1,7 +1,6 @@
 package trees
 
 import (
-	"math"
 	"slices"
 )
 
@@ -38,8 +37,8 @@ func adderOf[T Sum](leaves []T, wide bool) leafAdder[T] {
 
 func fewFloats(leaves []float32, wide bool) leafAdder[float32] {
 	if !wide {
-		planes := planesOf(leaves)
-		return func(sums *[blockRows]float32, found *[blockRows]byte) { addLeaves(sums, planes, found) }
+		table := (*[fewLeaves / planeBytes]planes)(appendPlanes(nil, leaves[:fewLeaves]))
+		return func(sums *[blockRows]float32, found *[blockRows]byte) { addLeaves(sums, table, found) }
 	}
 	table := (*[fewLeaves]float32)(leaves[:fewLeaves])
 	return func(sums *[blockRows]float32, found *[blockRows]byte) { addLeavesWide(sums, table, found) }
@@ -63,23 +62,4 @@ func oneByOne[T Sum](leaves []T) leafAdder[T] {
 			sums[row+3] += table[found[row+3]]
 		}
 	}
-}
-
-// leafPlanes are a tree's leaves for AVX2, which looks up 32 bytes far sooner than eight floats. Plane i
-// has byte i of each leaf. A look-up covers sixteen, so each sixteen hold only how they differ from
-// those before them, and a leaf is the XOR of the bytes at its own place and at every sixteenth below.
-type leafPlanes = [4][fewLeaves]byte
-
-func planesOf(leaves []float32) *leafPlanes {
-	var planes leafPlanes
-	for at, leaf := range leaves {
-		bits := math.Float32bits(leaf)
-		if at >= 16 {
-			bits ^= math.Float32bits(leaves[at-16])
-		}
-		for i := range planes {
-			planes[i][at] = byte(bits >> (8 * i))
-		}
-	}
-	return &planes
 }

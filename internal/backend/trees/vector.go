@@ -17,21 +17,22 @@ import (
 const (
 	// maxLeaves is what a byte can number. Larger trees are walked.
 	maxLeaves = 256
-	// thresholdsPerColumn is what a binary search of six steps covers.
-	thresholdsPerColumn = 63
+	// thresholdsPerColumn is what a binary search of eight steps covers.
+	thresholdsPerColumn = 255
+	// binSign is flipped in each bin, as the processor compares bytes as signed.
+	binSign = 0x80
 	// minVectorRows is where a whole block costs less than walking its rows.
 	minVectorRows = 20
 	// lanes is the floats in a vector.
 	lanes = 8
 )
 
-// binColumn is some of one feature's thresholds. In a block it has a row of bins
-// with missing values at -1, and then one with them at 127.
+// binColumn is some of one feature's thresholds. A value's bin counts those that it has reached.
+// In a block it has a row of bins with missing values in the lowest, and then one with them in the highest.
 type binColumn struct {
 	feature int
-	// thresholds is a search tree from index 1 on, with the children of i at 2i and
-	// 2i+1. A value's bin is the index, from 1<<steps on, at which it leaves the tree.
-	thresholds [thresholdsPerColumn + 1]float32
+	// thresholds has a table for each of the steps of a binary search, with what that step may try.
+	thresholds []planes
 	steps      int
 }
 
@@ -122,16 +123,23 @@ func (v *vectorLayout[T]) addColumns(feature int) {
 	v.thresholds[feature] = slices.Compact(v.thresholds[feature])
 	v.firstColumn[feature] = len(v.columns)
 	for some := range slices.Chunk(v.thresholds[feature], thresholdsPerColumn) {
-		c := binColumn{feature: feature, steps: bits.Len(uint(len(some)))}
-		for node := 1; node < 1<<c.steps; node++ {
-			rank := (2*node+1)<<(c.steps-bits.Len(uint(node))) - 1<<c.steps - 1
-			c.thresholds[node] = float32(math.NaN())
-			if rank < len(some) {
-				c.thresholds[node] = some[rank]
-			}
-		}
-		v.columns = append(v.columns, c)
+		v.columns = append(v.columns, newBinColumn(feature, some))
 	}
+}
+
+func newBinColumn(feature int, thresholds []float32) binColumn {
+	c := binColumn{feature: feature, steps: bits.Len(uint(len(thresholds)))}
+	// No value reaches these.
+	all := slices.Repeat([]float32{float32(math.NaN())}, 1<<c.steps)
+	copy(all, thresholds)
+	for size := len(all); size > 1; size /= 2 {
+		var middles []float32
+		for part := range slices.Chunk(all, size) {
+			middles = append(middles, part[size/2-1])
+		}
+		c.thresholds = appendPlanes(c.thresholds, middles)
+	}
+	return c
 }
 
 func (v *vectorLayout[T]) addNode(t *vectorTree[T], nodes []Node, at int) {
@@ -160,7 +168,7 @@ func (v *vectorLayout[T]) addSplit(t *vectorTree[T], node Node) (start, firstRig
 	if !node.MissingLeft {
 		start += blockRows
 	}
-	return start, 1<<v.columns[column].steps + rank%thresholdsPerColumn + 1
+	return start, (rank%thresholdsPerColumn + 1) ^ binSign
 }
 
 // load bins the rows, each of which has so many features.
@@ -175,11 +183,7 @@ func (v *vectorLayout[T]) load(bins []byte, rows []float32, features int) {
 		}
 		column := (*[blockRows]float32)(values[(c.feature-first)*blockRows:])
 		out := (*[2 * blockRows]byte)(bins[2*blockRows*i:])
-		if v.wide {
-			binValuesWide(column, &c.thresholds, c.steps, out)
-		} else {
-			binValues(column, &c.thresholds, c.steps, out)
-		}
+		binValues(column, &c.thresholds[0], c.steps, out)
 	}
 	for i := range v.setColumns {
 		v.setColumns[i].load(bins, rows, features)

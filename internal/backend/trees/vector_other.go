@@ -4,7 +4,7 @@ package trees
 
 const hasVectors, hasWideVectors = false, false
 
-func binValues(*[blockRows]float32, *[64]float32, int, *[2 * blockRows]byte) { panic("no vector path") }
+func binValues(*[blockRows]float32, *planes, int, *[2 * blockRows]byte) { panic("no vector path") }
 
 func findLeaves([]byteSplit, []byte, *[blockRows]byte) { panic("no vector path") }
 
@@ -16,13 +16,9 @@ func findLeavesByLevelWide(*[64]uint32, *[64]byte, int, []byte, *[blockRows]byte
 	panic("no vector path")
 }
 
-func binValuesWide(*[blockRows]float32, *[64]float32, int, *[2 * blockRows]byte) {
-	panic("no vector path")
-}
-
 func binSets([]setPage, []byte) { panic("no vector path") }
 
-func addLeaves(*[blockRows]float32, *leafPlanes, *[blockRows]byte) { panic("no vector path") }
+func addLeaves(*[blockRows]float32, *[4]planes, *[blockRows]byte) { panic("no vector path") }
 
 func addLeavesWide(*[blockRows]float32, *[fewLeaves]float32, *[blockRows]byte) {
 	panic("no vector path")
