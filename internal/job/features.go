@@ -46,7 +46,8 @@ func (s *Survey) unkept(sample *table.Table) ([]string, error) {
 	}
 	names := draft.Explain(sample).Features
 	if len(names) == 0 {
-		return nil, fmt.Errorf("%s leaves no column for the model", setting.Keep)
+		return nil, fmt.Errorf("its first rows have no column for the model, besides any of %s; "+
+			"name the features with %s", setting.Keep, setting.Features)
 	}
 	return names, nil
 }
