@@ -37,8 +37,8 @@ const (
 	objectsPerCollection = 20_000
 	// ticksPerCollection allows five collections a second, which cost next to nothing.
 	ticksPerCollection = 2
-	// minGarbage is half as much again as a worker holds under a full load of small messages.
-	minGarbage = 14 << 20
+	// minGarbage is somewhat more than a worker holds under a full load of small messages.
+	minGarbage = 10 << 20
 	// minGarbageWithLookups is higher, as each message then brings a stored value too.
 	minGarbageWithLookups = 48 << 20
 )

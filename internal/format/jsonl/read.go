@@ -20,7 +20,7 @@ const recordsAdvice = "write an object for each row, on a line each or in one ar
 
 var messageSchema = &table.Schema{Fields: []*table.Field{table.NewRawJSON("", table.Objects)}}
 
-// AsText makes a table of the rows of a message. It points into a lone one.
+// AsText makes a table of the rows of a message, and reuses its slices. It points into a lone row.
 func AsText(t *table.Table, items [][]byte) {
 	var column table.Array
 	if len(items) == 1 {
@@ -32,7 +32,8 @@ func AsText(t *table.Table, items [][]byte) {
 			column.AppendBytes(item)
 		}
 	}
-	*t = table.Table{Schema: messageSchema, Batches: []table.Batch{{Rows: len(items), Columns: []table.Array{column}}}}
+	*t = table.Table{Schema: messageSchema, Batches: table.Resize(t.Batches, 1)}
+	t.Batches[0] = table.Batch{Rows: len(items), Columns: append(t.Batches[0].Columns[:0], column)}
 }
 
 // ReadMessage refuses a payload in which no row is an object.
