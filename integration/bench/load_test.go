@@ -136,12 +136,14 @@ func (l load) check(b *testing.B, js natstest.Client) int {
 }
 
 func (l load) side(b *testing.B, name string, consumers ...consumer) side {
-	var own, broker []float64
+	var own, broker, peak, mapped []float64
 	return side{name, func() float64 {
 		o := l.drain(b, consumers...)
 		own, broker = append(own, o.ownMicros), append(broker, o.brokerMicros)
+		peak, mapped = append(peak, o.peakMB), append(mapped, o.mappedMB)
 		if len(own) == *rounds {
 			fmt.Printf("  %-28s CPU for a message: %.1f µs, and the broker's %.1f µs\n", name, median(own), median(broker))
+			fmt.Printf("  %-28s memory: %.0f MB at the peak, and %.0f MB of mapped files\n", name, median(peak), median(mapped))
 		}
 		return o.rowsPerSecond
 	}}

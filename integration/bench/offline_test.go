@@ -4,6 +4,7 @@ package bench
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"math"
 	"os"
@@ -79,8 +80,12 @@ func watchPeak(p *rig.Process) (peakMB float64) {
 
 // side measures rows a second.
 func (in input) side(b *testing.B, name string, program ...string) side {
+	var peaks []float64
 	return side{name, func() float64 {
-		seconds, _ := in.score(b, program...)
+		seconds, peak := in.score(b, program...)
+		if peaks = append(peaks, peak); len(peaks) == *rounds {
+			fmt.Printf("  %-28s memory: %.0f MB at the peak\n", name, median(peaks))
+		}
 		return float64(in.rows) / seconds
 	}}
 }

@@ -6,7 +6,6 @@ import (
 	"context"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"testing"
 	"time"
 
@@ -27,20 +26,12 @@ func BenchmarkOneRow(b *testing.B) {
 	python := func(url string) *exec.Cmd {
 		return rig.Command(rig.Tool(b, "python/bin/python"), filepath.Join("py", "loop.py"), url, data(b, "trees20.json"))
 	}
-	var peaks, mapped []float64
 	all := takeTurns(b, "rows/s",
 		l.unscored().side(b, "relay", relay(b, l.resultBytes(b, trees20(b)), 1000)),
-		side{"worker", func() float64 {
-			o := l.drain(b, trees20(b))
-			peaks = append(peaks, o.peakMB)
-			mapped = append(mapped, o.mappedMB)
-			return o.rowsPerSecond
-		}},
+		l.side(b, "worker", trees20(b)),
 		oneRow(b, "one-row.bin", 20_000).side(b, "python", python))
 	all.ratio(b, "worker", "relay")
 	all.ratio(b, "worker", "python")
-	b.ReportMetric(slices.Max(peaks), "peak-MB")
-	b.ReportMetric(slices.Max(mapped), "of-them-binary-MB")
 }
 
 func besideRelay(b *testing.B, l load, prefetch int, args ...string) {
