@@ -36,6 +36,17 @@ func broadcast(from Mem) reg.VecVirtual {
 	return v
 }
 
+// filled has the word in all its places.
+func filled(word uint32) reg.VecVirtual {
+	r, v := GP32(), YMM()
+	MOVL(U32(word), r)
+	VMOVD(r, v.AsX())
+	VPBROADCASTD(v.AsX(), v)
+	return v
+}
+
+func allBytes(value byte) reg.VecVirtual { return filled(uint32(value) * 0x01010101) }
+
 func zero() reg.VecVirtual {
 	v := YMM()
 	VPXOR(v, v, v)

@@ -9,14 +9,6 @@ import (
 // planesBytes is the size of the planes of sixteen floats.
 const planesBytes = 64
 
-func allBytes(value byte) reg.VecVirtual {
-	r, v := GP32(), YMM()
-	MOVL(U32(value), r)
-	VMOVD(r, v.AsX())
-	VPBROADCASTB(v.AsX(), v)
-	return v
-}
-
 // lookUp gives the floats at 32 indexes, from a table of so many. Planes for which an index has become negative give 0.
 func lookUp(table Mem, count int, indexes, sixteen reg.VecVirtual) []reg.VecVirtual {
 	var bytes [4]reg.VecVirtual

@@ -8,13 +8,7 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-func constant(value float32) reg.VecVirtual {
-	r, v := GP32(), YMM()
-	MOVL(U32(math.Float32bits(value)), r)
-	VMOVD(r, v.AsX())
-	VPBROADCASTD(v.AsX(), v)
-	return v
-}
+func constant(value float32) reg.VecVirtual { return filled(math.Float32bits(value)) }
 
 // sigmoids writes exp(-x) as 2^k * exp(-rest), with a rest so small that eight
 // terms of its series are as good as a float32.

@@ -21,9 +21,9 @@ TEXT ·binValues(SB), NOSPLIT, $0-32
 	MOVQ           thresholds+8(FP), CX
 	MOVQ           bins+24(FP), DX
 	MOVQ           steps+16(FP), BX
-	MOVL           $0x00000010, SI
+	MOVL           $0x10101010, SI
 	VMOVD          SI, X0
-	VPBROADCASTB   X0, Y0
+	VPBROADCASTD   X0, Y0
 	VPXOR          Y1, Y1, Y1
 	VPXOR          Y2, Y2, Y2
 	VPXOR          Y3, Y3, Y3
@@ -1418,9 +1418,9 @@ TEXT ·binValues(SB), NOSPLIT, $0-32
 	VPSUBB         Y10, Y4, Y4
 
 searched:
-	MOVL         $0x00000080, CX
+	MOVL         $0x80808080, CX
 	VMOVD        CX, X5
-	VPBROADCASTB X5, Y5
+	VPBROADCASTD X5, Y5
 	VMOVDQU      constants<>+0(SB), Y0
 	VPXOR        Y6, Y6, Y6
 	VPXOR        Y7, Y7, Y7
@@ -1832,9 +1832,9 @@ TEXT ·addLeaves(SB), NOSPLIT, $0-24
 	MOVQ           planes+8(FP), CX
 	MOVQ           found+16(FP), DX
 	VMOVDQU        planeConstants<>+0(SB), Y0
-	MOVL           $0x00000010, BX
+	MOVL           $0x10101010, BX
 	VMOVD          BX, X1
-	VPBROADCASTB   X1, Y1
+	VPBROADCASTD   X1, Y1
 	VPERMD         (DX), Y0, Y2
 	VBROADCASTI128 (CX), Y3
 	VPSHUFB        Y2, Y3, Y3

@@ -1,8 +1,6 @@
 package trees
 
-import (
-	"slices"
-)
+import "slices"
 
 // fewLeaves is how many are looked up in registers.
 const fewLeaves = 64

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/volley-inference/volley/internal/format/laxjson"
 )
 
 // treeFile is one tree as it is saved. Most lists have an entry for each node.
@@ -31,8 +33,8 @@ func (t *treeFile) read(tree gjson.Result) error {
 		readList(&t.right, saved, "right_children", strconv.Atoi),
 		readList(&t.features, saved, "split_indices", strconv.Atoi),
 		readList(&t.splitTypes, saved, "split_type", strconv.Atoi),
-		readList(&t.conditions, saved, "split_conditions", parseFloat),
-		readList(&t.covers, saved, "sum_hessian", parseFloat),
+		readList(&t.conditions, saved, "split_conditions", laxjson.ParseFloat32),
+		readList(&t.covers, saved, "sum_hessian", laxjson.ParseFloat32),
 		readList(&t.defaultLeft, saved, "default_left", strconv.ParseBool),
 		readList(&t.categories, saved, "categories", strconv.Atoi),
 		readList(&t.categoryNodes, saved, "categories_nodes", strconv.Atoi),
@@ -55,10 +57,4 @@ func readList[T any](list *[]T, saved map[string]gjson.Result, key string, parse
 		*list = append(*list, value)
 	}
 	return nil
-}
-
-// parseFloat rounds once, straight to 32 bits. One that may be NaN can be in quotes.
-func parseFloat(text string) (float32, error) {
-	value, err := strconv.ParseFloat(strings.Trim(text, `"`), 32)
-	return float32(value), err
 }

@@ -126,9 +126,15 @@ func replaceSpecials(data []byte, with [3]string) []byte {
 // Float32 is a number, or a string that holds one.
 type Float32 float32
 
-// UnmarshalJSON rounds once, straight to 32 bits.
+// UnmarshalJSON implements json.Unmarshaler.
 func (f *Float32) UnmarshalJSON(text []byte) error {
-	value, err := strconv.ParseFloat(string(bytes.Trim(text, `"`)), 32)
+	value, err := ParseFloat32(string(text))
 	*f = Float32(value)
 	return err
+}
+
+// ParseFloat32 reads a Float32. It rounds once, straight to 32 bits.
+func ParseFloat32(text string) (float32, error) {
+	value, err := strconv.ParseFloat(strings.Trim(text, `"`), 32)
+	return float32(value), err
 }
